@@ -1,0 +1,37 @@
+/* Every bound that a user can meet. docs/settings.md says what happens at each. */
+#pragma once
+
+/* Names and labels */
+#define LIMIT_NAME_BYTES 200 /* group, service, node, path, instance, --once key */
+#define LIMIT_SCHEMA_BYTES 63
+#define LIMIT_URL_BYTES 500
+#define LIMIT_DETAIL_BYTES 300 /* why a service failed, as the history keeps it */
+
+/* Election. Those marked SQL are enforced in sql/, which repeats the number. */
+#define LIMIT_LEASE_MIN_MS 500
+#define LIMIT_LEASE_MAX_MS 3600000
+#define LIMIT_NODES 500           /* per path; SQL */
+#define LIMIT_GROUPS 100000       /* per node, and per path; SQL */
+#define LIMIT_SERVICES 10000      /* per node */
+#define LIMIT_HISTORY 100         /* ended leaderships kept per group; SQL */
+#define LIMIT_ONCE_KEYS 1000      /* recorded keys kept per group; SQL */
+#define LIMIT_PAGE 1000           /* groups in one page; SQL */
+#define LIMIT_QUERIES_WAITING 256 /* requests that wait for the node's connection */
+#define LIMIT_BACKOFF_MAX_MS 30000
+
+/* Streams */
+#define LIMIT_JSON_DEPTH 1000
+#define LIMIT_KEY_BYTES 256 /* a string key, without its escapes */
+#define LIMIT_KEY_DEPTH 16  /* fields in the `key` setting */
+#define LIMIT_MARK_BYTES (2 * LIMIT_KEY_BYTES + 64)
+
+/* HTTP */
+#define LIMIT_CONNECTIONS 8192
+#define LIMIT_STREAMS 4096 /* open outputs, uploads and waiting requests */
+#define LIMIT_BODY_BYTES 16384
+#define LIMIT_IDLE_MS 60000
+#define LIMIT_REQUEST_MS 10000 /* to send the headers, or a JSON body */
+
+/* Files */
+#define LIMIT_CONFIG_BYTES 4194304
+#define LIMIT_TOKEN_BYTES 1024

@@ -1,0 +1,56 @@
+/* A node: the elector joined to the store. It runs inside its host's loop, on one thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <cjson/cJSON.h>
+
+#include "base/error.h"
+#include "election/elector.h"
+#include "store/store.h"
+
+struct node;
+
+struct node_config {
+    struct store_config store; /* a NULL schema is "pgbaton", a NULL path "" */
+    const char *id;            /* NULL for the host name */
+    const char *url;           /* or NULL */
+    int64_t lease_ms;
+    bool observe_all;
+};
+
+struct node_stats {
+    bool db_up;
+    uint64_t calls;
+    uint64_t call_failures;
+    uint64_t connects;
+    uint64_t beats;
+    int64_t last_beat_ms; /* how long it took */
+};
+
+/* Checks and copies `config`, and begins to connect. */
+struct node *node_new(const struct node_config *config, struct error *error);
+
+/* Does not resign; see elector_shut_down(). Queries that still wait fail first. */
+void node_free(struct node *node);
+
+/* For groups, services, listeners and shutting down. The driver's half of it is the node's. */
+struct elector *node_elector(const struct node *node);
+
+/* Call node_process() when the descriptor is readable or the timeout has passed. Ask for the
+ * timeout anew before each wait: any call on a group or service can make it 0. */
+int node_fd(const struct node *node);
+int node_timeout_ms(const struct node *node);
+void node_process(struct node *node);
+
+struct node_stats node_stats(const struct node *node);
+
+/* Exactly one of `reply` (JSON text, perhaps "null") and `error` is set, for the call's length. */
+typedef void node_query_done(void *user, const char *reply, const struct error *error);
+
+/* Calls a function of sql/ between the node's own calls. Takes over `request`, an object or NULL,
+ * and adds "path". If it returns true, `done` runs once, from node_process() or node_free(). Fails
+ * at once while the database is down, and past LIMIT_QUERIES_WAITING. */
+bool node_query(struct node *node, const char *function, cJSON *request, node_query_done *done,
+                void *user, struct error *error);

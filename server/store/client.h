@@ -1,0 +1,26 @@
+/* A blocking connection, for commands and for the warden. Calls are as in store.h. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <cjson/cJSON.h>
+
+#include "base/error.h"
+#include "store/store.h"
+
+struct client;
+
+/* Makes one attempt to connect. It neither installs nor upgrades the schema. */
+struct client *client_open(const struct store_config *config, struct error *error);
+void client_close(struct client *client);
+
+/* Calls `function` with `request`, an object that it takes over and to which it adds "path"; NULL
+ * stands for an empty one. The caller deletes the reply, which may be a JSON null. Fails with
+ * ERROR_NOT_FOUND if the schema is not installed. After ERROR_UNAVAILABLE, close the client. */
+cJSON *client_call(struct client *client, const char *function, cJSON *request, int64_t timeout_ms,
+                   struct error *error);
+
+/* Waits until something may have changed on the path, for at most `timeout_ms`, or until `fd`
+ * (unless -1) is readable. Where it cannot listen, it returns after a short pause. */
+void client_wait(struct client *client, int fd, int64_t timeout_ms);

@@ -1,0 +1,62 @@
+/* A node's one connection to PostgreSQL, without blocking: it connects, installs or checks the
+ * schema, reconnects, and carries one call at a time.
+ *
+ * Every function in sql/ that the program calls is `SCHEMA.NAME(request jsonb) RETURNS json`. A
+ * call is one simple Query, so a frozen client holds no lock and a pooler cannot split it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct store;
+
+struct store_config {
+    const char *db;     /* URI or conninfo; NULL or empty for libpq's PG* variables */
+    const char *schema; /* any name of up to LIMIT_SCHEMA_BYTES */
+    const char *path;   /* whose notifications to listen for */
+};
+
+enum store_event_kind {
+    STORE_CONNECTED,    /* the schema is usable; `listening` says if notices can arrive */
+    STORE_DISCONNECTED, /* an attempt failed, or the connection broke; a call under way is over */
+    STORE_REPLY,        /* the call has committed; `text` is its JSON, or "null" */
+    STORE_BUSY,         /* the call met a lock timeout or deadlock, and did nothing */
+    STORE_ERROR,        /* the call raised an error and did nothing; the connection stands */
+    STORE_NOTICE,       /* `text` is the payload */
+};
+
+struct store_event {
+    enum store_event_kind kind;
+    bool listening;
+    const char *text;   /* lasts until the next store_next_event() or store_send() */
+    struct error error; /* ERROR_REFUSED if the server answered and said no (password, database,
+                           rights, certificate, schema too new), else ERROR_UNAVAILABLE */
+};
+
+/* Checks and copies `config`, and begins to connect. A bad URI or schema name is ERROR_INVALID. */
+struct store *store_new(const struct store_config *config, int64_t lease_ms, struct error *error);
+
+/* Does not wait for an attempt to connect that is under way. */
+void store_free(struct store *store);
+
+/* One descriptor for the store's whole life. When it is readable or store_wake_at_ms() has come,
+ * call store_next_event() until it returns false. */
+int store_fd(const struct store *store);
+int64_t store_wake_at_ms(const struct store *store);
+bool store_next_event(struct store *store, int64_t now_ms, struct store_event *event);
+
+/* Connected, with no call under way. */
+bool store_is_idle(const struct store *store);
+
+/* Sends a call; the store must be idle. It ends in exactly one of STORE_REPLY, STORE_BUSY,
+ * STORE_ERROR and STORE_DISCONNECTED. At `deadline_ms` the connection is dropped, never cancelled:
+ * a cancelled commit can report success. A server that has turned read-only, or has lost the
+ * schema, is dropped too. */
+void store_send(struct store *store, const char *function, const char *request,
+                int64_t deadline_ms);
+
+/* Until `until_ms`, a lost connection is worth haste: a new attempt starts every twentieth of a
+ * lease, even while earlier ones hang. After it, attempts go one at a time, with back-off. */
+void store_hurry(struct store *store, int64_t until_ms);
