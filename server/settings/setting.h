@@ -1,0 +1,61 @@
+/* One row of a table of settings or of a command's own flags, and how its value is read. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* Each kind names the C type of the field that it fills. */
+enum setting_kind {
+    SETTING_TEXT,     /* char *; NULL when not set or empty */
+    SETTING_LIST,     /* struct text_list; the flag may be repeated */
+    SETTING_SWITCH,   /* bool; the flag takes no value */
+    SETTING_INTEGER,  /* int64_t */
+    SETTING_DURATION, /* int64_t, milliseconds */
+    SETTING_SIZE,     /* size_t, bytes */
+    SETTING_CHOICE,   /* an enum: the index into `choices` */
+};
+
+struct text_list {
+    char **items;
+    size_t count;
+};
+
+/* A table ends with a row whose name is NULL. */
+struct setting {
+    const char *name; /* without the dashes in front */
+    enum setting_kind kind;
+    size_t offset;           /* of its field */
+    const char *placeholder; /* "FILE", for help; durations, sizes, integers and choices have one */
+    const char *help;        /* one line, starting in lower case, with no full stop */
+    const char *fallback;    /* the default as a user would type it; without one the field is 0 */
+    int64_t min;             /* bounds of what a user may give; a `max` of 0 is no upper bound */
+    int64_t max;
+    bool may_be_off;            /* a duration: "off" gives 0 */
+    bool from_environment;      /* a command's own flag: PGBATON_NAME sets it too */
+    const char *const *choices; /* ends with NULL */
+    bool (*check)(const char *text, struct error *error); /* optional, for texts and lists */
+    unsigned topics; /* in the settings table: which commands take it (enum settings_topic) */
+};
+
+#define SETTING_VALUE_SIZE 32
+
+/* Reads `text` into the row's field of `base`. The caller prefixes the error with the source. */
+bool setting_parse(const struct setting *row, void *base, const char *text, struct error *error);
+
+/* Gives every field of the zeroed `base` its default; frees the texts and lists of `base`. */
+void setting_fill_defaults(const struct setting *table, void *base);
+void setting_free_fields(const struct setting *table, void *base);
+
+/* "500ms", "10s", "2m", "1h" or a number of seconds; fractions are allowed. */
+bool duration_parse(const char *text, int64_t *ms, struct error *error);
+void duration_format(int64_t ms, char text[static SETTING_VALUE_SIZE]);
+
+/* "64MiB", "64MB" or a number of bytes. */
+bool size_parse(const char *text, int64_t *bytes, struct error *error);
+void size_format(int64_t bytes, char text[static SETTING_VALUE_SIZE]);
+
+/* A whole decimal number, with nothing but spaces around it. */
+bool integer_parse(const char *text, int64_t *number, struct error *error);

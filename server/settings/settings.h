@@ -1,0 +1,108 @@
+/* The settings of a node and of its groups. One table (settings/table.c) feeds flags, PGBATON_*
+ * variables, the INI file, JSON bodies and --help; settings/load.h fills these structures. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cjson/cJSON.h>
+
+#include "base/error.h"
+#include "election/group.h"
+#include "log/log.h"
+#include "settings/setting.h"
+#include "store/store.h"
+#include "stream/options.h"
+
+/* A command names the topics whose settings it takes as flags and variables. */
+enum settings_topic {
+    SETTINGS_DATABASE = 1U << 0U, /* config, db, schema, path */
+    SETTINGS_NODE = 1U << 1U,     /* id, lease, priority */
+    SETTINGS_LISTEN = 1U << 2U,   /* listen, advertise, tokens, no-auth, tls-*, allow-host */
+    SETTINGS_CLIENT = 1U << 3U,   /* tokens, tls-ca */
+    SETTINGS_LOG = 1U << 4U,      /* log-format, log-level */
+    SETTINGS_SERVICE = 1U << 5U,  /* stop-timeout */
+    SETTINGS_STREAM = 1U << 6U,   /* memory, period, format, key, buffer and the like */
+};
+
+/* A plain value with no pointers: copy it by assignment. */
+struct group_settings {
+    int64_t priority; /* fits an int32_t */
+    int64_t stop_timeout_ms;
+    int64_t feed_timeout_ms; /* -1 if not set; read it with group_settings_feed_timeout_ms() */
+    struct stream_options stream;
+};
+
+/* A group that `serve` joins at start: [group NAME], or named by a [service NAME/...]. */
+struct configured_group {
+    char *name;
+    struct group_settings settings;
+};
+
+/* [service GROUP/NAME] */
+struct configured_service {
+    char *group;
+    char *name;
+    char *command; /* for /bin/sh -c */
+};
+
+/* Texts that are not set are NULL. */
+struct settings {
+    char *config;
+    char *db; /* DATABASE_URL is already considered */
+    char *schema;
+    char *path;
+    char *id;
+    int64_t lease_ms;
+    char *listen; /* HOST:PORT; see address_parse() */
+    char *advertise;
+    char *token;      /* also when it came from token-file */
+    char *read_token; /* also when it came from read-token-file */
+    char *token_file;
+    char *read_token_file;
+    bool no_auth;
+    struct text_list allowed_hosts; /* further names that a Host header may have */
+    char *tls_cert;                 /* set together with tls_key */
+    char *tls_key;
+    char *tls_ca;
+    size_t memory_bytes;
+    enum log_format log_format;
+    enum log_level log_level;
+
+    struct group_settings group; /* of every group without a section of its own */
+    struct configured_group *groups; /* sorted by name */
+    size_t group_count;
+    struct configured_service *services;
+    size_t service_count;
+};
+
+/* For store_new(), client_open() and the like; it points into `settings`. */
+struct store_config settings_store(const struct settings *settings);
+
+/* The settings of a group: its section's, else `settings->group`. Never NULL. */
+const struct group_settings *settings_group(const struct settings *settings, const char *name);
+
+/* Overrides `settings` with the fields of a JSON object, such as {"max_tuple": "2MiB"}. Durations
+ * and sizes are strings or numbers. On failure (ERROR_INVALID) `settings` is unchanged. */
+bool group_settings_from_json(struct group_settings *settings, const cJSON *object,
+                              struct error *error);
+
+/* A flat object that group_settings_from_json() reads back, for the caller to delete. Equal
+ * settings give equal objects. */
+cJSON *group_settings_to_json(const struct group_settings *settings);
+
+/* Half of `period` unless set; 0 for off. */
+int64_t group_settings_feed_timeout_ms(const struct group_settings *settings);
+
+/* group_configure() with these settings and their JSON. It does not join. */
+bool group_settings_apply(const struct group_settings *settings, struct group *group,
+                          struct error *error);
+
+struct address {
+    char host[256]; /* a name or a numeric address, without brackets */
+    uint16_t port;  /* 0 lets the system choose */
+};
+
+/* "HOST:PORT", "[IPV6]:PORT", ":PORT" (0.0.0.0) or "PORT" (127.0.0.1). */
+bool address_parse(const char *text, struct address *address, struct error *error);
