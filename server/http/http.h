@@ -1,0 +1,45 @@
+/* The HTTP server: every route of docs/http-api.md, on the program's event loop.
+ *
+ * It starts in two steps, because a node advertises its URL from its first call to the database
+ * and the port may be the kernel's choice: http_open() binds, and http_start() serves. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+struct feeds;
+struct http;
+struct remotes;
+struct runtime;
+
+struct http_config {
+    const char *listen;     /* HOST:PORT, [IPV6]:PORT or :PORT; port 0 takes any free one */
+    const char *advertise;  /* or NULL */
+    const char *token;      /* or NULL */
+    const char *read_token; /* or NULL */
+    const char *tls_cert;   /* a PEM file, or NULL */
+    const char *tls_key;    /* set if and only if `tls_cert` is */
+    bool no_auth;
+};
+
+/* Binds, and reads the certificate. Copies what it needs of `config`. */
+struct http *http_open(const struct http_config *config, struct error *error);
+
+/* HOST:PORT as bound. */
+const char *http_address(const struct http *http);
+
+/* `advertise`, else the URL of the bound address, with the host name for a wildcard. */
+const char *http_url(const struct http *http);
+
+/* Begins to serve. The three must stay alive until http_close(). */
+bool http_start(struct http *http, struct runtime *runtime, struct feeds *feeds,
+                struct remotes *remotes, struct error *error);
+
+/* Reads the certificate and key again, for new connections. On failure the old ones stay in use.
+ * Does nothing without TLS. */
+bool http_reload_tls(struct http *http, struct error *error);
+
+/* Ends every request and frees the server, which may be NULL or not started. Call it outside the
+ * loop's callbacks and before freeing the node; the loop must then run once more to close handles. */
+void http_close(struct http *http);
