@@ -1,0 +1,79 @@
+/* One consumer's place in a stream. Reading is peek, write, advance, and again:
+ *
+ *     while (cursor_peek(cursor, room, now_ms, &run) == CURSOR_DATA)
+ *         cursor_advance(cursor, write(fd, run.bytes, run.size), now_ms);
+ *
+ * Peek again as soon as what was advanced over has left the process, and not before: only then
+ * does it count as given, for the mark. Each peek checks the lease, so write at once. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "stream/key.h"
+#include "stream/stream.h"
+
+struct cursor;
+
+enum cursor_port {
+    CURSOR_TUPLES, /* the output of the present leadership; ends with it */
+    CURSOR_OUT,    /* the output of every leadership of this node; silent in between */
+    CURSOR_WHEN_LEADER,
+    CURSOR_WHEN_NOT_LEADER,
+};
+
+enum cursor_from {
+    CURSOR_FROM_DEFAULT, /* the last period of the output; on a changeover port, now */
+    CURSOR_FROM_NOW,
+    CURSOR_FROM_OLDEST,
+};
+
+struct cursor_request {
+    enum cursor_port port;
+    enum cursor_from from;
+    const char *after; /* a key as text, or NULL; CURSOR_TUPLES only; overrides `from` */
+    size_t after_size;
+    stream_wake *wake; /* after IDLE or SEEKING when there is news, and whenever the cursor ends */
+    void *user;
+};
+
+/* The states from ENDED on are final. */
+enum cursor_state {
+    CURSOR_DATA,
+    CURSOR_IDLE,    /* nothing to write now */
+    CURSOR_SEEKING, /* `after` has not arrived yet, so hold the reply back */
+    CURSOR_ENDED,   /* cleanly, after a whole line: the leadership ended, or the node left */
+    CURSOR_CUT_OFF, /* too slow, or ended inside a line: close so that the consumer can tell */
+    CURSOR_GAP,     /* tuples after `after` may be missing */
+    CURSOR_AHEAD,   /* `after` did not arrive within the period */
+};
+
+/* Bytes of the log itself, valid until the next call on any stream. */
+struct cursor_run {
+    const char *bytes;
+    size_t size;
+};
+
+/* Fails with ERROR_INVALID for an `after` that cannot be a key of this stream, and with
+ * ERROR_UNAVAILABLE for CURSOR_TUPLES on a node that does not lead. */
+struct cursor *cursor_open(struct stream *stream, const struct cursor_request *request,
+                           int64_t now_ms, struct error *error);
+
+/* Safe after the stream has gone. */
+void cursor_close(struct cursor *cursor, int64_t now_ms);
+
+/* With CURSOR_DATA, `run` has 1 to `max_bytes` bytes: whole lines with their newlines, unless a
+ * single line is longer than that. Peeking takes nothing, so it also serves to ask the state. */
+enum cursor_state cursor_peek(struct cursor *cursor, size_t max_bytes, int64_t now_ms,
+                              struct cursor_run *run);
+
+/* The same for one tuple, or what is left of it, with its key (KEY_NONE in a stream without). */
+enum cursor_state cursor_peek_tuple(struct cursor *cursor, int64_t now_ms, struct cursor_run *run,
+                                    struct key *key);
+
+/* Takes the first `size` bytes of the run just peeked. */
+void cursor_advance(struct cursor *cursor, size_t size, int64_t now_ms);
+
+/* After GAP, AHEAD or CUT_OFF: the cause in words. The keys held are in stream_stats(). */
+void cursor_explain(const struct cursor *cursor, struct error *error);

@@ -1,0 +1,40 @@
+/* The group settings that shape a stream. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/limits.h"
+
+#define STREAM_BUFFER_MIN_BYTES 4096
+#define STREAM_TUPLE_MAX_BYTES (INT64_C(1) << 30)
+
+enum stream_format {
+    STREAM_FORMAT_JSON, /* each line is a JSON object */
+    STREAM_FORMAT_TEXT,
+};
+
+enum stream_key_order {
+    STREAM_KEY_RISING,
+    STREAM_KEY_UNIQUE,
+};
+
+enum stream_on_bad_tuple {
+    STREAM_BAD_FAIL,
+    STREAM_BAD_SKIP,
+};
+
+struct stream_options {
+    int64_t period_ms;
+    enum stream_format format;
+    const char *key; /* fields joined by dots; NULL or "" for none */
+    enum stream_key_order key_order;
+    enum stream_on_bad_tuple on_bad_tuple;
+    int64_t buffer_bytes;
+    int64_t max_tuple_bytes;
+    int64_t consumer_timeout_ms;
+};
+
+/* Fails with ERROR_INVALID, naming the setting. */
+bool stream_options_check(const struct stream_options *options, struct error *error);
