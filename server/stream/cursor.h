@@ -34,6 +34,7 @@ struct cursor_request {
     enum cursor_from from;
     const char *after; /* a key as text, or NULL; CURSOR_TUPLES only; overrides `from` */
     size_t after_size;
+    bool lossy; /* an onlooker: it holds nobody up, is owed nothing, and skips what it misses */
     stream_wake *wake; /* after IDLE or SEEKING when there is news, and whenever the cursor ends */
     void *user;
 };

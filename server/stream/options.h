@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 
+#define STREAM_KEY_PATH_SIZE (LIMIT_NAME_BYTES + 1)
 #define STREAM_BUFFER_MIN_BYTES 4096
 #define STREAM_TUPLE_MAX_BYTES (INT64_C(1) << 30)
 
@@ -28,7 +29,7 @@ enum stream_on_bad_tuple {
 struct stream_options {
     int64_t period_ms;
     enum stream_format format;
-    const char *key; /* fields joined by dots; NULL or "" for none */
+    char key[STREAM_KEY_PATH_SIZE]; /* fields joined by dots; empty for none */
     enum stream_key_order key_order;
     enum stream_on_bad_tuple on_bad_tuple;
     int64_t buffer_bytes;

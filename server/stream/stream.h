@@ -19,7 +19,8 @@ typedef void stream_wake(void *user);
 
 /* What a stream needs from its surroundings. The same rule holds as for stream_wake. */
 struct stream_host {
-    /* Whether the lease still allows output. Asked before every run, and for each batch of input. */
+    /* Whether the lease still allows output. Asked before every run, and for each batch of input.
+     */
     bool (*leads)(void *user, int64_t now_ms);
     /* When a leader was last seen keeping up, or TIME_LONG_AGO. */
     int64_t (*kept_up_ms)(void *user);
@@ -59,7 +60,8 @@ struct stream *stream_new(struct pool *pool, const struct stream_options *option
 /* Ends its cursors and fails its producers; their owners still close them. */
 void stream_free(struct stream *stream);
 
-/* Fails with ERROR_CONFLICT if `format`, `key` or `key-order` would change after the first tuple. */
+/* Fails with ERROR_CONFLICT if `format`, `key` or `key-order` would change after the first tuple.
+ */
 bool stream_configure(struct stream *stream, const struct stream_options *options,
                       struct error *error);
 const struct stream_options *stream_options(const struct stream *stream);
