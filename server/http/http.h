@@ -12,19 +12,10 @@ struct feeds;
 struct http;
 struct remotes;
 struct runtime;
+struct settings;
 
-struct http_config {
-    const char *listen;     /* HOST:PORT, [IPV6]:PORT or :PORT; port 0 takes any free one */
-    const char *advertise;  /* or NULL */
-    const char *token;      /* or NULL */
-    const char *read_token; /* or NULL */
-    const char *tls_cert;   /* a PEM file, or NULL */
-    const char *tls_key;    /* set if and only if `tls_cert` is */
-    bool no_auth;
-};
-
-/* Binds, and reads the certificate. Copies what it needs of `config`. */
-struct http *http_open(const struct http_config *config, struct error *error);
+/* Binds to `listen`, and reads the certificate. `settings` must outlive the server. */
+struct http *http_open(const struct settings *settings, struct error *error);
 
 /* HOST:PORT as bound. */
 const char *http_address(const struct http *http);
@@ -41,5 +32,5 @@ bool http_start(struct http *http, struct runtime *runtime, struct feeds *feeds,
 bool http_reload_tls(struct http *http, struct error *error);
 
 /* Ends every request and frees the server, which may be NULL or not started. Call it outside the
- * loop's callbacks and before freeing the node; the loop must then run once more to close handles. */
+ * loop's callbacks and before freeing the node; its handles close in runtime_free(). */
 void http_close(struct http *http);
