@@ -1,0 +1,54 @@
+/* A singleton service that is a child process. It counts as closed only when the command and all
+ * its descendants are dead. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "election/group.h"
+#include "supervise/warden.h"
+
+struct child;
+
+struct child_outcome {
+    int exit_status; /* the command's; 128 + N for signal N, 126 if not runnable, 127 if missing */
+    bool by_itself;  /* nobody had asked it to stop, and no deadline had passed */
+    bool started;    /* false if it was stopped before it began; then `exit_status` is 0 */
+};
+
+struct child_config {
+    const char *name;
+    char *const *argv; /* ends with NULL; argv[0] is looked up in PATH */
+    int64_t stop_timeout_ms;
+
+    /* The command gets our stdin and, in a terminal, is part of our job. Otherwise it reads
+     * /dev/null. It always gets our stdout and stderr. */
+    bool foreground;
+
+    /* Optional. The node leads, and the command starts when you call child_proceed(). */
+    void (*on_elected)(void *user, int64_t epoch);
+
+    /* Optional; once per leadership. Nothing of the command is left, and the guard is held until
+     * you call child_release(). */
+    void (*on_ended)(void *user, const struct child_outcome *outcome);
+    void *user;
+};
+
+/* Registers the service with `group`, and copies `config`. The child lasts until warden_free(). A
+ * command that ends by itself, with any status, has failed: the node yields and backs off. */
+struct child *child_add(struct warden *warden, struct group *group,
+                        const struct child_config *config, struct error *error);
+
+/* Answers `on_elected`, there or later, but not after `on_ended`. */
+void child_proceed(struct child *child);
+
+/* Answers `on_ended`, there or later. */
+void child_release(struct child *child);
+
+/* Chooses what the next stop sends instead of SIGTERM; 0 if the processes have had their signal.
+ * SIGKILL also cuts short a stop that is under way. */
+void child_set_stop_signal(struct child *child, int signal_number);
+
+/* Passes a signal below 32 on to the command alone, if it runs. */
+void child_signal(struct child *child, int signal_number);
