@@ -1,0 +1,136 @@
+-- Granting and vacating guards, and fencing. All but fence() need the path's lock.
+--
+-- Here and elsewhere, OFFSET 0 keeps a lateral subquery an index lookup per row, also in a plan
+-- that was cached while the tables were tiny.
+
+-- Vacates guards and records why. It leaves `epoch` alone, so it does not wait for fenced
+-- transactions, and turns new ones away.
+CREATE FUNCTION vacate_guards(p_groups bigint[], p_reason text DEFAULT NULL,
+                              p_detail text DEFAULT NULL, p_mark text DEFAULT NULL,
+                              p_behind_ms bigint DEFAULT NULL)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO history (group_id, slot, epoch, started_at, ended_at, leader_id, reason, detail)
+    SELECT g.group_id, g.term % 100, g.epoch, g.since, coalesce(s.ended_at, clock_timestamp()),
+           s.name,
+           coalesce(p_reason, s.ended, (SELECT reason FROM mains WHERE id = g.group_id),
+                    'resigned'),
+           p_detail
+    FROM guards g, LATERAL (SELECT * FROM sessions WHERE id = g.owner OFFSET 0) s
+    WHERE g.group_id = ANY (p_groups)
+    ON CONFLICT (group_id, slot) DO UPDATE
+    SET (epoch, started_at, ended_at, leader_id, reason, detail) =
+        (excluded.epoch, excluded.started_at, excluded.ended_at, excluded.leader_id,
+         excluded.reason, excluded.detail);
+
+    UPDATE guards SET owner = NULL, mark = p_mark, behind_ms = p_behind_ms
+    WHERE group_id = ANY (p_groups);
+END $$;
+
+-- Gives each vacant guard of p_groups to the session at the same place in p_owners, and returns
+-- the groups where that worked. FOR UPDATE conflicts with the lock that fence() takes, so no epoch
+-- begins while a fenced transaction is open. The clock keeps epochs rising when commits are lost.
+CREATE FUNCTION grant_guards(p_groups bigint[], p_owners bigint[]) RETURNS bigint[]
+LANGUAGE plpgsql AS $$
+DECLARE
+    v_now timestamptz := clock_timestamp();
+    v_free bigint[] := ARRAY(SELECT group_id FROM guards
+                             WHERE group_id = ANY (p_groups) AND owner IS NULL
+                             FOR UPDATE SKIP LOCKED);
+BEGIN
+    UPDATE guards g
+    SET (owner, epoch) = (
+            SELECT c.session, greatest(g.epoch + 1, c.highest_epoch + 1,
+                                       in_milliseconds(v_now - 'epoch'))
+            FROM candidates c
+            WHERE c.group_id = g.group_id
+              AND c.session = p_owners[array_position(p_groups, g.group_id)]),
+        term = term + 1,
+        since = v_now
+    WHERE group_id = ANY (v_free);
+    RETURN v_free;
+END $$;
+
+-- For a guard that fenced transactions hold up: after a lease, names them and ends those that we
+-- have the right to end. Returns whether there is a new name to tell.
+CREATE FUNCTION confront_blockers(p_group bigint, p_owner bigint) RETURNS boolean
+LANGUAGE plpgsql AS $$
+DECLARE
+    v_since timestamptz;
+    v_blocker record;
+    v_names text[];
+    v_text text;
+BEGIN
+    UPDATE mains SET blocked_since = least(blocked_since, clock_timestamp()) WHERE id = p_group
+    RETURNING blocked_since INTO v_since;
+    IF clock_timestamp() - v_since < (SELECT milliseconds(lease_ms) FROM sessions
+                                      WHERE id = p_owner) THEN
+        RETURN false;
+    END IF;
+
+    FOR v_blocker IN
+        SELECT l.pid, format('pid %s (role %s, application %s)', l.pid, a.usename,
+                             coalesce(nullif(a.application_name, ''), 'unnamed')) AS name
+        FROM pg_locks l LEFT JOIN pg_stat_activity a ON a.pid = l.pid
+        WHERE l.locktype = 'advisory' AND l.objsubid = 2 AND l.granted
+          AND l.classid = 'guards'::regclass AND l.objid = (p_group % 2147483647)::oid
+          AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database())
+        ORDER BY l.pid
+    LOOP
+        IF v_blocker.pid IS NULL THEN
+            v_names := v_names || 'a prepared transaction'::text;
+            CONTINUE;
+        END IF;
+        BEGIN
+            PERFORM pg_terminate_backend(v_blocker.pid);
+            v_names := v_names || (v_blocker.name || ', terminated');
+        EXCEPTION WHEN insufficient_privilege THEN
+            v_names := v_names || (v_blocker.name || ', no right to terminate it');
+        END;
+    END LOOP;
+
+    v_text := left(array_to_string(v_names, '; '), 400);
+    UPDATE mains SET blocked_by = v_text
+    WHERE id = p_group AND v_text IS NOT NULL AND blocked_by IS DISTINCT FROM v_text;
+    RETURN FOUND;
+END $$;
+
+-- True if `epoch` leads the group, and then no later epoch begins until this transaction has
+-- ended. Otherwise raises PB001.
+CREATE FUNCTION fence(group_name text, epoch bigint, path text DEFAULT '') RETURNS boolean
+LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+DECLARE
+    v_group bigint := (SELECT m.id FROM mains m
+                       WHERE m.path = fence.path AND m.name = fence.group_name);
+    v_lease_ms integer;
+    v_idle_limit interval := current_setting('idle_in_transaction_session_timeout');
+    v_detail text;
+BEGIN
+    BEGIN
+        SELECT (SELECT s.lease_ms FROM sessions s WHERE s.id = g.owner AND s.ended IS NULL)
+        INTO v_lease_ms
+        FROM guards g
+        WHERE g.group_id = v_group AND g.epoch = fence.epoch AND g.owner IS NOT NULL
+        FOR KEY SHARE;
+    EXCEPTION WHEN serialization_failure THEN
+        -- Without a detail, the row has a newer epoch than our snapshot shows. With one, it is
+        -- a conflict among the caller's own serializable transactions, for the caller to retry.
+        GET STACKED DIAGNOSTICS v_detail = PG_EXCEPTION_DETAIL;
+        IF v_detail <> '' THEN
+            RAISE;
+        END IF;
+    END;
+    IF v_lease_ms IS NULL THEN
+        RAISE EXCEPTION 'epoch % does not lead group %', coalesce(fence.epoch::text, 'NULL'),
+            quote_nullable(fence.group_name)
+            USING ERRCODE = 'PB001', HINT = 'Stop this work: another node may be doing it.';
+    END IF;
+
+    -- Row locks do not show in pg_locks; this lets confront_blockers() find us.
+    PERFORM pg_try_advisory_xact_lock_shared('guards'::regclass::integer,
+                                             (v_group % 2147483647)::integer);
+    IF v_idle_limit = '0' OR v_idle_limit > milliseconds(v_lease_ms) THEN
+        PERFORM set_config('idle_in_transaction_session_timeout', v_lease_ms::text, true);
+    END IF;
+    RETURN true;
+END $$;

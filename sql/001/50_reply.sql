@@ -1,0 +1,68 @@
+-- The reply to every call of a node. server/store/calls.c reads it; new fields go at the end of
+-- an array. It is small enough for the socket's buffer, so a frozen client cannot hold up a commit.
+
+-- Null if the caller has nothing to settle(); else 0 for new work, or how often the least tried of
+-- its vacancies has been tried.
+CREATE FUNCTION outstanding(p_path paths, p_session bigint, p_server server) RETURNS integer
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN CASE
+        WHEN EXISTS (SELECT FROM sessions WHERE path = p_path.path AND ended IS NOT NULL)
+             OR EXISTS (SELECT FROM draining_sessions(p_path.path)) THEN 0
+        WHEN p_server.quiet_ms = 0 AND NOT EXISTS (
+            SELECT FROM drains
+            WHERE path = p_path.path AND name = (SELECT name FROM sessions WHERE id = p_session))
+        THEN (SELECT retries FROM mains m
+              WHERE path_id = p_path.id AND retries IS NOT NULL
+                AND coalesce(owner = p_session,
+                             (SELECT standing = 'ready' FROM candidates
+                              WHERE group_id = m.id AND session = p_session))
+              ORDER BY retries LIMIT 1)
+    END;
+END $$;
+
+-- All live sessions, and the next page of groups that changed after the version that the caller
+-- has seen. STABLE, so both are from one snapshot. Versions of another server mean nothing here.
+CREATE FUNCTION reply(p_request jsonb, p_server server, p_yielded boolean DEFAULT false,
+                      p_rejected text[] DEFAULT NULL)
+RETURNS json LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    v_path paths := (SELECT p FROM paths p WHERE path = p_request->>'path');
+    v_seen bigint := (p_request->>'seen')::bigint;
+    v_retries integer := outstanding(v_path, (p_request->>'session')::bigint, p_server);
+    v_groups json;
+    v_holders bigint[];
+    v_owners json;
+    v_upto bigint;
+    v_more boolean;
+BEGIN
+    IF (p_request->>'server')::bigint = p_server.id AND v_seen < v_path.version THEN
+        SELECT json_agg(item ORDER BY version) FILTER (WHERE fits),
+               array_agg(holder) FILTER (WHERE fits), max(version) FILTER (WHERE fits),
+               bool_or(NOT fits)
+        INTO v_groups, v_holders, v_upto, v_more
+        FROM (SELECT m.version, g.owner AS holder,
+                     json_build_array(m.name, m.owner, g.owner, g.epoch, m.reason, m.starved,
+                                      g.mark, g.behind_ms, m.blocked_by) AS item,
+                     sum(90 + octet_length(concat(m.name, g.mark, m.blocked_by)))
+                         OVER (ORDER BY m.version ROWS UNBOUNDED PRECEDING) <= 12000 AS fits
+              FROM (SELECT * FROM mains WHERE path_id = v_path.id AND version > v_seen
+                    ORDER BY version LIMIT 135) m, -- one more than can fit
+                   LATERAL (SELECT * FROM guards WHERE group_id = m.id OFFSET 0) g) page;
+        SELECT json_agg(json_build_array(id, name, url)) INTO v_owners
+        FROM sessions WHERE id = ANY (v_holders);
+    END IF;
+
+    RETURN json_build_object(
+        'server', p_server.id,
+        'quiet_ms', p_server.quiet_ms,
+        'seen', CASE WHEN v_more THEN v_upto ELSE v_path.version END,
+        'more', v_more,
+        'retries', CASE WHEN p_yielded AND v_retries = 0 THEN 1 ELSE v_retries END,
+        'sessions', (SELECT json_agg(json_build_array(id, beat, lease_ms, seen, progress)
+                                     ORDER BY id)
+                     FROM sessions WHERE path = v_path.path AND ended IS NULL),
+        'groups', v_groups,
+        'owners', v_owners,
+        'rejected', p_rejected);
+END $$;

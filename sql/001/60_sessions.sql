@@ -1,0 +1,121 @@
+-- A node's calls about sessions. Each may arrive twice, or long after its caller gave up on it.
+
+-- Each attempt has a new id, so a late one makes only a session that nobody uses.
+CREATE FUNCTION open_session(request jsonb) RETURNS json
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    v_server server := begin_call(request);
+    v_path text := request->>'path';
+    v_lease_ms integer := (request->>'lease_ms')::integer;
+BEGIN
+    IF (SELECT count(*) FROM sessions
+        WHERE path = v_path AND ended IS NULL AND lease_expires_at > now()) >= 500 THEN
+        RETURN refusal('limit', 'this path has its limit of 500 nodes; use another path');
+    END IF;
+    IF NOT EXISTS (SELECT FROM paths WHERE path = v_path) THEN
+        INSERT INTO paths (path) VALUES (v_path) ON CONFLICT DO NOTHING;
+    END IF;
+    INSERT INTO sessions (id, path, name, host, url, program_version, started_at, lease_ms,
+                          lease_expires_at)
+    VALUES ((request->>'session')::bigint, v_path, request->>'id', request->>'host',
+            request->>'url', request->>'version', now(), v_lease_ms,
+            clock_timestamp() + milliseconds(v_lease_ms))
+    ON CONFLICT DO NOTHING;
+    RETURN reply(request, v_server);
+END $$;
+
+-- Renews all the node's groups at once. The caller counts it a success if the reply lists its
+-- session. It does not ask whether the lease has passed: only expire_session() ends a lease, and
+-- the row's lock lets just one of the two win.
+CREATE FUNCTION beat(request jsonb) RETURNS json
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    v_server server := begin_call(request);
+BEGIN
+    UPDATE sessions
+    SET last_call = (request->>'call')::bigint,
+        beat = beat + 1,
+        lease_expires_at = clock_timestamp() + milliseconds(lease_ms),
+        seen = CASE WHEN (request->>'server')::bigint = v_server.id
+                    THEN (request->>'seen')::bigint ELSE 0 END,
+        progress = request->'progress'
+    WHERE id = (request->>'session')::bigint AND ended IS NULL
+      AND last_call < (request->>'call')::bigint;
+    RETURN reply(request, v_server);
+END $$;
+
+CREATE FUNCTION poll(request jsonb) RETURNS json
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    v_server server := begin_call(request);
+BEGIN
+    RETURN reply(request, v_server);
+END $$;
+
+-- Ends another node's session. The caller has watched `beat` stand still on this server for the
+-- session's whole lease, so the owner's own deadline has passed whatever any wall clock says.
+CREATE FUNCTION expire_session(request jsonb) RETURNS json
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    v_server server := begin_call(request);
+BEGIN
+    PERFORM lock_path(request->>'path');
+    UPDATE sessions SET ended = 'lease_expired', ended_at = clock_timestamp()
+    WHERE id = (request->>'target')::bigint AND ended IS NULL
+      AND beat = (request->>'beat')::bigint
+      AND v_server.id = (request->>'server')::bigint
+      AND (lease_expires_at <= clock_timestamp()
+           OR lease_expires_at > clock_timestamp() + milliseconds(lease_ms));
+    IF FOUND THEN
+        PERFORM work_off(request->>'path', v_server);
+    END IF;
+    RETURN reply(request, v_server);
+END $$;
+
+-- Ends a session of the caller's own, now or earlier, whose services have all closed.
+CREATE FUNCTION close_session(request jsonb) RETURNS json
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    v_server server := begin_call(request);
+BEGIN
+    PERFORM lock_path(request->>'path');
+    UPDATE sessions SET ended = request->>'reason', ended_at = clock_timestamp()
+    WHERE id = (request->>'target')::bigint AND ended IS NULL;
+    PERFORM work_off(request->>'path', v_server);
+    IF EXISTS (SELECT FROM sessions WHERE id = (request->>'target')::bigint) THEN
+        PERFORM announce(request->>'path', 0);
+    END IF;
+    RETURN reply(request, v_server);
+END $$;
+
+-- For the warden of a dead node, once the node's work is dead too. It leaves the handing on to the
+-- survivors, whose connections have the election's plans ready; the warden's is new.
+CREATE FUNCTION end_session(request jsonb) RETURNS json
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    UPDATE sessions SET ended = request->>'reason', ended_at = clock_timestamp()
+    WHERE id = (request->>'session')::bigint AND ended IS NULL;
+    IF FOUND THEN
+        PERFORM announce(request->>'path', 0);
+    END IF;
+    RETURN '{"ended": true}';
+END $$;
+
+-- Counts the quiet period down by what the caller has waited on its own clock, and works off a
+-- batch. Many nodes call this at once, so it leaves the work to whoever has the lock.
+CREATE FUNCTION settle(request jsonb) RETURNS json
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    v_server server := begin_call(request);
+    v_quiet_ms integer := (request->>'quiet_ms')::integer;
+BEGIN
+    IF v_server.id = (request->>'server')::bigint AND v_quiet_ms < v_server.quiet_ms THEN
+        UPDATE server SET quiet_ms = least(quiet_ms, v_quiet_ms) WHERE id = v_server.id
+        RETURNING * INTO STRICT v_server;
+    END IF;
+    IF NOT lock_path(request->>'path', p_wait => false) THEN
+        RETURN reply(request, v_server, p_yielded => true);
+    END IF;
+    PERFORM work_off(request->>'path', v_server);
+    RETURN reply(request, v_server);
+END $$;

@@ -1,0 +1,175 @@
+-- What the commands and the HTTP API read. These write nothing.
+
+CREATE FUNCTION time_text(p_time timestamptz) RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT to_char(p_time AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')
+$$;
+
+CREATE FUNCTION no_such_group(p_request jsonb) RETURNS json LANGUAGE sql STABLE AS $$
+    SELECT refusal('not_found', format('no node has joined a group named "%s"', p_request->>'group')
+                                || coalesce(' under path "' || nullif(p_request->>'path', '') || '"',
+                                            ''))
+$$;
+
+CREATE FUNCTION find_group(p_request jsonb) RETURNS mains LANGUAGE sql STABLE AS $$
+    SELECT * FROM mains WHERE path = p_request->>'path' AND name = p_request->>'group'
+$$;
+
+CREATE FUNCTION describe_candidates(p_main mains) RETURNS json LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (
+        SELECT coalesce(json_agg(json_build_object(
+            'id', s.name, 'host', s.host, 'url', s.url, 'session', s.id, 'priority', c.priority,
+            'ready', c.standing = 'ready',
+            'drained', EXISTS (SELECT FROM drains WHERE path = s.path AND name = s.name),
+            'full_window', coalesce(c.fed_since + milliseconds(c.period_ms) <= now(), false),
+            'idle_ms', in_milliseconds(now() - c.idle_since),
+            'lease_ms', s.lease_ms,
+            'lease_left_ms', greatest(in_milliseconds(s.lease_expires_at - clock_timestamp()), 0),
+            'since', time_text(c.since), 'settings', c.settings) ORDER BY s.name, s.id), '[]')
+        FROM candidates c,
+             LATERAL (SELECT * FROM sessions WHERE id = c.session AND ended IS NULL OFFSET 0) s
+        WHERE c.group_id = p_main.id);
+END $$;
+
+-- The settings in which a group's candidates disagree. Priorities are meant to.
+CREATE FUNCTION differing_settings(p_group bigint) RETURNS text[] LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    v_kinds jsonb[] := ARRAY(
+        SELECT DISTINCT c.settings - 'priority' FROM candidates c
+        WHERE c.group_id = p_group AND c.settings IS NOT NULL
+          AND (SELECT ended IS NULL FROM sessions WHERE id = c.session));
+BEGIN
+    IF cardinality(v_kinds) < 2 THEN
+        RETURN '{}';
+    END IF;
+    RETURN ARRAY(SELECT key FROM unnest(v_kinds) kind, jsonb_each(kind)
+                 GROUP BY key HAVING count(DISTINCT value) > 1 ORDER BY key);
+END $$;
+
+-- The session that the `leaders` view shows for a group; all null if there is none.
+CREATE FUNCTION leader_of(p_main mains, p_guard guards) RETURNS sessions
+LANGUAGE sql STABLE AS $$
+    SELECT * FROM sessions
+    WHERE id = p_guard.owner AND p_guard.owner = p_main.owner AND ended IS NULL
+      AND lease_expires_at > statement_timestamp()
+$$;
+
+CREATE FUNCTION describe_group(p_main mains) RETURNS json LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    v_guard guards := (SELECT g FROM guards g WHERE group_id = p_main.id);
+    v_leader sessions := leader_of(p_main, v_guard);
+BEGIN
+    RETURN json_build_object(
+        'group', p_main.name, 'leader_id', v_leader.name, 'leader_url', v_leader.url,
+        'leader_epoch', CASE WHEN v_leader.id IS NOT NULL THEN v_guard.epoch END,
+        'since', CASE WHEN v_leader.id IS NOT NULL THEN time_text(v_guard.since) END,
+        'main', (SELECT json_build_object('id', name, 'url', url, 'session', id)
+                 FROM sessions WHERE id = p_main.owner AND ended IS NULL),
+        'guard', (SELECT json_build_object('id', name, 'url', url, 'session', id,
+                                           'epoch', v_guard.epoch,
+                                           'since', time_text(v_guard.since))
+                  FROM sessions WHERE id = v_guard.owner AND ended IS NULL),
+        'blocked_by', p_main.blocked_by,
+        'quiet_ms', coalesce((SELECT quiet_ms FROM server WHERE only_row), 0),
+        'settings_differ', differing_settings(p_main.id),
+        'candidates', describe_candidates(p_main));
+END $$;
+
+CREATE FUNCTION show_group(request jsonb) RETURNS json
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+DECLARE
+    v_main mains := find_group(request);
+BEGIN
+    RETURN CASE WHEN v_main.id IS NULL THEN no_such_group(request) ELSE describe_group(v_main) END;
+END $$;
+
+CREATE FUNCTION show_leader(request jsonb) RETURNS json
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+DECLARE
+    v_main mains := find_group(request);
+    v_guard guards := (SELECT g FROM guards g WHERE group_id = v_main.id);
+    v_leader sessions := leader_of(v_main, v_guard);
+BEGIN
+    IF v_main.id IS NULL THEN
+        RETURN no_such_group(request);
+    END IF;
+    RETURN json_build_object(
+        'group', v_main.name, 'leader_id', v_leader.name, 'leader_url', v_leader.url,
+        'leader_epoch', CASE WHEN v_leader.id IS NOT NULL THEN v_guard.epoch END,
+        'since', CASE WHEN v_leader.id IS NOT NULL THEN time_text(v_guard.since) END,
+        'lease_ms', v_leader.lease_ms,
+        'settings', (SELECT settings FROM candidates WHERE group_id = v_main.id
+                     ORDER BY session = v_leader.id DESC, since DESC LIMIT 1));
+END $$;
+
+-- A page ends early once it has taken a tenth of the caller's lease, since a beat may be waiting.
+CREATE FUNCTION list_groups(request jsonb) RETURNS json
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+DECLARE
+    v_limit integer := least(coalesce((request->>'limit')::integer, 100), 1000);
+    v_search text := lower(coalesce(request->>'search', ''));
+    v_until timestamptz := clock_timestamp()
+                           + milliseconds(coalesce((request->>'lease_ms')::integer, 10000) / 10);
+    v_main mains;
+    v_page json[] := '{}';
+    v_last text;
+    v_next text;
+BEGIN
+    FOR v_main IN
+        SELECT * FROM mains
+        WHERE path = request->>'path' AND name > coalesce(request->>'after', '')
+          AND strpos(lower(name COLLATE "default"), v_search) > 0
+        ORDER BY name LIMIT v_limit + 1
+    LOOP
+        IF cardinality(v_page) = v_limit OR v_last IS NOT NULL AND clock_timestamp() > v_until THEN
+            v_next := v_last;
+            EXIT;
+        END IF;
+        v_page := v_page || describe_group(v_main);
+        v_last := v_main.name;
+    END LOOP;
+    RETURN json_build_object(
+        'groups', v_page, 'next', v_next,
+        'total', CASE WHEN v_search = ''
+                 THEN coalesce((SELECT group_count FROM paths WHERE path = request->>'path'), 0)
+                 ELSE (SELECT count(*) FROM mains WHERE path = request->>'path'
+                       AND strpos(lower(name COLLATE "default"), v_search) > 0) END);
+END $$;
+
+CREATE FUNCTION list_history(request jsonb) RETURNS json
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+DECLARE
+    v_main mains := find_group(request);
+BEGIN
+    IF v_main.id IS NULL THEN
+        RETURN no_such_group(request);
+    END IF;
+    RETURN json_build_object('group', v_main.name, 'history', ARRAY(
+        SELECT json_build_object('epoch', epoch, 'leader_id', leader_id,
+                                 'started_at', time_text(started_at),
+                                 'ended_at', time_text(ended_at), 'reason', reason,
+                                 'detail', detail)
+        FROM (SELECT epoch, leader_id, started_at, ended_at, reason, detail
+              FROM history WHERE group_id = v_main.id
+              UNION ALL
+              SELECT g.epoch, s.name, g.since, s.ended_at, s.ended, NULL
+              FROM guards g JOIN sessions s ON s.id = g.owner WHERE g.group_id = v_main.id) h
+        ORDER BY epoch DESC));
+END $$;
+
+CREATE FUNCTION list_nodes(request jsonb) RETURNS json
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+DECLARE
+    v_path paths := (SELECT p FROM paths p WHERE path = request->>'path');
+    v_drained text[] := ARRAY(SELECT name FROM drains WHERE path = request->>'path' ORDER BY name);
+BEGIN
+    RETURN json_build_object('nodes', ARRAY(
+        SELECT json_build_object(
+            'id', name, 'host', host, 'url', url, 'session', id, 'version', program_version,
+            'started_at', time_text(started_at), 'lease_ms', lease_ms,
+            'lease_left_ms', greatest(in_milliseconds(lease_expires_at - clock_timestamp()), 0),
+            'drained', name = ANY (v_drained),
+            'groups_led', coalesce((v_path.led->>id::text)::integer, 0))
+        FROM sessions WHERE path = v_path.path AND ended IS NULL ORDER BY name, id),
+        'drained', v_drained);
+END $$;
