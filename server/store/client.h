@@ -24,3 +24,7 @@ cJSON *client_call(struct client *client, const char *function, cJSON *request, 
 /* Waits until something may have changed on the path, for at most `timeout_ms`, or until `fd`
  * (unless -1) is readable. Where it cannot listen, it returns after a short pause. */
 void client_wait(struct client *client, int fd, int64_t timeout_ms);
+
+/* Installs or upgrades the schema, and says which version it had before (0: none) and has now. */
+bool client_migrate(struct client *client, int64_t timeout_ms, int *before, int *after,
+                    struct error *error);

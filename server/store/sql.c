@@ -1,0 +1,85 @@
+#include "store/sql.h"
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+
+struct identifier sql_identifier(const char *name)
+{
+    struct identifier quoted = {"\""};
+    char *out = quoted.text + 1;
+    for (size_t i = 0; i < LIMIT_SCHEMA_BYTES && name[i] != '\0'; i++) {
+        if (name[i] == '"') {
+            *out++ = '"';
+        }
+        *out++ = name[i];
+    }
+    *out = '"';
+    return quoted;
+}
+
+void sql_begin(struct sql *sql)
+{
+    *sql = (struct sql){0};
+    sql->stream = open_memstream(&sql->text, &sql->size);
+}
+
+static void give_up(struct sql *sql)
+{
+    (void)fclose(sql->stream);
+    sql->stream = NULL;
+}
+
+void sql_add(struct sql *sql, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (sql->stream != NULL && vfprintf(sql->stream, format, arguments) < 0) {
+        give_up(sql);
+    }
+    va_end(arguments);
+}
+
+/* An E string means the same whatever standard_conforming_strings is. */
+void sql_add_literal(struct sql *sql, const char *text)
+{
+    sql_add(sql, "E'");
+    while (*text != '\0') {
+        int plain = (int)strcspn(text, "'\\");
+        sql_add(sql, "%.*s", plain, text);
+        text += plain;
+        if (*text != '\0') {
+            sql_add(sql, "%c%c", *text, *text);
+            text++;
+        }
+    }
+    sql_add(sql, "'");
+}
+
+char *sql_end(struct sql *sql)
+{
+    if (sql->stream == NULL || fclose(sql->stream) != 0) {
+        free(sql->text);
+        return NULL;
+    }
+    return sql->text;
+}
+
+/* The timeout replaces a lower one on the role, and ends a call whose caller has given up. It does
+ * not apply to the commit. */
+char *sql_call(const char *schema, const char *function, const char *request, int64_t timeout_ms)
+{
+    struct sql sql;
+    sql_begin(&sql);
+    sql_add(&sql,
+            "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = %d; "
+            "SELECT %s.%s(",
+            clock_timeout_ms(time_max(timeout_ms, 1), 0), sql_identifier(schema).text,
+            sql_identifier(function).text);
+    sql_add_literal(&sql, request);
+    sql_add(&sql, "::jsonb)");
+    return sql_end(&sql);
+}

@@ -1,0 +1,41 @@
+/* A checked, private copy of a store_config. It never changes, so threads may share it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <libpq-fe.h>
+
+#include "base/error.h"
+#include "store/store.h"
+
+/* One entry of the list of hosts. Each part may be empty. */
+struct host {
+    const char *name; /* or the folder of a Unix socket */
+    const char *address;
+    const char *port;
+};
+
+struct target {
+    char *schema;
+    char *path;
+    bool pooled;                /* the URI says so */
+    int64_t connect_timeout_ms; /* 0 unless the user set one */
+    size_t host_count;
+    struct host *hosts;
+    const char *sslmode;     /* these two replace the user's, unless NULL */
+    const char *sslrootcert;
+    PQconninfoOption *given;
+    PQconninfoOption *effective; /* with the PG* variables and the service file filled in */
+};
+
+/* A bad URI or schema name is ERROR_INVALID. A NULL schema is "pgbaton", a NULL path "". */
+struct target *target_new(const struct store_config *config, struct error *error);
+void target_free(struct target *target);
+
+bool target_check_schema(const char *schema, struct error *error);
+
+/* Begins a non-blocking connect to `host` at the numeric `address`, if that is not empty. Only a
+ * server that accepts writes will do. Reads the password file anew. NULL without memory. */
+PGconn *target_start(const struct target *target, const struct host *host, const char *address);
