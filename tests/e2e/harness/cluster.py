@@ -98,7 +98,7 @@ class Node(Process):
     def wait_leading(self, group: str, timeout: float = TIMEOUT) -> int:
         """Returns its epoch."""
         what = f"{self.name} to lead {group}"
-        return int(wait_for(lambda: self.status(group)["epoch"], what, timeout))
+        return wait_for(lambda: int(self.status(group)["epoch"] or 0), what, timeout)
 
     def wait_ready(self, path: str = "/readyz", timeout: float = TIMEOUT) -> None:
         def ready() -> bool:
@@ -205,7 +205,7 @@ class Cluster(Closing):
 
     def serve(self, id: str, *groups: str, ready: bool = True, **options: Any) -> Node:
         """Starts a node that is a candidate of groups, and by default waits until it is ready."""
-        defaults = {"id": id, "group": groups, "lease": LEASE, "listen": True}
+        defaults: dict[str, Any] = {"id": id, "group": groups, "lease": LEASE, "listen": True}
         node = self.start("serve", **(defaults | options))
         if ready:
             node.wait_ready()
@@ -216,7 +216,7 @@ class Cluster(Closing):
 
     def switch(self, id: str, group: str, **options: Any) -> Node:
         """Feed it with write() and close_stdin()."""
-        defaults = {"id": id, "lease": LEASE, "stdin": subprocess.PIPE}
+        defaults: dict[str, Any] = {"id": id, "lease": LEASE, "stdin": subprocess.PIPE}
         return self.start("switch", group, **(defaults | options))
 
     def tail(self, group: str, **options: Any) -> Node:

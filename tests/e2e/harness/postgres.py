@@ -23,8 +23,8 @@ def server_programs() -> Path:
     if chosen := os.environ.get("PGBATON_TEST_PG_BIN"):
         return Path(chosen).absolute()
     installed = Path("/usr/lib/postgresql").glob("*/bin/initdb")
-    newest = max(installed, key=lambda path: float(path.parts[-3]), default=None)
-    initdb = newest or shutil.which("initdb")
+    versions = sorted(installed, key=lambda path: float(path.parts[-3]))
+    initdb = str(versions[-1]) if versions else shutil.which("initdb")
     if not initdb:
         raise RuntimeError("no initdb found: install PostgreSQL or set PGBATON_TEST_PG_BIN")
     return Path(initdb).resolve().parent
@@ -58,7 +58,8 @@ class Postgres(Closing, SqlClient):
         self, primary: "Postgres | None" = None, auth: str = "scram-sha-256", **settings: object
     ) -> None:
         self.programs = server_programs()
-        self.folder = Path(tempfile.mkdtemp(prefix="pgbaton-pg-"))
+        # Not TMPDIR: the server's user must reach it, and a socket's path must be short.
+        self.folder = Path(tempfile.mkdtemp(prefix="pgbaton-pg-", dir="/tmp"))
         self.data = self.folder / "data"
         self.log_path = self.folder / "server.log"
         self.port = reserve_port()

@@ -15,14 +15,12 @@ from .waiting import TIMEOUT, wait_for
 
 Environment = Mapping[str, str | None]
 
-# Descendants inherit this variable, which finds them after their parent has died.
-TREE_VARIABLE = "HARNESS_TREE"
 FOREIGN_VARIABLE = re.compile(r"PG.*|DATABASE_URL|NOTIFY_SOCKET|(?i:\w+_proxy)")
 
 
 def clean_environment(changes: Environment | None = None) -> dict[str, str]:
     """Our environment without what could lead to another server. None removes a variable."""
-    kept = {k: v for k, v in os.environ.items() if not FOREIGN_VARIABLE.fullmatch(k)}
+    kept: Environment = {k: v for k, v in os.environ.items() if not FOREIGN_VARIABLE.fullmatch(k)}
     return {k: v for k, v in {**kept, **(changes or {})}.items() if v is not None}
 
 
@@ -63,15 +61,16 @@ class Process(Closing):
         self.command = [str(word) for word in command]
         self.stdout_path = folder / f"{token}.out"
         self.log_path = folder / f"{token}.log"
-        self._mark = f"{TREE_VARIABLE}={token}".encode()
+        # Descendants inherit this variable, which finds them after their parent has died.
+        self._mark = f"HARNESS_TREE_{token}"
         with self.stdout_path.open("ab") as stdout, self.log_path.open("ab") as stderr:
-            defaults = {
+            defaults: dict[str, Any] = {
                 "stdin": subprocess.DEVNULL,
                 "stdout": stdout,
                 "stderr": stderr,
                 "cwd": folder,
                 "start_new_session": True,
-                "env": clean_environment({**(env or {}), TREE_VARIABLE: token}),
+                "env": clean_environment({**(env or {}), self._mark: "1"}),
             }
             self.popen: subprocess.Popen[bytes] = subprocess.Popen(
                 self.command, **(defaults | popen)
@@ -173,7 +172,7 @@ class Process(Closing):
 
     def _marked(self, pid: int) -> bool:
         try:
-            return self._mark in Path(f"/proc/{pid}/environ").read_bytes()
+            return self._mark.encode() in Path(f"/proc/{pid}/environ").read_bytes()
         except OSError:
             return False
 

@@ -1,0 +1,60 @@
+#!/usr/bin/env bash
+# test [PYTEST_ARG...]: run every test, or only the end-to-end tests that the arguments pick
+# shellcheck source=scripts/lib/common.sh
+source "$(dirname "$0")/lib/common.sh"
+cd "$ROOT"
+
+# The end-to-end tests mostly wait, so there are more workers than cores.
+WORKERS=${PGBATON_TEST_WORKERS:-$(($(nproc) < 4 ? 3 * $(nproc) : 12))}
+failed=()
+
+install_packages() {
+    local browser=(chromium chromium-driver)
+    # Ubuntu has Chromium only as a snap, which needs a system service.
+    if grep -qi ubuntu /etc/os-release && [[ -n $(missing_packages "${browser[@]}") ]]; then
+        step "Leaving out the browser tests: install Chromium to run them"
+        browser=()
+        export PYTEST_ADDOPTS="${PYTEST_ADDOPTS:-} --ignore=tests/browser"
+    fi
+    need "${HARNESS_PACKAGES[@]}" libcmocka-dev python3-pytest python3-pytest-xdist python3-yaml \
+        clang libclang-rt-dev pgbouncer faketime nginx-light haproxy prometheus curl openssl \
+        git dpkg-dev file "${browser[@]}"
+}
+
+# build FOLDER SANITIZE
+build() {
+    step "Building in $1/"
+    configure "$1" -DPGBATON_TESTS=ON -DPGBATON_SANITIZE="$2"
+    compile "$1"
+}
+
+unit_tests() {
+    step "Unit tests in $1/"
+    ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure --no-tests=error \
+        --timeout 600 || failed+=("unit tests in $1/")
+}
+
+# end_to_end FOLDER [PYTEST_ARG...]
+end_to_end() {
+    step "End-to-end tests of $1/pgbaton"
+    PGBATON_TEST_BINARY=$ROOT/$1/pgbaton "$PYTHON" -m pytest -q -n "$WORKERS" "${@:2}" ||
+        failed+=("end-to-end tests of $1/pgbaton")
+}
+
+install_packages
+if [[ ${1:-} == --sanitize ]]; then
+    build build-sanitize ON
+    end_to_end build-sanitize -m 'not unsanitized' "${@:2}"
+elif (($#)); then
+    build build OFF
+    end_to_end build "$@"
+else
+    build build OFF
+    build build-sanitize ON
+    unit_tests build
+    unit_tests build-sanitize
+    "$ROOT/dev" fuzz 10 || failed+=(fuzzing)
+    end_to_end build
+    end_to_end build-sanitize -m 'not unsanitized'
+fi
+((${#failed[@]} == 0)) || die "failed: $(printf '%s; ' "${failed[@]}")"
