@@ -76,5 +76,8 @@ enum cursor_state cursor_peek_tuple(struct cursor *cursor, int64_t now_ms, struc
 /* Takes the first `size` bytes of the run just peeked. */
 void cursor_advance(struct cursor *cursor, size_t size, int64_t now_ms);
 
+/* Whether the cursor has been given all that the stream holds for it, at its last peek. */
+bool cursor_is_caught_up(const struct cursor *cursor);
+
 /* After GAP, AHEAD or CUT_OFF: the cause in words. The keys held are in stream_stats(). */
 void cursor_explain(const struct cursor *cursor, struct error *error);

@@ -22,6 +22,8 @@ struct stream_host {
     /* Whether the lease still allows output. Asked before every run, and for each batch of input.
      */
     bool (*leads)(void *user, int64_t now_ms);
+    /* Whether no successor can have started yet, so that a begun line may be finished. */
+    bool (*guards)(void *user, int64_t now_ms);
     /* When a leader was last seen keeping up, or TIME_LONG_AGO. */
     int64_t (*kept_up_ms)(void *user);
     void (*input)(void *user, int64_t now_ms);
@@ -94,4 +96,4 @@ int64_t stream_behind_ms(const struct stream *stream, int64_t now_ms);
 bool stream_holds_input(const struct stream *stream);
 
 /* Whether this node would have anything to put out if it were elected now. */
-bool stream_has_replay(const struct stream *stream, int64_t now_ms);
+bool stream_has_replay(const struct stream *stream);

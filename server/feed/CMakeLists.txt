@@ -1,0 +1,1 @@
+pgbaton_module(feed baton_stream baton_election baton_log PkgConfig::UV)

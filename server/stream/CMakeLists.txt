@@ -1,0 +1,1 @@
+pgbaton_module(stream baton_base)

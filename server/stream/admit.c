@@ -1,0 +1,121 @@
+/* Decides whether a line is a new tuple, a duplicate or bad, and adds the new ones to the log. */
+#include <string.h>
+
+#include "stream/internal.h"
+
+#define SHOWN_BYTES 40
+
+bool admit_uses_index(const struct stream *stream)
+{
+    return stream->path.count > 0 && stream->options.key_order == STREAM_KEY_UNIQUE;
+}
+
+/* Adds to `error`, and returns false. */
+static bool name_last_key(const struct stream *stream, struct error *error)
+{
+    struct key last;
+    char json[KEY_JSON_SIZE];
+    tuples_last_key(&stream->tuples, &last);
+    return last.type != KEY_NONE && error_set(error, error->kind, "%s; the last key is %.300s",
+                                              error->text, key_to_json(&last, json));
+}
+
+static bool read_key(const struct stream *stream, const struct tuple *tuple, const char *limit,
+                     struct tuple_key *key, struct error *error)
+{
+    key->value.type = KEY_NONE;
+    if (stream->options.format == STREAM_FORMAT_TEXT)
+        return true;
+    struct scan_result scan;
+    if (!stream->pool->scan(tuple->line, limit, &stream->path, &scan))
+        return error_set(error, ERROR_INVALID, "not a JSON object: %s, at byte %td", scan.problem,
+                         scan.problem_at - tuple->line + 1);
+    if (stream->path.count == 0)
+        return true;
+    if (!scan.key) {
+        error_set(error, ERROR_INVALID, "key \"%s\" is missing", stream->options.key);
+        return name_last_key(stream, error);
+    }
+    key->offset = (size_t)(scan.key - tuple->line);
+    key->size = scan.key_size;
+    const char *problem = scan_key(&key->value, scan.key, scan.key_size);
+    if (!problem)
+        return true;
+    error_set(error, ERROR_INVALID, "key \"%s\" %s: %.*s%s", stream->options.key, problem,
+              (int)(key->size < SHOWN_BYTES ? key->size : SHOWN_BYTES), scan.key,
+              key->size > SHOWN_BYTES || strchr("{[", *scan.key) ? "..." : "");
+    return name_last_key(stream, error);
+}
+
+static enum producer_result refuse_key(const struct stream *stream, const struct key *key,
+                                       const char *problem, struct error *error)
+{
+    char json[KEY_JSON_SIZE];
+    error_set(error, ERROR_CONFLICT, "key %.300s %s", key_to_json(key, json), problem);
+    name_last_key(stream, error);
+    return PRODUCER_FAILED;
+}
+
+static bool holds_line(const struct tuples *tuples, uint64_t number, const struct tuple *tuple)
+{
+    if (number < tuples->first || number >= tuples->end)
+        return false;
+    struct tuple held = tuples_get(tuples, number);
+    return held.size == tuple->size && memcmp(held.line, tuple->line, held.size) == 0;
+}
+
+/* For a key that is not new. */
+static enum producer_result admit_copy(struct producer *producer, const struct tuple *tuple,
+                                       const struct key *key, struct error *error)
+{
+    struct stream *stream = producer->stream;
+    if (holds_line(&stream->tuples, producer->next_copy, tuple)) {
+        producer->next_copy++;
+    } else if (resume_find(stream, key, &producer->next_copy) != RESUME_FOUND ||
+               producer->next_copy == stream->tuples.first) {
+        return refuse_key(stream, key, "does not rise, and is not held", error);
+    } else if (!holds_line(&stream->tuples, producer->next_copy - 1, tuple)) {
+        return refuse_key(stream, key, "is already held, with another line", error);
+    }
+    producer->counts.duplicates++;
+    stream->counts.duplicates++;
+    return PRODUCER_OK;
+}
+
+static bool is_new(const struct stream *stream, const struct key *key, uint32_t hash)
+{
+    if (key->type == KEY_NONE || stream->tuples.end == 0)
+        return true;
+    uint64_t number = 0;
+    if (admit_uses_index(stream))
+        return !index_find(&stream->index, &stream->tuples, key, hash, &number);
+    struct key last;
+    tuples_last_key(&stream->tuples, &last);
+    return key_compare(key, &last) > 0;
+}
+
+enum producer_result admit_line(struct producer *producer, const struct tuple *tuple,
+                                const char *limit, struct error *error)
+{
+    struct stream *stream = producer->stream;
+    struct tuple_key key;
+    if (!read_key(stream, tuple, limit, &key, error))
+        return PRODUCER_FAILED;
+    if (stream->tuples.end > 0 && key.value.type != stream->tuples.key_type)
+        return refuse_key(stream, &key.value, "is of another type than those before", error);
+
+    bool indexed = admit_uses_index(stream);
+    uint32_t hash = indexed ? index_hash(&key.value, stream->pool->seed) : 0;
+    if (!is_new(stream, &key.value, hash))
+        return admit_copy(producer, tuple, &key.value, error);
+
+    enum producer_result result = room_make(stream, tuple, error);
+    if (result != PRODUCER_OK)
+        return result;
+    if (indexed)
+        index_add(&stream->index, hash, stream->tuples.end);
+    tuples_append(&stream->tuples, tuple, &key);
+    producer->counts.accepted++;
+    stream->counts.accepted_bytes += tuple->size + 1;
+    return PRODUCER_OK;
+}

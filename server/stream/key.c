@@ -1,0 +1,78 @@
+#include "stream/key.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+int key_compare(const struct key *a, const struct key *b)
+{
+    if (a->type == KEY_INTEGER)
+        return (a->integer > b->integer) - (a->integer < b->integer);
+    int order = memcmp(a->bytes, b->bytes, a->size < b->size ? a->size : b->size);
+    return order ? order : (a->size > b->size) - (a->size < b->size);
+}
+
+static bool integer_from_text(int64_t *integer, const char *text, size_t size)
+{
+    bool negative = size > 0 && text[0] == '-';
+    size_t digits = size - negative;
+    if (digits == 0 || digits > 19) /* 19 digits cannot overflow 64 unsigned bits */
+        return false;
+    uint64_t magnitude = 0;
+    for (size_t i = negative; i < size; i++) {
+        if (text[i] < '0' || text[i] > '9')
+            return false;
+        magnitude = magnitude * 10 + (uint64_t)(text[i] - '0');
+    }
+    if (magnitude > (uint64_t)INT64_MAX + negative)
+        return false;
+    *integer = (int64_t)(negative ? 0 - magnitude : magnitude);
+    return true;
+}
+
+bool key_from_text(struct key *key, enum key_type type, const char *text, size_t size)
+{
+    key->type = type;
+    if (type == KEY_INTEGER)
+        return integer_from_text(&key->integer, text, size);
+    if (size > LIMIT_KEY_BYTES)
+        return false;
+    key->size = size;
+    memcpy(key->bytes, text, size);
+    return true;
+}
+
+size_t key_to_text(const struct key *key, char text[static LIMIT_KEY_BYTES + 1])
+{
+    if (key->type == KEY_INTEGER)
+        return (size_t)snprintf(text, LIMIT_KEY_BYTES + 1, "%" PRId64, key->integer);
+    size_t size = key->type == KEY_STRING ? key->size : 0;
+    memcpy(text, key->bytes, size);
+    text[size] = '\0';
+    return size;
+}
+
+/* cJSON would round the integer, and cut the string at a NUL. */
+const char *key_to_json(const struct key *key, char json[static KEY_JSON_SIZE])
+{
+    if (key->type == KEY_NONE)
+        return memcpy(json, "null", sizeof "null");
+    if (key->type == KEY_INTEGER) {
+        key_to_text(key, json);
+        return json;
+    }
+    char *out = json;
+    *out++ = '"';
+    for (size_t i = 0; i < key->size; i++) {
+        unsigned char byte = (unsigned char)key->bytes[i];
+        if (byte < ' ') {
+            out += snprintf(out, sizeof "\\u0000", "\\u%04x", byte);
+            continue;
+        }
+        if (byte == '"' || byte == '\\')
+            *out++ = '\\';
+        *out++ = (char)byte;
+    }
+    memcpy(out, "\"", sizeof "\"");
+    return json;
+}

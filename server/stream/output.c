@@ -1,0 +1,267 @@
+/* The switch: where the output of a leadership starts, how far it has got, and what it passes on.
+ * Wherever there is doubt it goes back further, since a repeated tuple is allowed and a lost one
+ * is not. */
+#include <stdlib.h>
+
+#include "base/check.h"
+#include "stream/internal.h"
+
+/* Whether the output has a duty to this cursor. */
+static bool is_consumer(const struct cursor *cursor)
+{
+    return cursor_reads_output(cursor) && !cursor->lossy && cursor->state != CURSOR_SEEKING;
+}
+
+/* How far the slowest consumer has got, among those of this leadership or of the one that ended. */
+static uint64_t slowest_place(const struct stream *stream, bool outlived)
+{
+    uint64_t place = NO_PLACE;
+    const struct cursor *cursor = NULL;
+    LIST_FOREACH (cursor, &stream->cursors, link) {
+        if (is_consumer(cursor) && cursor->outlived == outlived)
+            place = place_min(place,
+                              outlived ? cursor->given : place_max(cursor->given, cursor->floor));
+    }
+    return place;
+}
+
+static uint64_t gone_place(const struct output *output, int64_t now_ms)
+{
+    return now_ms < output->gone_until_ms ? output->gone_place : NO_PLACE;
+}
+
+/* While not leading: how far the last leadership's output reached all its consumers. */
+static uint64_t put_out_place(const struct stream *stream)
+{
+    return place_min(stream->output.put_out, slowest_place(stream, true));
+}
+
+static uint64_t replay_start(const struct stream *stream)
+{
+    int64_t window_ms = stream->host->kept_up_ms(stream->user) - stream->options.period_ms;
+    return place_max(tuples_since(&stream->tuples, window_ms), put_out_place(stream));
+}
+
+/* While leading: where a consumer starts that asks for nothing else. */
+static uint64_t default_start(const struct stream *stream, int64_t now_ms)
+{
+    const struct output *output = &stream->output;
+    int64_t since_ms = now_ms - stream->options.period_ms;
+    if (output->mark || output->started_ms >= since_ms)
+        return output->start;
+    return place_max(output->start, tuples_since(&stream->tuples, since_ms));
+}
+
+uint64_t output_wanted_from(const struct stream *stream, int64_t now_ms)
+{
+    const struct output *output = &stream->output;
+    if (!output->leading)
+        return replay_start(stream);
+    uint64_t place = gone_place(output, now_ms);
+    if (slowest_place(stream, false) == NO_PLACE)
+        place = place_min(place, place_max(output->put_out, default_start(stream, now_ms)));
+    return place;
+}
+
+void output_place_cursor(struct cursor *cursor, enum cursor_from from, int64_t now_ms)
+{
+    const struct stream *stream = cursor->stream;
+    const struct output *output = &stream->output;
+    bool by_default = from == CURSOR_FROM_DEFAULT && cursor_reads_output(cursor);
+    uint64_t place = from == CURSOR_FROM_OLDEST ? 0 : stream->tuples.end;
+    if (by_default)
+        place = output->leading ? default_start(stream, now_ms) : 0;
+    cursor_move(cursor, place_max(place, stream->tuples.first));
+    cursor->from_oldest = from == CURSOR_FROM_OLDEST && !output->leading;
+    cursor->awaits_start = by_default && output->mark;
+    output_cursor_came(cursor);
+}
+
+void output_cursor_came(struct cursor *cursor)
+{
+    struct output *output = &cursor->stream->output;
+    if (!is_consumer(cursor) || !output->leading)
+        return;
+    output->consumed = true;
+    /* It may be the one that left, and in any case it is owed as much. */
+    if (cursor->place <= output->gone_place)
+        output->gone_place = NO_PLACE;
+}
+
+void output_cursor_left(struct cursor *cursor, int64_t now_ms)
+{
+    struct stream *stream = cursor->stream;
+    struct output *output = &stream->output;
+    if (!is_consumer(cursor))
+        return;
+    if (!output->leading && cursor->outlived) {
+        output->put_out = place_min(output->put_out, cursor->given);
+        stream->host->tick_at(stream->user, now_ms);
+    }
+    if (!output->leading || cursor->outlived || cursor->awaits_start)
+        return;
+    output->put_out = place_max(cursor->given, cursor->floor);
+    output->trusted = true;
+    uint64_t owed = place_max(output->put_out, stream->tuples.first);
+    if (owed < stream->tuples.end && owed <= gone_place(output, now_ms)) {
+        output->gone_place = owed;
+        output->gone_owed_ms = tuples_get(&stream->tuples, owed).arrived_ms;
+        output->gone_until_ms = now_ms + stream->options.period_ms;
+    }
+}
+
+static void start_output(struct stream *stream, uint64_t start, int64_t now_ms)
+{
+    struct output *output = &stream->output;
+    free(output->mark);
+    output->mark = NULL;
+    output->start = output->put_out = start;
+    output->replay_end = stream->tuples.end;
+    output->started_ms = now_ms;
+
+    struct cursor *cursor = NULL;
+    LIST_FOREACH (cursor, &stream->cursors, link) {
+        if (!cursor->awaits_start)
+            continue;
+        cursor->floor = cursor->from_oldest ? 0 : start;
+        cursor->awaits_start = cursor->from_oldest = false;
+        cursor->active_ms = now_ms;
+    }
+    cursors_wake(stream);
+    producers_wake(stream);
+}
+
+void output_give_up_mark(struct stream *stream, int64_t now_ms)
+{
+    if (stream->output.mark)
+        start_output(stream, stream->output.start, now_ms);
+}
+
+int64_t output_look_for_mark(struct stream *stream, int64_t now_ms)
+{
+    struct output *output = &stream->output;
+    if (!output->mark)
+        return TIME_NEVER;
+    int64_t until_ms = output->started_ms + stream->options.period_ms;
+    uint64_t place = 0;
+    enum resume_result result =
+        now_ms <= until_ms ? resume_find(stream, output->mark, &place) : RESUME_MISSED;
+    if (result == RESUME_NOT_YET && now_ms < until_ms)
+        return until_ms;
+    output->trusted |= result == RESUME_FOUND;
+    start_output(stream, result == RESUME_FOUND ? place : output->start, now_ms);
+    return TIME_NEVER;
+}
+
+void stream_lead(struct stream *stream, const char *mark, int64_t now_ms)
+{
+    struct output *output = &stream->output;
+    CHECK(!output->leading);
+    uint64_t start = replay_start(stream);
+    *output = (struct output){
+        .leading = true,
+        .start = start,
+        .put_out = start,
+        .replay_end = stream->tuples.end,
+        .started_ms = now_ms,
+        .gone_place = NO_PLACE,
+    };
+    struct cursor *cursor = NULL;
+    LIST_FOREACH (cursor, &stream->cursors, link) {
+        if (cursor->port != CURSOR_OUT)
+            continue;
+        cursor->outlived = false;
+        cursor->awaits_start = true;
+        output_cursor_came(cursor);
+    }
+
+    struct key key = {0};
+    if (!mark || stream->path.count == 0 || !mark_read(&key, mark)) {
+        start_output(stream, start, now_ms);
+        return;
+    }
+    output->mark = check_alloc(malloc(sizeof key));
+    *output->mark = key;
+    stream->host->tick_at(stream->user, output_look_for_mark(stream, now_ms));
+}
+
+void stream_step_down(struct stream *stream, int64_t now_ms)
+{
+    struct output *output = &stream->output;
+    CHECK(output->leading);
+    if (output->mark) {
+        output->trusted = false;
+    } else if (slowest_place(stream, false) != NO_PLACE) {
+        output->trusted = true;
+        output->put_out = stream->tuples.end;
+    } else if (output->put_out < default_start(stream, now_ms)) {
+        output->trusted = false; /* nobody has read for a period, and nobody expects that much */
+    }
+    output->put_out = place_min(output->put_out, gone_place(output, now_ms));
+    output->leading = false;
+    free(output->mark);
+    output->mark = NULL;
+
+    struct cursor *next = LIST_FIRST(&stream->cursors);
+    for (struct cursor *cursor = next; cursor; cursor = next) {
+        next = LIST_NEXT(cursor, link);
+        if (cursor->state == CURSOR_SEEKING) {
+            cursor_end(cursor, CURSOR_ENDED, NULL, now_ms);
+        } else if (cursor_reads_output(cursor)) {
+            if (cursor->offset == 0 && cursor->place < cursor->floor)
+                cursor_move(cursor, cursor->floor);
+            cursor->outlived = true;
+            if (cursor->port == CURSOR_TUPLES)
+                cursor_wake(cursor);
+        }
+    }
+    producers_wake(stream);
+}
+
+bool stream_is_settled(const struct stream *stream)
+{
+    const struct cursor *cursor = NULL;
+    LIST_FOREACH (cursor, &stream->cursors, link) {
+        if (is_consumer(cursor) && (cursor->offset > 0 || cursor->given < cursor->place))
+            return false;
+    }
+    return true;
+}
+
+bool stream_mark(const struct stream *stream, char mark[static LIMIT_MARK_BYTES + 1])
+{
+    const struct tuples *tuples = &stream->tuples;
+    uint64_t place = put_out_place(stream);
+    if (!stream->output.trusted || tuples->key_type == KEY_NONE || place == 0 ||
+        place < tuples->first)
+        return false;
+    struct key key = tuples->dropped_key;
+    if (place > tuples->first)
+        tuples_key(tuples, place - 1, &key);
+    mark_write(&key, mark);
+    return true;
+}
+
+int64_t stream_behind_ms(const struct stream *stream, int64_t now_ms)
+{
+    const struct output *output = &stream->output;
+    const struct tuples *tuples = &stream->tuples;
+    if (!output->leading)
+        return 0;
+    uint64_t place = slowest_place(stream, false);
+    bool replay_waits = !output->consumed && output->start < output->replay_end &&
+                        now_ms - output->started_ms <= stream->options.period_ms;
+    if (replay_waits)
+        place = output->start;
+    place = place_max(place, output->mark ? output->start : 0);
+    place = place_max(place, tuples->first);
+    int64_t owed_ms = place < tuples->end ? tuples_get(tuples, place).arrived_ms : now_ms;
+    if (gone_place(output, now_ms) != NO_PLACE)
+        owed_ms = time_min(owed_ms, output->gone_owed_ms);
+    return now_ms - owed_ms;
+}
+
+bool stream_has_replay(const struct stream *stream)
+{
+    return replay_start(stream) < stream->tuples.end;
+}

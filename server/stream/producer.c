@@ -1,0 +1,222 @@
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/check.h"
+#include "stream/internal.h"
+
+#define BOM "\xef\xbb\xbf"
+#define BOM_SIZE (sizeof BOM - 1)
+#define FRAME_BYTES (BOM_SIZE + 2) /* what may surround a tuple: a BOM and CRLF */
+#define KEPT_PARTIAL_BYTES 4096
+
+/* What is the same for all lines of one write. */
+struct batch {
+    struct producer *producer;
+    int64_t now_ms;
+    bool led;
+    size_t longest_line;
+    struct error *error;
+};
+
+struct producer *producer_open(struct stream *stream, stream_wake *wake, void *user)
+{
+    struct producer *producer = check_alloc(malloc(sizeof *producer));
+    *producer = (struct producer){.stream = stream, .wake = wake, .user = user, .counts.line = 1};
+    LIST_INSERT_HEAD(&stream->producers, producer, link);
+    return producer;
+}
+
+void producer_close(struct producer *producer)
+{
+    if (!producer)
+        return;
+    if (producer->stream)
+        LIST_REMOVE(producer, link);
+    free(producer->partial);
+    free(producer);
+}
+
+struct producer_counts producer_counts(const struct producer *producer)
+{
+    return producer->counts;
+}
+
+void producers_wake(struct stream *stream)
+{
+    struct producer *producer = NULL;
+    LIST_FOREACH (producer, &stream->producers, link) {
+        if (producer->asleep) {
+            producer->asleep = false;
+            producer->wake(producer->user);
+        }
+    }
+}
+
+/* Applies `on-bad-tuple` to the error of the present line. */
+static enum producer_result refuse_line(const struct batch *batch)
+{
+    struct producer *producer = batch->producer;
+    struct stream *stream = producer->stream;
+    error_prefix(batch->error, "line %" PRIu64, producer->counts.line);
+    if (stream->options.on_bad_tuple == STREAM_BAD_FAIL || batch->error->kind == ERROR_MEMORY)
+        return PRODUCER_FAILED;
+    producer->counts.skipped++;
+    stream->counts.skipped++;
+    stream->host->skipped(stream->user, batch->error);
+    return PRODUCER_OK;
+}
+
+static enum producer_result refuse_long_line(const struct batch *batch)
+{
+    bool by_setting =
+        (int64_t)batch->longest_line == batch->producer->stream->options.max_tuple_bytes;
+    error_set(batch->error, ERROR_LIMIT, "longer than %zu bytes, the most that %s",
+              batch->longest_line, by_setting ? "max-tuple allows" : "buffer and memory can hold");
+    return refuse_line(batch);
+}
+
+static bool is_blank(const struct stream *stream, const struct tuple *tuple)
+{
+    if (stream->options.format == STREAM_FORMAT_TEXT)
+        return tuple->size == 0;
+    return tuple->line[0] != '{' && strspn(tuple->line, " \t\r") >= tuple->size;
+}
+
+/* `newline` ends the line, and the bytes up to `limit` can be read. */
+static enum producer_result take_line(const struct batch *batch, const char *line,
+                                      const char *newline, const char *limit)
+{
+    struct producer *producer = batch->producer;
+    if (producer->counts.line == 1 && (size_t)(newline - line) >= BOM_SIZE &&
+        memcmp(line, BOM, BOM_SIZE) == 0)
+        line += BOM_SIZE;
+    const char *end = newline > line && newline[-1] == '\r' ? newline - 1 : newline;
+    struct tuple tuple = {line, (size_t)(end - line), batch->now_ms, batch->led};
+
+    enum producer_result result = PRODUCER_OK;
+    if (tuple.size > batch->longest_line) {
+        result = refuse_long_line(batch);
+    } else if (!is_blank(producer->stream, &tuple)) {
+        result = admit_line(producer, &tuple, limit, batch->error);
+        if (result == PRODUCER_FAILED)
+            result = refuse_line(batch);
+    }
+    producer->counts.line += result == PRODUCER_OK;
+    return result;
+}
+
+static bool extend_partial(struct producer *producer, const char *bytes, size_t size)
+{
+    size_t needed = producer->partial_size + size;
+    if (needed > producer->partial_capacity) {
+        size_t capacity = needed + needed / 2;
+        char *partial = realloc(producer->partial, capacity);
+        if (!partial)
+            return false;
+        producer->partial = partial;
+        producer->partial_capacity = capacity;
+    }
+    memcpy(producer->partial + producer->partial_size, bytes, size);
+    producer->partial_size = needed;
+    return true;
+}
+
+static void clear_partial(struct producer *producer)
+{
+    producer->partial_size = 0;
+    if (producer->partial_capacity > KEPT_PARTIAL_BYTES) {
+        free(producer->partial);
+        producer->partial = NULL;
+        producer->partial_capacity = 0;
+    }
+}
+
+/* Takes a piece of a line that is spread over several writes. The last piece has the newline. */
+static enum producer_result take_piece(const struct batch *batch, const char *bytes, size_t size)
+{
+    struct producer *producer = batch->producer;
+    bool last = bytes[size - 1] == '\n';
+    if (!producer->discarding &&
+        producer->partial_size + size > batch->longest_line + FRAME_BYTES) {
+        if (refuse_long_line(batch) == PRODUCER_FAILED)
+            return PRODUCER_FAILED;
+        producer->discarding = true;
+        clear_partial(producer);
+    }
+    if (producer->discarding) {
+        producer->discarding = !last;
+        producer->counts.line += last;
+        return PRODUCER_OK;
+    }
+    if (!extend_partial(producer, bytes, size)) {
+        error_memory(batch->error);
+        return refuse_line(batch);
+    }
+    if (!last)
+        return PRODUCER_OK;
+    const char *limit = producer->partial + producer->partial_size;
+    enum producer_result result = take_line(batch, producer->partial, limit - 1, limit);
+    if (result == PRODUCER_FULL)
+        producer->partial_size -= size;
+    else
+        clear_partial(producer);
+    return result;
+}
+
+static enum producer_result take_bytes(const struct batch *batch, const char *bytes, size_t size,
+                                       size_t *taken)
+{
+    const struct producer *producer = batch->producer;
+    const char *limit = bytes + size;
+    const char *at = bytes;
+    enum producer_result result = PRODUCER_OK;
+    while (at < limit && result == PRODUCER_OK) {
+        const char *newline = memchr(at, '\n', (size_t)(limit - at));
+        const char *next = newline ? newline + 1 : limit;
+        if (newline && producer->partial_size == 0 && !producer->discarding)
+            result = take_line(batch, at, newline, limit);
+        else
+            result = take_piece(batch, at, (size_t)(next - at));
+        if (result == PRODUCER_OK)
+            at = next;
+    }
+    *taken = (size_t)(at - bytes);
+    return result;
+}
+
+enum producer_result producer_write(struct producer *producer, const char *bytes, size_t size,
+                                    size_t *taken, int64_t now_ms, struct error *error)
+{
+    struct stream *stream = producer->stream;
+    *taken = 0;
+    if (!stream) {
+        error_set(error, ERROR_NOT_FOUND, "this node has left the group");
+        return PRODUCER_FAILED;
+    }
+    const struct batch batch = {
+        .producer = producer,
+        .now_ms = now_ms,
+        .led = stream->output.leading && stream->host->leads(stream->user, now_ms),
+        .longest_line = room_longest_line(stream),
+        .error = error,
+    };
+    uint64_t end = stream->tuples.end;
+    producer->asleep = false;
+    enum producer_result result = take_bytes(&batch, bytes, size, taken);
+    producer->waiting = producer->asleep = result == PRODUCER_FULL;
+    /* Duplicates and bad lines are no sign of life: a feed that only repeats itself is dead. */
+    if (stream->tuples.end > end) {
+        stream->host->input(stream->user, now_ms);
+        resume_look(stream, now_ms);
+        cursors_wake(stream);
+    }
+    return result;
+}
+
+enum producer_result producer_finish(struct producer *producer, int64_t now_ms, struct error *error)
+{
+    size_t taken = 0;
+    return producer->partial_size ? producer_write(producer, "\n", 1, &taken, now_ms, error)
+                                  : PRODUCER_OK;
+}

@@ -1,0 +1,269 @@
+#include "stream/tuples.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/check.h"
+#include "stream/scan.h"
+
+#define FIRST_BLOCK_BYTES 512
+#define DELAY_MAX_MS INT32_MAX
+
+struct entry {
+    uint32_t end;           /* of its line, newline included */
+    unsigned delay_ms : 31; /* after the block's `opened_ms` */
+    unsigned led : 1;
+    union {
+        int64_t integer;
+        struct {
+            uint32_t offset;
+            uint32_t size;
+        } string;
+    } key;
+};
+
+/* Lines fill the space after this header from the front, and their entries from the back. */
+struct block {
+    uint64_t first;
+    int64_t opened_ms;
+    size_t bytes;
+    size_t count;
+    size_t used;
+    struct entry *entries; /* entry i is entries[-1 - i] */
+    char lines[];
+};
+
+static struct block *block_at(const struct tuples *tuples, size_t index)
+{
+    return tuples->ring[(tuples->ring_start + index) & (tuples->ring_size - 1)];
+}
+
+static struct entry *entry_of(const struct block *block, uint64_t number)
+{
+    return block->entries - 1 - (number - block->first);
+}
+
+static size_t start_of(const struct block *block, uint64_t number)
+{
+    return number == block->first ? 0 : entry_of(block, number - 1)->end;
+}
+
+static const struct block *block_of(const struct tuples *tuples, uint64_t number)
+{
+    CHECK(number >= tuples->first && number < tuples->end);
+    size_t low = 0;
+    size_t high = tuples->block_count - 1;
+    if (number >= block_at(tuples, high)->first)
+        return block_at(tuples, high);
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        if (block_at(tuples, middle)->first <= number)
+            low = middle;
+        else
+            high = middle;
+    }
+    return block_at(tuples, low);
+}
+
+void tuples_free(struct tuples *tuples)
+{
+    for (size_t i = 0; i < tuples->block_count; i++)
+        free(block_at(tuples, i));
+    free((void *)tuples->ring);
+}
+
+static size_t align_down(size_t bytes)
+{
+    return bytes - bytes % sizeof(struct entry);
+}
+
+size_t tuples_block_bytes(size_t size)
+{
+    return align_down(sizeof(struct block) + size + 2 * sizeof(struct entry));
+}
+
+size_t tuples_next_block_bytes(const struct tuples *tuples, size_t size, size_t most_bytes)
+{
+    size_t bytes = tuples->bytes > FIRST_BLOCK_BYTES ? tuples->bytes : FIRST_BLOCK_BYTES;
+    bytes = align_down(bytes < most_bytes ? bytes : most_bytes);
+    size_t least = tuples_block_bytes(size);
+    if (least >= bytes)
+        return least;
+    /* Long lines would leave much of an ordinary block empty. */
+    return least > bytes / 8 ? bytes - bytes % least : bytes;
+}
+
+bool tuples_fit(const struct tuples *tuples, const struct tuple *tuple)
+{
+    if (tuples->block_count == 0)
+        return false;
+    const struct block *block = block_at(tuples, tuples->block_count - 1);
+    size_t room = (size_t)((char *)(block->entries - block->count) - block->lines) - block->used;
+    return tuple->size + 1 + sizeof(struct entry) <= room &&
+           tuple->arrived_ms - block->opened_ms <= DELAY_MAX_MS;
+}
+
+static bool grow_ring(struct tuples *tuples)
+{
+    size_t size = tuples->ring_size ? 2 * tuples->ring_size : 2;
+    struct block **ring = (struct block **)calloc(size, sizeof(struct block *));
+    if (!ring)
+        return false;
+    for (size_t i = 0; i < tuples->block_count; i++)
+        ring[i] = block_at(tuples, i);
+    free((void *)tuples->ring);
+    tuples->ring = ring;
+    tuples->ring_size = size;
+    tuples->ring_start = 0;
+    return true;
+}
+
+bool tuples_grow(struct tuples *tuples, size_t block_bytes, int64_t now_ms)
+{
+    if (tuples->block_count == tuples->ring_size && !grow_ring(tuples))
+        return false;
+    struct block *block = malloc(block_bytes);
+    if (!block)
+        return false;
+    *block = (struct block){
+        .first = tuples->end,
+        .opened_ms = now_ms,
+        .bytes = block_bytes,
+        .entries = (void *)((char *)block + block_bytes),
+    };
+    tuples->ring[(tuples->ring_start + tuples->block_count++) & (tuples->ring_size - 1)] = block;
+    tuples->bytes += block_bytes;
+    return true;
+}
+
+void tuples_append(struct tuples *tuples, const struct tuple *tuple, const struct tuple_key *key)
+{
+    struct block *block = block_at(tuples, tuples->block_count - 1);
+    memcpy(block->lines + block->used, tuple->line, tuple->size);
+    block->used += tuple->size;
+    block->lines[block->used++] = '\n';
+    block->count++;
+
+    struct entry entry = {
+        .end = (uint32_t)block->used,
+        .delay_ms = (uint32_t)(tuple->arrived_ms - block->opened_ms) & (uint32_t)DELAY_MAX_MS,
+        .led = tuple->led,
+    };
+    tuples->key_type = key->value.type;
+    if (key->value.type == KEY_INTEGER) {
+        entry.key.integer = key->value.integer;
+    } else if (key->value.type == KEY_STRING) {
+        entry.key.string.offset = (uint32_t)key->offset;
+        entry.key.string.size = (uint32_t)key->size;
+    }
+    *entry_of(block, tuples->end++) = entry;
+}
+
+uint64_t tuples_oldest_block_end(const struct tuples *tuples)
+{
+    return tuples->block_count ? tuples->first + block_at(tuples, 0)->count : tuples->end;
+}
+
+void tuples_drop_block(struct tuples *tuples)
+{
+    struct block *block = block_at(tuples, 0);
+    tuples_key(tuples, tuples->first + block->count - 1, &tuples->dropped_key);
+    tuples->first += block->count;
+    tuples->bytes -= block->bytes;
+    tuples->ring_start++;
+    tuples->block_count--;
+    free(block);
+}
+
+struct tuple tuples_get(const struct tuples *tuples, uint64_t number)
+{
+    const struct block *block = block_of(tuples, number);
+    const struct entry *entry = entry_of(block, number);
+    size_t start = start_of(block, number);
+    return (struct tuple){
+        .line = block->lines + start,
+        .size = entry->end - start - 1,
+        .arrived_ms = block->opened_ms + entry->delay_ms,
+        .led = entry->led,
+    };
+}
+
+void tuples_key(const struct tuples *tuples, uint64_t number, struct key *key)
+{
+    const struct block *block = block_of(tuples, number);
+    const struct entry *entry = entry_of(block, number);
+    key->type = tuples->key_type;
+    if (key->type == KEY_INTEGER) {
+        key->integer = entry->key.integer;
+    } else if (key->type == KEY_STRING) {
+        const char *value = block->lines + start_of(block, number) + entry->key.string.offset;
+        const char *problem = scan_key(key, value, entry->key.string.size);
+        CHECK(!problem);
+    }
+}
+
+uint64_t tuples_run_end(const struct tuples *tuples, uint64_t number, size_t max_bytes)
+{
+    const struct block *block = block_of(tuples, number);
+    size_t start = start_of(block, number);
+    uint64_t low = number + 1;
+    uint64_t high = block->first + block->count;
+    if (block->used - start <= max_bytes)
+        return high;
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2;
+        if (entry_of(block, middle)->end - start <= max_bytes)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+uint64_t tuples_skip_role(const struct tuples *tuples, uint64_t number, uint64_t end, bool led)
+{
+    while (number < end) {
+        const struct block *block = block_of(tuples, number);
+        for (; number < end && number < block->first + block->count; number++) {
+            if (entry_of(block, number)->led != led)
+                return number;
+        }
+    }
+    return end;
+}
+
+uint64_t tuples_since(const struct tuples *tuples, int64_t at_ms)
+{
+    uint64_t low = tuples->first;
+    for (uint64_t high = tuples->end; low < high;) {
+        uint64_t middle = low + (high - low) / 2;
+        if (tuples_get(tuples, middle).arrived_ms < at_ms)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+uint64_t tuples_above(const struct tuples *tuples, const struct key *key)
+{
+    uint64_t low = tuples->first;
+    for (uint64_t high = tuples->end; low < high;) {
+        uint64_t middle = low + (high - low) / 2;
+        struct key held;
+        tuples_key(tuples, middle, &held);
+        if (key_compare(&held, key) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+void tuples_last_key(const struct tuples *tuples, struct key *key)
+{
+    if (tuples->first < tuples->end)
+        tuples_key(tuples, tuples->end - 1, key);
+    else
+        *key = tuples->dropped_key;
+}
