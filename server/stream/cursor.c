@@ -225,6 +225,11 @@ void cursor_advance(struct cursor *cursor, size_t size, int64_t now_ms)
         producers_wake(stream);
 }
 
+bool cursor_is_cut_off(const struct cursor *cursor)
+{
+    return cursor->state == CURSOR_CUT_OFF;
+}
+
 bool cursor_is_caught_up(const struct cursor *cursor)
 {
     const struct stream *stream = cursor->stream;

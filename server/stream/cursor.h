@@ -76,6 +76,9 @@ enum cursor_state cursor_peek_tuple(struct cursor *cursor, int64_t now_ms, struc
 /* Takes the first `size` bytes of the run just peeked. */
 void cursor_advance(struct cursor *cursor, size_t size, int64_t now_ms);
 
+/* Asks without peeking, for when earlier bytes have not left the process yet. */
+bool cursor_is_cut_off(const struct cursor *cursor);
+
 /* Whether the cursor has been given all that the stream holds for it, at its last peek. */
 bool cursor_is_caught_up(const struct cursor *cursor);
 
