@@ -43,7 +43,8 @@ bool connect_resolve(const struct host *host, struct addresses *addresses, struc
         return true;
     }
     struct addrinfo *found = NULL;
-    int status = getaddrinfo(host->name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    int status =
+        getaddrinfo(host->name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     if (status != 0) {
         return error_set(error, ERROR_UNAVAILABLE, "cannot resolve the name: %s",
                          gai_strerror(status));
@@ -51,8 +52,9 @@ bool connect_resolve(const struct host *host, struct addresses *addresses, struc
     addresses->count = 0;
     for (const struct addrinfo *at = found; at != NULL && addresses->count < CONNECT_MAX_ADDRESSES;
          at = at->ai_next) {
-        addresses->count += getnameinfo(at->ai_addr, at->ai_addrlen, addresses->text[addresses->count],
-                                        sizeof addresses->text[0], NULL, 0, NI_NUMERICHOST) == 0;
+        addresses->count +=
+            getnameinfo(at->ai_addr, at->ai_addrlen, addresses->text[addresses->count],
+                        sizeof addresses->text[0], NULL, 0, NI_NUMERICHOST) == 0;
     }
     freeaddrinfo(found);
     return true;
@@ -102,8 +104,8 @@ static void race_follow(struct race *race, size_t index, PostgresPollingStatusTy
                         struct error *error)
 {
     PGconn *connection = race->connections[index];
-    race->fds[1 + index] = (struct pollfd){
-        PQsocket(connection), status == PGRES_POLLING_READING ? POLLIN : POLLOUT, 0};
+    race->fds[1 + index] = (struct pollfd){PQsocket(connection),
+                                           status == PGRES_POLLING_READING ? POLLIN : POLLOUT, 0};
     if (status == PGRES_POLLING_FAILED || PQstatus(connection) == CONNECTION_BAD) {
         note_failure(connection, error);
         race->fds[1 + index].fd = -1;

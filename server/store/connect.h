@@ -17,7 +17,8 @@ struct addresses {
     char text[CONNECT_MAX_ADDRESSES][INET6_ADDRSTRLEN + IF_NAMESIZE];
 };
 
-/* Looks the host's name up anew. Nothing can interrupt this. A Unix socket has one empty address. */
+/* Looks the host's name up anew. Nothing can interrupt this. A Unix socket has one empty address.
+ */
 bool connect_resolve(const struct host *host, struct addresses *addresses, struct error *error);
 
 /* Tries each address, the next one `stagger_ms` later or as soon as one fails, and keeps the first

@@ -28,7 +28,11 @@ struct dial_pool {
     size_t threads[];
 };
 
-enum phase { PHASE_RESOLVING, PHASE_CONNECTING, PHASE_ENDED };
+enum phase {
+    PHASE_RESOLVING,
+    PHASE_CONNECTING,
+    PHASE_ENDED
+};
 
 struct dial {
     struct dial_pool *pool;
@@ -36,7 +40,7 @@ struct dial {
     _Atomic int64_t deadline_ms;
     int cancel_fd;
     enum phase phase;
-    bool abandoned; /* the thread frees the dial */
+    bool abandoned;    /* the thread frees the dial */
     struct link *link; /* these two are the thread's until PHASE_ENDED */
     struct error error;
 };
@@ -108,7 +112,8 @@ static bool prepare_for_node(struct dial *dial)
     if (state.version < migration_latest()) {
         dial->deadline_ms += MIGRATE_TIMEOUT_MS;
         if (!schema_migrate(dial->link, target, dial->plan.purpose == DIAL_NODE_AGAIN,
-                            dial->plan.deadline_ms + MIGRATE_TIMEOUT_MS / 2, &state, &dial->error)) {
+                            dial->plan.deadline_ms + MIGRATE_TIMEOUT_MS / 2, &state,
+                            &dial->error)) {
             return false;
         }
     }

@@ -12,8 +12,8 @@ struct attempt {
     enum dial_purpose purpose;
     size_t started;
     size_t failed;
-    int64_t next_ms;    /* when to dial the next host */
-    struct error error; /* of all hosts so far */
+    int64_t next_ms;     /* when to dial the next host */
+    struct error error;  /* of all hosts so far */
     struct dial **dials; /* by host */
 };
 

@@ -10,21 +10,21 @@
 
 enum outcome {
     OUTCOME_PENDING,
-    OUTCOME_DONE,      /* committed */
-    OUTCOME_BUSY,      /* it waited too long for a lock; nothing was done */
-    OUTCOME_DENIED,    /* the role lacks a right; nothing was done */
-    OUTCOME_MISSING,   /* no such schema, table or function; nothing was done */
-    OUTCOME_CLASH,     /* an object of that name exists, or has other columns; nothing was done */
-    OUTCOME_FAILED,    /* any other error; nothing was done */
-    OUTCOME_BROKEN,    /* the connection is of no more use; the Query may yet commit */
+    OUTCOME_DONE,    /* committed */
+    OUTCOME_BUSY,    /* it waited too long for a lock; nothing was done */
+    OUTCOME_DENIED,  /* the role lacks a right; nothing was done */
+    OUTCOME_MISSING, /* no such schema, table or function; nothing was done */
+    OUTCOME_CLASH,   /* an object of that name exists, or has other columns; nothing was done */
+    OUTCOME_FAILED,  /* any other error; nothing was done */
+    OUTCOME_BROKEN,  /* the connection is of no more use; the Query may yet commit */
 };
 
 struct link {
     PGconn *connection;
-    int cancel_fd;    /* link_run() gives up once this is readable; or -1 */
-    bool sending;     /* libpq has more to write */
+    int cancel_fd; /* link_run() gives up once this is readable; or -1 */
+    bool sending;  /* libpq has more to write */
     bool listening;
-    PGresult *result; /* of the last Query: its error, else the last rows that it returned */
+    PGresult *result;   /* of the last Query: its error, else the last rows that it returned */
     struct error ended; /* why the server is about to end the connection, or we should */
 };
 
@@ -44,5 +44,6 @@ enum outcome link_collect(struct link *link, struct error *error);
 /* The three above, until the Query ends. It is BROKEN at `deadline_ms`. */
 enum outcome link_run(struct link *link, char *sql, int64_t deadline_ms, struct error *error);
 
-/* After DONE: a column of the first row, or `otherwise` for a null. It lasts until the next send. */
+/* After DONE: a column of the first row, or `otherwise` for a null. It lasts until the next send.
+ */
 const char *link_value(const struct link *link, int column, const char *otherwise);

@@ -101,14 +101,15 @@ char *migration_script(const char *schema, struct error *error)
     const struct identifier name = sql_identifier(schema);
     struct sql sql;
     sql_begin(&sql);
-    sql_add(&sql,
-            "-- Installs or upgrades pgbaton's schema, to version %d. It is safe to run again, and\n"
-            "-- while nodes run; after a lock timeout, run it again. Then, for the nodes' role:\n"
-            "--   GRANT USAGE ON SCHEMA %s TO ...;\n"
-            "--   GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA %s TO ...;\n"
-            "BEGIN;\n"
-            "SET LOCAL client_encoding = 'UTF8';\n",
-            migration_latest(), name.text, name.text);
+    sql_add(
+        &sql,
+        "-- Installs or upgrades pgbaton's schema, to version %d. It is safe to run again, and\n"
+        "-- while nodes run; after a lock timeout, run it again. Then, for the nodes' role:\n"
+        "--   GRANT USAGE ON SCHEMA %s TO ...;\n"
+        "--   GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA %s TO ...;\n"
+        "BEGIN;\n"
+        "SET LOCAL client_encoding = 'UTF8';\n",
+        migration_latest(), name.text, name.text);
     add_statements(&sql, schema, false);
     sql_add(&sql, "\nCOMMIT;\n");
     char *script = sql_end(&sql);

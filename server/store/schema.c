@@ -8,7 +8,6 @@
 #include "store/migration.h"
 #include "store/sql.h"
 
-#define OLDEST_SERVER 12
 #define RETRY_PAUSE_MS 250
 
 bool schema_advise_grant(const struct link *link, const char *schema, struct error *error)
@@ -33,7 +32,8 @@ static char *inspection(const struct target *target)
 {
     struct sql sql;
     sql_begin(&sql);
-    sql_add(&sql, "SELECT max(version), max(oldest_program), pg_backend_pid(), 'pgbaton_' || md5(");
+    sql_add(&sql, "SET LOCAL statement_timeout = '10s'; "
+                  "SELECT max(version), max(oldest_program), pg_backend_pid(), 'pgbaton_' || md5(");
     sql_add_literal(&sql, target->schema);
     sql_add(&sql, " || '/' || ");
     sql_add_literal(&sql, target->path);
@@ -50,9 +50,10 @@ bool schema_inspect(struct link *link, const struct target *target, int64_t dead
                     struct schema_state *state, struct error *error)
 {
     *state = (struct schema_state){0};
-    if (PQserverVersion(link->connection) < OLDEST_SERVER * 10000) {
-        return error_set(error, ERROR_REFUSED, "PostgreSQL %d is too old; pgbaton needs %d or later",
-                         PQserverVersion(link->connection) / 10000, OLDEST_SERVER);
+    if (PQserverVersion(link->connection) < STORE_OLDEST_SERVER * 10000) {
+        return error_set(error, ERROR_REFUSED,
+                         "PostgreSQL %d is too old; pgbaton needs %d or later",
+                         PQserverVersion(link->connection) / 10000, STORE_OLDEST_SERVER);
     }
     switch (link_run(link, inspection(target), deadline_ms, error)) {
     case OUTCOME_DONE:
@@ -80,12 +81,11 @@ bool schema_inspect(struct link *link, const struct target *target, int64_t dead
     return true;
 }
 
-static bool refuse_without_rights(const struct link *link, const char *schema, int version,
-                                  struct error *error)
+bool schema_advise_install(const struct link *link, const char *schema, int version,
+                           struct error *error)
 {
     if (version > 0) {
-        return error_prefix(error,
-                            "schema %s needs an upgrade; run `pgbaton migrate` as its owner",
+        return error_prefix(error, "schema %s needs an upgrade; run `pgbaton migrate` as its owner",
                             sql_identifier(schema).text);
     }
     const struct identifier name = sql_identifier(schema);
@@ -111,14 +111,15 @@ bool schema_migrate(struct link *link, const struct target *target, bool was_los
 {
     enum outcome outcome = OUTCOME_BUSY;
     do {
-        outcome = link_run(link, migration_statements(target->schema, was_lost), deadline_ms, error);
+        outcome =
+            link_run(link, migration_statements(target->schema, was_lost), deadline_ms, error);
     } while (outcome == OUTCOME_BUSY && pause_for_retry(link, deadline_ms));
 
     switch (outcome) {
     case OUTCOME_DONE:
         return schema_inspect(link, target, deadline_ms, state, error);
     case OUTCOME_DENIED:
-        return refuse_without_rights(link, target->schema, state->version, error);
+        return schema_advise_install(link, target->schema, state->version, error);
     case OUTCOME_CLASH:
         return refuse_foreign(target->schema, error);
     default:

@@ -31,3 +31,7 @@ bool schema_listen(struct link *link, const struct schema_state *state, int64_t 
 
 /* Adds to the error of a call that was DENIED the statements that grant what nodes need. */
 bool schema_advise_grant(const struct link *link, const char *schema, struct error *error);
+
+/* The same for a role that may not migrate the schema from `version`. Both return false. */
+bool schema_advise_install(const struct link *link, const char *schema, int version,
+                           struct error *error);

@@ -56,7 +56,8 @@ static int64_t jitter(struct store *store, int64_t ms)
 static bool watch(const struct store *store, int operation, int fd, uint32_t events,
                   struct error *error)
 {
-    return epoll_ctl(store->epoll_fd, operation, fd, &(struct epoll_event){.events = events}) == 0 ||
+    return epoll_ctl(store->epoll_fd, operation, fd, &(struct epoll_event){.events = events}) ==
+               0 ||
            error_set(error, ERROR_UNAVAILABLE, "cannot watch the database: %s", strerror(errno));
 }
 

@@ -10,6 +10,8 @@
 
 #include "base/error.h"
 
+#define STORE_OLDEST_SERVER 12 /* the major version of PostgreSQL */
+
 struct store;
 
 struct store_config {

@@ -88,8 +88,9 @@ static bool split_hosts(struct target *target, struct error *error)
         host->address = next_item(&addresses);
         host->port = port_count == 1 ? ports : next_item(&ports);
         if (!is_number(host->port, UINT16_MAX)) {
-            return error_set(error, ERROR_INVALID,
-                             "the port is not a number up to 65535 (in a password, write / as %%2F)");
+            return error_set(
+                error, ERROR_INVALID,
+                "the port is not a number up to 65535 (in a password, write / as %%2F)");
         }
         if (host->port[0] == '\0') {
             host->port = "5432";
@@ -177,7 +178,8 @@ bool target_check_schema(const char *schema, struct error *error)
         return error_set(error, ERROR_INVALID, "schema is empty");
     }
     if (strncmp(schema, "pg_", 3) == 0 || strcmp(schema, "$user") == 0) {
-        return error_set(error, ERROR_INVALID, "PostgreSQL reserves the schema name \"%s\"", schema);
+        return error_set(error, ERROR_INVALID, "PostgreSQL reserves the schema name \"%s\"",
+                         schema);
     }
     return text_check_label("schema", schema, LIMIT_SCHEMA_BYTES, error);
 }

@@ -24,7 +24,7 @@ struct target {
     int64_t connect_timeout_ms; /* 0 unless the user set one */
     size_t host_count;
     struct host *hosts;
-    const char *sslmode;     /* these two replace the user's, unless NULL */
+    const char *sslmode; /* these two replace the user's, unless NULL */
     const char *sslrootcert;
     PQconninfoOption *given;
     PQconninfoOption *effective; /* with the PG* variables and the service file filled in */

@@ -107,7 +107,8 @@ static bool filter_query(char *query, const PQconninfoOption *known, bool *poole
         } else if (is_foreign(name)) {
             *pooled = *pooled || (strcmp(name, "pgbouncer") == 0 && strcasecmp(value, "true") == 0);
         } else if (may_quote && name[strspn(name, LETTERS "_-")] == '\0') {
-            return error_set(error, ERROR_INVALID, "the URI has the unknown parameter \"%s\"", name);
+            return error_set(error, ERROR_INVALID, "the URI has the unknown parameter \"%s\"",
+                             name);
         } else {
             return error_set(error, ERROR_INVALID, "the URI has an unknown parameter; %s",
                              ENCODE_HINT);

@@ -1,0 +1,36 @@
+/* The checks of `pgbaton doctor`, and the list of what they find. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <cjson/cJSON.h>
+
+#include "store/client.h"
+#include "store/survey.h"
+
+enum finding_level {
+    FINDING_OK,
+    FINDING_WARNING, /* it works, but less well or less safely than it could */
+    FINDING_FAILURE, /* nodes cannot work like this */
+};
+
+struct findings {
+    cJSON *list;   /* to collect them as JSON; NULL prints each at once */
+    int counts[3]; /* by level */
+};
+
+/* `advice` says what to do; it is NULL only for FINDING_OK. */
+void findings_add(struct findings *findings, const char *check, enum finding_level level,
+                  const char *advice, const char *format, ...)
+    __attribute__((format(printf, 5, 6)));
+
+/* The connection, the server and the role. */
+void doctor_check_database(struct findings *findings, const struct survey *survey);
+
+/* The running nodes and their groups. Lowers `*lease_ms` to the shortest lease among them. */
+void doctor_check_nodes(struct findings *findings, struct client *client, int64_t *lease_ms);
+
+/* It may leave the client unusable, so it comes last. */
+void doctor_check_latency(struct findings *findings, struct client *client, bool commit,
+                          int64_t lease_ms);

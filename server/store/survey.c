@@ -1,0 +1,160 @@
+#include "store/survey.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/check.h"
+#include "base/clock.h"
+#include "store/client_private.h"
+#include "store/migration.h"
+#include "store/sql.h"
+#include "store/uri.h"
+
+#define TIMEOUT_MS 10000
+#define SAMPLES 7
+
+/* reset_val is what a session of this role starts with, whatever we have set since. */
+static const char facts_query[] =
+    ") SELECT jsonb_object_agg(name, reset_val) || jsonb_build_object("
+    "  'role', current_user, 'database', current_database(), 'pid', pg_backend_pid()::text,"
+    "  'encoding', getdatabaseencoding(),"
+    "  'now_ms', (date_part('epoch', clock_timestamp()) * 1000)::bigint::text,"
+    "  'connections', (SELECT sum(numbackends)::text FROM pg_stat_database),"
+    "  'may_create', coalesce("
+    "      (SELECT has_schema_privilege(oid, 'USAGE') AND has_schema_privilege(oid, 'CREATE')"
+    "       FROM ours), has_database_privilege(current_database(), 'CREATE'))::text,"
+    "  'lacking', (SELECT min(wanted || ' on ' || relname)"
+    "      FROM pg_class c JOIN ours ON relnamespace = ours.oid,"
+    "           unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) wanted"
+    "      WHERE relkind = 'r' AND NOT has_table_privilege(c.oid, wanted)))"
+    " FROM pg_settings WHERE name IN ('server_version', 'fsync', 'synchronous_commit',"
+    "  'statement_timeout', 'idle_session_timeout', 'idle_in_transaction_session_timeout',"
+    "  'transaction_timeout', 'max_connections', 'superuser_reserved_connections')";
+
+static const char *text_of(const struct survey *survey, const char *name)
+{
+    const char *text =
+        cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(survey->strings, name));
+    return text != NULL ? text : "";
+}
+
+static int64_t number_of(const struct survey *survey, const char *name)
+{
+    return strtoll(text_of(survey, name), NULL, 10);
+}
+
+static bool read_server(struct client *client, struct survey *survey, struct error *error)
+{
+    struct sql sql;
+    sql_begin(&sql);
+    sql_add(&sql, "SET LOCAL statement_timeout = 0; "
+                  "WITH ours AS (SELECT oid FROM pg_namespace WHERE nspname = ");
+    sql_add_literal(&sql, client->target->schema);
+    sql_add(&sql, "%s", facts_query);
+    int64_t sent_wall_ms = clock_wall_ms();
+    survey->strings = client_run(client, sql_end(&sql), clock_now_ms() + TIMEOUT_MS, error);
+    if (survey->strings == NULL) {
+        return false;
+    }
+    int64_t server_wall_ms = number_of(survey, "now_ms");
+    survey->clock_ahead_ms =
+        server_wall_ms - time_max(sent_wall_ms, time_min(server_wall_ms, clock_wall_ms()));
+    survey->role = text_of(survey, "role");
+    survey->database = text_of(survey, "database");
+    survey->direct = !client->target->pooled &&
+                     number_of(survey, "pid") == PQbackendPID(client->link->connection);
+    survey->server_version = text_of(survey, "server_version");
+    survey->encoding = text_of(survey, "encoding");
+    survey->statement_timeout_ms = number_of(survey, "statement_timeout");
+    survey->idle_session_timeout_ms = number_of(survey, "idle_session_timeout");
+    survey->idle_in_transaction_timeout_ms =
+        number_of(survey, "idle_in_transaction_session_timeout");
+    survey->transaction_timeout_ms = number_of(survey, "transaction_timeout");
+    survey->durable = strcmp(text_of(survey, "fsync"), "off") != 0 &&
+                      strcmp(text_of(survey, "synchronous_commit"), "off") != 0;
+    survey->connections = number_of(survey, "connections");
+    survey->max_connections =
+        number_of(survey, "max_connections") - number_of(survey, "superuser_reserved_connections");
+    return true;
+}
+
+static void read_connection(const struct client *client, struct survey *survey)
+{
+    PGconn *connection = client->link->connection;
+    const char *address = PQhostaddr(connection);
+    const char *mode = client->target->sslmode != NULL
+                           ? client->target->sslmode
+                           : uri_value(client->target->effective, "sslmode");
+    survey->host = PQhost(connection);
+    survey->port = PQport(connection);
+    survey->local =
+        address[0] == '\0' || strncmp(address, "127.", 4) == 0 || strcmp(address, "::1") == 0;
+    survey->tls_protocol =
+        PQsslInUse(connection) == 1 ? PQsslAttribute(connection, "protocol") : NULL;
+    survey->tls_verified = mode != NULL && strcmp(mode, "verify-full") == 0;
+}
+
+static void read_schema(struct client *client, struct survey *survey)
+{
+    const char *schema = client->target->schema;
+    struct error *error = &survey->schema_error;
+    struct schema_state state;
+    if (!schema_inspect(client->link, client->target, clock_now_ms() + TIMEOUT_MS, &state, error)) {
+        return;
+    }
+    *error = (struct error){0};
+    survey->schema_version = state.version;
+    if (state.version < migration_latest() && strcmp(text_of(survey, "may_create"), "true") != 0) {
+        error_set(error, ERROR_REFUSED, "the role may not create it");
+        schema_advise_install(client->link, schema, state.version, error);
+    } else if (state.version > 0 && text_of(survey, "lacking")[0] != '\0') {
+        error_set(error, ERROR_REFUSED, "the role lacks %s", text_of(survey, "lacking"));
+        schema_advise_grant(client->link, schema, error);
+    }
+}
+
+bool survey_take(struct client *client, struct survey *survey, struct error *error)
+{
+    *survey = (struct survey){0};
+    read_connection(client, survey);
+    if (!read_server(client, survey, error)) {
+        return false;
+    }
+    read_schema(client, survey);
+    return true;
+}
+
+void survey_free(struct survey *survey)
+{
+    cJSON_Delete(survey->strings);
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    int64_t difference = *(const int64_t *)left - *(const int64_t *)right;
+    return (difference > 0) - (difference < 0);
+}
+
+bool survey_time(struct client *client, bool commit, int64_t timeout_ms, int64_t *median_ms,
+                 struct error *error)
+{
+    int64_t times_ms[SAMPLES];
+    for (size_t i = 0; i < SAMPLES; i++) {
+        struct sql sql;
+        sql_begin(&sql);
+        sql_add(&sql, "SELECT");
+        if (commit) {
+            /* A row lock is written to the log, so its commit is flushed like any other. */
+            sql_add(&sql, " FROM %s.migrations LIMIT 1 FOR KEY SHARE",
+                    sql_identifier(client->target->schema).text);
+        }
+        int64_t sent_ms = clock_now_ms();
+        if (link_run(client->link, sql_end(&sql), sent_ms + timeout_ms, error) != OUTCOME_DONE) {
+            return false;
+        }
+        times_ms[i] = clock_now_ms() - sent_ms;
+    }
+    qsort(times_ms, COUNT_OF(times_ms), sizeof times_ms[0], compare_times);
+    *median_ms = times_ms[SAMPLES / 2];
+    return true;
+}
