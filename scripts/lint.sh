@@ -45,7 +45,7 @@ lint_c() {
 }
 
 lint_shell() {
-    matching '\.sh$|^dev$|^\.ci/run$' || return 0
+    matching '\.sh$|^dev$|^packaging/debian/p|^\.ci/run$' || return 0
     need shellcheck
     check shellcheck shellcheck --external-sources "${files[@]}"
 }

@@ -18,7 +18,7 @@ install_packages() {
     fi
     need "${HARNESS_PACKAGES[@]}" libcmocka-dev python3-pytest python3-pytest-xdist python3-yaml \
         clang libclang-rt-dev pgbouncer faketime nginx-light haproxy prometheus curl openssl \
-        git dpkg-dev file "${browser[@]}"
+        git dpkg-dev file procps "${browser[@]}"
 }
 
 # build FOLDER SANITIZE

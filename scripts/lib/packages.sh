@@ -2,7 +2,7 @@
 # Finds out which packages are missing and installs them, without leaving a service behind.
 
 BUILD_PACKAGES=(build-essential cmake ninja-build pkg-config libpq-dev libmicrohttpd-dev
-    libcjson-dev libuv1-dev libcurl4-openssl-dev libinih-dev)
+    libcjson-dev libuv1-dev libcurl4-openssl-dev libinih-dev libgnutls28-dev)
 # shellcheck disable=SC2034 # used by the scripts that source this file
 HARNESS_PACKAGES=("${BUILD_PACKAGES[@]}" postgresql python3)
 
@@ -23,6 +23,7 @@ has_package() {
     libclang-rt-dev) find "$(clang -print-resource-dir)/lib/" -name '*fuzzer*' | grep . ;;
     libcmocka-dev) pkg-config --exists cmocka ;;
     libcurl4-openssl-dev) pkg-config --exists libcurl ;;
+    libgnutls28-dev) pkg-config --exists gnutls ;;
     libinih-dev) pkg-config --exists inih ;;
     libmicrohttpd-dev) pkg-config --exists libmicrohttpd ;;
     libpq-dev) pkg-config --exists libpq ;;
