@@ -36,7 +36,9 @@ for package; do
     haproxy | nats-server | pgbouncer | prometheus) service=$package ;;
     *) continue ;;
     esac
-    if command -v systemctl >/dev/null; then
+    if [[ -x /etc/init.d/$service ]]; then
+        update-rc.d "$service" disable
+    elif command -v systemctl >/dev/null; then
         systemctl disable "$service"
     fi
 done
