@@ -123,7 +123,8 @@ static void start_output(struct stream *stream, uint64_t start, int64_t now_ms)
     LIST_FOREACH (cursor, &stream->cursors, link) {
         if (!cursor->awaits_start)
             continue;
-        cursor->floor = cursor->from_oldest ? 0 : start;
+        if (!cursor->from_oldest)
+            cursor->floor = place_max(cursor->floor, start);
         cursor->awaits_start = cursor->from_oldest = false;
         cursor->active_ms = now_ms;
     }

@@ -1,0 +1,46 @@
+/* Any bytes: the scanners must agree, stay inside the line, and find only keys that read back. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/check.h"
+#include "stream/scan.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void check_key(const struct scan_result *result)
+{
+    struct key key;
+    struct key again;
+    char json[KEY_JSON_SIZE];
+    if (!result->key || scan_key(&key, result->key, result->key_size))
+        return;
+    key_to_json(&key, json);
+    CHECK(!scan_key(&again, json, strlen(json)));
+    CHECK(key.type == again.type && key_compare(&key, &again) == 0);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char *line = check_alloc(malloc(size + 1));
+    memcpy(line, data, size);
+    line[size] = '\n';
+    const char *limit = line + size + 1;
+    const char *newline = memchr(line, '\n', size + 1);
+
+    static const char *const fields[] = {"", "k", "m.k"};
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        struct scan_path path;
+        struct scan_result slow;
+        struct scan_result fast;
+        CHECK(scan_path_parse(&path, fields[i], NULL));
+        bool valid = scan_portable(line, limit, &path, &slow);
+        CHECK(scan_fastest()(line, limit, &path, &fast) == valid);
+        CHECK(slow.key == fast.key && slow.key_size == fast.key_size);
+        CHECK(slow.problem_at == fast.problem_at);
+        CHECK(valid ? !slow.problem : slow.problem && slow.problem_at <= newline);
+        if (valid)
+            check_key(&slow);
+    }
+    free(line);
+    return 0;
+}
