@@ -22,9 +22,8 @@ struct child_config {
     char *const *argv; /* ends with NULL; argv[0] is looked up in PATH */
     int64_t stop_timeout_ms;
 
-    /* The command gets our stdin and, in a terminal, is part of our job. Otherwise it reads
-     * /dev/null. It always gets our stdout and stderr. */
-    bool foreground;
+    bool keeps_stdin; /* else it reads /dev/null; it always gets our stdout and stderr */
+    bool in_terminal; /* it joins our process group; else it leads a session of its own */
 
     /* Optional. The node leads, and the command starts when you call child_proceed(). */
     void (*on_elected)(void *user, int64_t epoch);

@@ -1,0 +1,242 @@
+#include "supervise/child.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/check.h"
+#include "base/clock.h"
+#include "election/service.h"
+#include "log/log.h"
+#include "supervise/charge.h"
+#include "supervise/tree.h"
+
+enum child_state {
+    CHILD_OFF,
+    CHILD_ELECTED,  /* waits for child_proceed() */
+    CHILD_LAUNCHED, /* its slot is in use */
+    CHILD_ENDED,    /* waits for child_release() */
+};
+
+struct child {
+    struct job job; /* first, so that the job leads to its child */
+    struct warden *warden;
+    struct group *group;
+    struct service *service;
+    struct child_config config; /* for the hooks; its texts are the caller's */
+
+    enum child_state state;
+    int64_t epoch;
+    int64_t launched_ms;
+    int stop_signal;
+    int64_t stop_by_ms; /* TIME_NEVER until it is told to stop */
+    char detail[LIMIT_DETAIL_BYTES];
+};
+
+static struct runtime *runtime_of(const struct child *child)
+{
+    return warden_runtime(child->warden);
+}
+
+static void publish_deadline(const struct child *child)
+{
+    child->job.slot->kill_at_ms = time_min(group_kill_at_ms(child->group), child->stop_by_ms);
+}
+
+static void finish(struct child *child, const struct child_outcome *outcome)
+{
+    child->state = CHILD_ENDED;
+    if (child->config.on_ended)
+        child->config.on_ended(child->config.user, outcome);
+    else
+        child_release(child);
+}
+
+static void finish_unstarted(struct child *child)
+{
+    (void)snprintf(child->detail, sizeof child->detail, "could not be started");
+    finish(child, &(struct child_outcome){0});
+}
+
+/* Writes `detail`, and returns the status as a shell would give it. */
+static int describe_end(struct child *child)
+{
+    const struct slot *slot = child->job.slot;
+    char *detail = child->detail;
+    size_t size = sizeof child->detail;
+    int status = slot->wait_status;
+    if (slot->launch_errno != 0) {
+        (void)snprintf(detail, size, "cannot run %.200s: %s", child->job.argv[0],
+                       strerror(slot->launch_errno));
+        return slot->launch_errno == ENOENT ? 127 : 126;
+    }
+    if (slot->cause == END_KEEPER_LOST)
+        (void)snprintf(detail, size, "killed because its keeper was lost");
+    else if (slot->cause == END_KILLED)
+        (void)snprintf(detail, size, "killed at its deadline");
+    else if (WIFSIGNALED(status))
+        (void)snprintf(detail, size, "ended by signal %d", WTERMSIG(status));
+    else
+        (void)snprintf(detail, size, "exit status %d", WEXITSTATUS(status));
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static void collect(struct child *child)
+{
+    struct slot *slot = child->job.slot;
+    struct child_outcome outcome = {
+        .exit_status = describe_end(child),
+        .by_itself = slot->cause == END_BY_ITSELF,
+        .started = true,
+    };
+    bool orderly = slot->cause == END_STOPPED || outcome.exit_status == 0;
+    slot->holder = SLOT_IDLE;
+    LOG_LINE(orderly ? LOG_LEVEL_INFO : LOG_LEVEL_WARN, "command ended",
+             LOG_TEXT("group", child->job.group),
+             LOG_TEXT("service", service_status(child->service).name),
+             LOG_NUMBER("epoch", child->epoch), LOG_TEXT("detail", child->detail), LOG_TEXT(0, 0));
+    finish(child, &outcome);
+}
+
+void child_refresh(struct job *job)
+{
+    struct child *child = (struct child *)job;
+    if (child->state != CHILD_LAUNCHED)
+        return;
+    int64_t lease_ms = elector_lease_ms(runtime_elector(runtime_of(child)));
+    if (job->slot->holder == SLOT_ENDED)
+        collect(child);
+    else if (clock_now_ms() - child->launched_ms > lease_ms && slot_withdraw(job->slot))
+        finish_unstarted(child); /* No keeper could be forked; another node may do better. */
+    else
+        publish_deadline(child);
+}
+
+static void start(void *user, int64_t epoch)
+{
+    struct child *child = user;
+    CHECK(child->state == CHILD_OFF);
+    child->state = CHILD_ELECTED;
+    child->epoch = epoch;
+    child->stop_by_ms = TIME_NEVER;
+    if (child->config.on_elected)
+        child->config.on_elected(child->config.user, epoch);
+    else
+        child_proceed(child);
+}
+
+void child_proceed(struct child *child)
+{
+    CHECK(child->state == CHILD_ELECTED);
+    child->launched_ms = clock_now_ms();
+    if (!group_leads(child->group, child->launched_ms))
+        return; /* `stop` is about to come. */
+    struct slot *slot = child->job.slot;
+    slot->epoch = child->epoch;
+    slot->stopping = false;
+    slot->signals = 0;
+    slot->killing = false;
+    slot->wait_status = W_EXITCODE(0, SIGKILL); /* unless a keeper lives to say otherwise */
+    slot->launch_errno = 0;
+    publish_deadline(child);
+    child->state = CHILD_LAUNCHED;
+    slot->holder = SLOT_WANTED;
+    warden_alert(child->warden, &child->job);
+}
+
+static void stop(void *user)
+{
+    struct child *child = user;
+    struct slot *slot = child->job.slot;
+    child->stop_by_ms = clock_now_ms();
+    if (child->stop_signal != SIGKILL)
+        child->stop_by_ms += child->job.stop_timeout_ms;
+
+    if (child->state == CHILD_OFF) {
+        service_closed(child->service);
+    } else if (child->state == CHILD_ELECTED || slot_withdraw(slot)) {
+        finish_unstarted(child);
+    } else if (child->state == CHILD_LAUNCHED) {
+        slot->stop_signal = child->stop_signal;
+        slot->stopping = true;
+        publish_deadline(child);
+        warden_alert(child->warden, &child->job);
+    }
+}
+
+void child_release(struct child *child)
+{
+    CHECK(child->state == CHILD_ENDED);
+    child->state = CHILD_OFF;
+    if (child->stop_by_ms != TIME_NEVER)
+        service_closed(child->service);
+    else if (group_leads(child->group, clock_now_ms()) &&
+             !runtime_is_shutting_down(runtime_of(child)))
+        service_failed(child->service, child->detail);
+    /* Otherwise `stop` is about to come, and the history gets the true reason. */
+}
+
+void child_set_stop_signal(struct child *child, int signal_number)
+{
+    child->stop_signal = signal_number;
+    if (signal_number == SIGKILL && child->state == CHILD_LAUNCHED &&
+        child->stop_by_ms != TIME_NEVER)
+        stop(child);
+}
+
+void child_signal(struct child *child, int signal_number)
+{
+    CHECK(signal_number > 0 && signal_number < 32);
+    child->job.slot->signals |= 1U << (unsigned)signal_number;
+    board_wake(child->job.slot->holder);
+}
+
+static char **copy_words(char *const *words)
+{
+    size_t count = 0;
+    while (words[count])
+        count++;
+    char **copy = check_alloc(calloc(count + 1, sizeof *copy));
+    for (size_t i = 0; i < count; i++)
+        copy[i] = check_alloc(strdup(words[i]));
+    return copy;
+}
+
+struct child *child_add(struct warden *warden, struct group *group,
+                        const struct child_config *config, struct error *error)
+{
+    static const struct service_ops ops = {.kind = "process", .start = start, .stop = stop};
+    CHECK(config->argv[0] != NULL);
+    if (!tree_check(error))
+        return NULL;
+    struct child *child = check_alloc(malloc(sizeof *child));
+    *child = (struct child){
+        .job = {.group = group_name(group),
+                .argv = copy_words(config->argv),
+                .stop_timeout_ms = config->stop_timeout_ms,
+                .keeps_stdin = config->keeps_stdin,
+                .in_terminal = config->in_terminal},
+        .warden = warden,
+        .group = group,
+        .config = *config,
+        .stop_signal = SIGTERM,
+    };
+    child->service = service_add(group, config->name, &ops, child, error);
+    if (!child->service) {
+        child_free(&child->job);
+        return NULL;
+    }
+    warden_take(warden, &child->job);
+    return child;
+}
+
+void child_free(struct job *job)
+{
+    for (char **word = job->argv; *word; word++)
+        free(*word);
+    free(job->argv);
+    free(job);
+}

@@ -1,0 +1,176 @@
+#include "supervise/keeper.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/check.h"
+#include "base/clock.h"
+#include "supervise/tree.h"
+#include "supervise/watch.h"
+
+struct keeper {
+    const struct board *board;
+    const struct job *job;
+    struct watch watch;
+    pid_t self;
+    char epoch_variable[48]; /* part of the environment */
+};
+
+/* One life of the command. */
+struct run {
+    pid_t command; /* 0 once reaped */
+    enum end_cause cause;
+    bool stop_seen;
+    int last_signal;
+    int64_t leftovers_until_ms;
+};
+
+static void set_environment(struct keeper *keeper)
+{
+    const struct board *board = keeper->board;
+    const char *const variables[][2] = {
+        {"PGBATON_GROUP", keeper->job->group},
+        {"PGBATON_ID", board->id},
+        {"PGBATON_PATH", board->store.path ? board->store.path : ""},
+        {"PGBATON_SCHEMA", board->store.schema},
+    };
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
+        CHECK(setenv(variables[i][0], variables[i][1], 1) == 0);
+}
+
+/* Runs after vfork(), so it makes system calls only. */
+static _Noreturn void become_command(const struct keeper *keeper)
+{
+    const struct job *job = keeper->job;
+    /* Only the terminal's foreground job may read it, and gets its Ctrl-C and Ctrl-Z. */
+    if (job->in_terminal)
+        (void)setpgid(0, keeper->board->node_group);
+    else
+        (void)setsid();
+    if (!job->keeps_stdin)
+        watch_silence(STDIN_FILENO);
+    /* The last resort, for when node, warden and keeper are all killed at once. */
+    (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() == keeper->self) {
+        sigset_t none;
+        sigemptyset(&none);
+        (void)sigprocmask(SIG_SETMASK, &none, NULL);
+        execvp(job->argv[0], job->argv);
+        job->slot->launch_errno = errno;
+    }
+    _exit(EXIT_FAILURE);
+}
+
+static pid_t launch(struct keeper *keeper)
+{
+    (void)snprintf(keeper->epoch_variable, sizeof keeper->epoch_variable, "PGBATON_EPOCH=%" PRId64,
+                   (int64_t)keeper->job->slot->epoch);
+    CHECK(putenv(keeper->epoch_variable) == 0);
+    /* fork() would copy the page tables of dozens of libraries, and posix_spawn() cannot ask for a
+     * signal at the parent's death. */
+    pid_t pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+    if (pid == 0)
+        become_command(keeper); // NOLINT(clang-analyzer-unix.Vfork)
+    if (pid < 0)
+        keeper->job->slot->launch_errno = errno;
+    return pid < 0 ? 0 : pid;
+}
+
+/* False when no descendant is left. */
+static bool reap(const struct job *job, struct run *run)
+{
+    for (;;) {
+        int status = 0;
+        pid_t pid = waitpid(-1, &status, WNOHANG | __WALL);
+        if (pid <= 0)
+            return pid == 0;
+        if (pid != run->command)
+            continue;
+        run->command = 0;
+        run->leftovers_until_ms = clock_now_ms() + job->stop_timeout_ms;
+        job->slot->wait_status = status;
+        if (job->slot->killing)
+            run->cause = END_KILLED;
+        else
+            run->cause = job->slot->stopping ? END_STOPPED : END_BY_ITSELF;
+    }
+}
+
+/* The number of a process group is ours only while its leader has not been reaped. */
+static pid_t own_group(const struct job *job, const struct run *run)
+{
+    return job->in_terminal ? 0 : run->command;
+}
+
+static void pass_on_signals(const struct job *job, struct run *run)
+{
+    struct slot *slot = job->slot;
+    uint32_t signals = atomic_exchange(&slot->signals, 0);
+    for (unsigned number = 1; number < 32 && run->command != 0; number++)
+        if (signals & (1U << number))
+            (void)kill(run->command, (int)number);
+
+    int stop_signal = 0;
+    if (slot->stopping && !run->stop_seen) {
+        run->stop_seen = true;
+        stop_signal = slot->stop_signal;
+    }
+    if (run->command == 0)
+        stop_signal = SIGTERM;
+    if (stop_signal != 0 && stop_signal != run->last_signal) {
+        run->last_signal = stop_signal;
+        tree_signal(stop_signal, own_group(job, run));
+    }
+}
+
+static enum end_cause keep(struct keeper *keeper)
+{
+    const struct job *job = keeper->job;
+    struct slot *slot = job->slot;
+    if (clock_now_ms() >= slot->kill_at_ms)
+        return END_KILLED;
+
+    struct run run = {.command = launch(keeper), .leftovers_until_ms = TIME_NEVER};
+    while (reap(job, &run)) {
+        int64_t kill_at_ms = time_min(slot->kill_at_ms, run.leftovers_until_ms);
+        if (keeper->watch.node_gone || clock_now_ms() >= kill_at_ms)
+            slot->killing = true;
+        if (slot->killing) {
+            if (own_group(job, &run) != 0)
+                (void)kill(-run.command, SIGKILL);
+            (void)tree_kill(NULL);
+            kill_at_ms = TIME_NEVER;
+        } else {
+            pass_on_signals(job, &run);
+        }
+        watch_wait(&keeper->watch, kill_at_ms);
+    }
+    return run.cause;
+}
+
+void keeper_main(struct board *board, const struct job *job, pid_t warden)
+{
+    struct keeper keeper = {.board = board, .job = job, .self = getpid()};
+    watch_open(&keeper.watch, "baton-keeper", &board->lifeline);
+    (void)setpgid(0, 0);
+    (void)setrlimit(RLIMIT_NOFILE, &board->open_files);
+    set_environment(&keeper);
+
+    struct slot *slot = job->slot;
+    if (getppid() == warden)
+        slot->keeper = keeper.self;
+    while (!keeper.watch.node_gone && getppid() == warden) {
+        pid_t wanted = SLOT_WANTED;
+        if (atomic_compare_exchange_strong(&slot->holder, &wanted, keeper.self))
+            slot_end(board, slot, keep(&keeper));
+        else
+            watch_wait(&keeper.watch, TIME_NEVER);
+    }
+    _exit(EXIT_SUCCESS);
+}
