@@ -1,0 +1,164 @@
+#include "http/access.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include <gnutls/crypto.h>
+
+#include "base/check.h"
+#include "http/reply.h"
+#include "http/server.h"
+
+static void digest(const char *token, size_t size, unsigned char out[static ACCESS_DIGEST_SIZE])
+{
+    CHECK(gnutls_hash_fast(GNUTLS_DIG_SHA256, token, size, out) == 0);
+}
+
+void access_init(struct access *access, const struct settings *settings)
+{
+    if (settings->token)
+        digest(settings->token, strlen(settings->token), access->admin);
+    if (settings->read_token)
+        digest(settings->read_token, strlen(settings->read_token), access->read);
+}
+
+static bool has_tokens(const struct settings *settings)
+{
+    return settings->token || settings->read_token;
+}
+
+bool access_is_restricted(const struct settings *settings, bool loopback)
+{
+    return !has_tokens(settings) && !loopback && !settings->no_auth;
+}
+
+enum bearer {
+    BEARER_NONE,
+    BEARER_UNKNOWN,
+    BEARER_READ,
+    BEARER_ADMIN,
+};
+
+static enum bearer identify(const struct request *request)
+{
+    static const char scheme[] = "Bearer ";
+    const char *token = request_header(request, MHD_HTTP_HEADER_AUTHORIZATION);
+    if (!token || strncasecmp(token, scheme, strlen(scheme)) != 0)
+        return BEARER_NONE;
+    token += strlen(scheme);
+    token += strspn(token, " ");
+    size_t size = strlen(token);
+    while (size > 0 && token[size - 1] == ' ')
+        size--;
+
+    const struct http *http = request->http;
+    unsigned char given[ACCESS_DIGEST_SIZE];
+    digest(token, size, given);
+    if (http->settings->token && gnutls_memcmp(given, http->access.admin, sizeof given) == 0)
+        return BEARER_ADMIN;
+    if (http->settings->read_token && gnutls_memcmp(given, http->access.read, sizeof given) == 0)
+        return BEARER_READ;
+    return BEARER_UNKNOWN;
+}
+
+bool access_is_admin(const struct request *request)
+{
+    return !has_tokens(request->http->settings) || identify(request) == BEARER_ADMIN;
+}
+
+static bool check_token(struct request *request, enum access_need need)
+{
+    if (need == ACCESS_PROBE || need == ACCESS_PAGE)
+        return true;
+    enum bearer bearer = identify(request);
+    if (bearer == BEARER_NONE)
+        return reply_problem(request, MHD_HTTP_UNAUTHORIZED,
+                             "a token is needed: send \"Authorization: Bearer TOKEN\"");
+    if (bearer == BEARER_UNKNOWN)
+        return reply_problem(request, MHD_HTTP_UNAUTHORIZED, "the token is not one of this node's");
+    if (bearer == BEARER_READ && need == ACCESS_ADMIN)
+        return reply_problem(request, MHD_HTTP_FORBIDDEN,
+                             "the read token changes nothing; this needs the admin token (--token)");
+    return true;
+}
+
+static const char *skip_scheme(const char *url)
+{
+    const char *separator = strstr(url, "://");
+    return separator ? separator + strlen("://") : url;
+}
+
+/* The host of a URL or of HOST:PORT, without brackets; empty if it does not fit. */
+static void copy_host(const char *url, char host[static NI_MAXHOST])
+{
+    const char *start = skip_scheme(url);
+    bool bracketed = *start == '[';
+    start += bracketed;
+    size_t size = strcspn(start, bracketed ? "]" : ":/");
+    if (size >= NI_MAXHOST)
+        size = 0;
+    memcpy(host, start, size);
+    host[size] = '\0';
+}
+
+static bool names_host(const char *url, const char *host)
+{
+    char named[NI_MAXHOST];
+    copy_host(url, named);
+    return strcasecmp(named, host) == 0;
+}
+
+static bool is_own_host(const struct http *http, const char *header)
+{
+    char host[NI_MAXHOST];
+    copy_host(header, host);
+    if (listen_is_loopback(host) || strcasecmp(host, "localhost") == 0 ||
+        names_host(http->socket.url, host) || names_host(http_url(http), host))
+        return true;
+    const struct text_list *allowed = &http->settings->allowed_hosts;
+    for (size_t i = 0; i < allowed->count; i++) {
+        if (names_host(allowed->items[i], host))
+            return true;
+    }
+    return false;
+}
+
+/* A page on another site reaches a private address by pointing its own name at it (Host), by
+ * script (Origin), or through an image or a frame (Sec-Fetch-Site). */
+static bool check_site(struct request *request, enum access_need need)
+{
+    const struct http *http = request->http;
+    const char *host = request_header(request, MHD_HTTP_HEADER_HOST);
+    bool knows_its_names =
+        http->socket.loopback || (http->settings->allowed_hosts.count > 0 && need != ACCESS_PROBE);
+    if (host && knows_its_names && !is_own_host(http, host))
+        return reply_problem(request, MHD_HTTP_FORBIDDEN,
+                             "the Host \"%s\" is not a name of this node: add it with "
+                             "--allow-host, or set a token",
+                             host);
+
+    const char *origin = request_header(request, MHD_HTTP_HEADER_ORIGIN);
+    if (origin && (!host || strcasecmp(skip_scheme(origin), host) != 0))
+        return reply_problem(request, MHD_HTTP_FORBIDDEN,
+                             "the Origin \"%s\" is another site, and this node has no token",
+                             origin);
+
+    const char *site = request_header(request, "Sec-Fetch-Site");
+    if (site && need != ACCESS_PAGE && strcmp(site, "cross-site") == 0)
+        return reply_problem(request, MHD_HTTP_FORBIDDEN,
+                             "the request comes from another site, and this node has no token");
+    return true;
+}
+
+bool access_check(struct request *request, enum access_need need)
+{
+    const struct http *http = request->http;
+    if (has_tokens(http->settings))
+        return check_token(request, need);
+    if (access_is_restricted(http->settings, http->socket.loopback) && need != ACCESS_PROBE &&
+        need != ACCESS_METRICS)
+        return reply_problem(request, MHD_HTTP_FORBIDDEN,
+                             "this node listens beyond loopback without a token, so it serves only "
+                             "probes and metrics: start it with --token, or with --no-auth");
+    return check_site(request, need);
+}

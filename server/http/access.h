@@ -1,0 +1,37 @@
+/* Who may call what: bearer tokens and, where there are none, the rules that keep out other
+ * machines and other sites' web pages. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "settings/settings.h"
+
+#define ACCESS_DIGEST_SIZE 32
+
+struct request;
+
+/* What a route asks of its caller. */
+enum access_need {
+    ACCESS_PROBE,   /* nothing */
+    ACCESS_PAGE,    /* a file of the dashboard: no token, and a link on any site may lead to it */
+    ACCESS_METRICS, /* as ACCESS_READ, but also served beyond loopback by a node without tokens */
+    ACCESS_READ,
+    ACCESS_ADMIN,
+};
+
+/* SHA-256 of the tokens: comparing digests gives away neither a token's bytes nor its length. */
+struct access {
+    unsigned char admin[ACCESS_DIGEST_SIZE];
+    unsigned char read[ACCESS_DIGEST_SIZE];
+};
+
+void access_init(struct access *access, const struct settings *settings);
+
+/* Whether a node serves only probes and metrics. */
+bool access_is_restricted(const struct settings *settings, bool loopback);
+
+/* Returns false after replying 401 or 403. */
+bool access_check(struct request *request, enum access_need need);
+
+/* Whether the caller may use ACCESS_ADMIN routes. */
+bool access_is_admin(const struct request *request);

@@ -1,0 +1,165 @@
+#include "http/dispatch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/check.h"
+#include "http/connection.h"
+#include "http/hold.h"
+#include "http/reply.h"
+#include "http/route.h"
+#include "http/server.h"
+
+void *dispatch_begin(void *server, const char *uri, struct MHD_Connection *mhd)
+{
+    struct http *http = server;
+    struct connection *connection = connection_of(mhd);
+    const char *query = uri ? strchr(uri, '?') : NULL;
+    if (query)
+        connection->request.raw_query = check_alloc(strdup(query));
+    connection_allow(connection, LIMIT_REQUEST_MS);
+    http->request_count++;
+    return &connection->request;
+}
+
+size_t dispatch_keep_escapes(void *server, struct MHD_Connection *mhd, const char *text)
+{
+    (void)server, (void)mhd;
+    return strlen(text);
+}
+
+static bool refuse_large_body(struct request *request)
+{
+    return reply_problem(request, STATUS_TOO_LARGE, "the body is larger than %d bytes",
+                         LIMIT_BODY_BYTES);
+}
+
+static bool find_route(struct request *request, const char *method)
+{
+    request->route = route_find(method, request->path);
+    if (request->route)
+        return true;
+    if (route_find(NULL, request->path))
+        return reply_problem(request, MHD_HTTP_METHOD_NOT_ALLOWED, "%.20s is not a method of %s",
+                             method, request->path);
+    return reply_problem(request, MHD_HTTP_NOT_FOUND,
+                         "there is no route %.500s; /openapi.json lists them", request->path);
+}
+
+/* Everything that can be refused without the body is refused before it. */
+static bool admit(struct request *request, const char *method)
+{
+    const char *length_text = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    unsigned long long length = length_text ? strtoull(length_text, NULL, 10) : 0;
+    request->has_body = length > 0 || request_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING);
+    if (!find_route(request, method))
+        return false;
+    const struct route *route = request->route;
+    if (request->connection->surplus && route->access != ACCESS_PROBE) {
+        request->http->refusal_count++;
+        return reply_problem(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                             "this node is at its limit of %zu connections",
+                             request->http->connection_limit);
+    }
+    if (!access_check(request, route->access))
+        return false;
+    struct error error;
+    if (!route_read_url(request, &error))
+        return reply_error(request, &error);
+    if (request->has_body && request_header(request, MHD_HTTP_HEADER_CONTENT_ENCODING))
+        return reply_problem(request, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE,
+                             "send the body as it is, without a Content-Encoding");
+    return route->body == ROUTE_BODY_UPLOAD || length <= LIMIT_BODY_BYTES ||
+           refuse_large_body(request);
+}
+
+static void on_head(struct request *request, const char *method)
+{
+    if (admit(request, method) && request->route->body == ROUTE_BODY_UPLOAD)
+        request->route->handle(request);
+    if (request->phase == REQUEST_HEAD)
+        request->phase = REQUEST_BODY;
+}
+
+/* Returns how many bytes are dealt with. */
+static size_t on_data(struct request *request, const char *bytes, size_t size)
+{
+    if (request->phase == REQUEST_REFUSED)
+        return size;
+    if (request->hold) {
+        size_t taken = hold_ops(request)->on_data(request, bytes, size);
+        hold_note_input(request);
+        return request->paused ? taken : size;
+    }
+    if (size > LIMIT_BODY_BYTES - request->body_size) {
+        refuse_large_body(request);
+        return size;
+    }
+    if (!request->body)
+        request->body = check_alloc(malloc(LIMIT_BODY_BYTES + 1));
+    memcpy(request->body + request->body_size, bytes, size);
+    request->body_size += size;
+    request->body[request->body_size] = '\0';
+    return size;
+}
+
+static void on_whole(struct request *request)
+{
+    request->phase = REQUEST_WHOLE;
+    connection_allow(request->connection, LIMIT_IDLE_MS);
+    if (request->status != 0)
+        return;
+    struct error error;
+    if (request->hold)
+        hold_ops(request)->on_end(request);
+    else if (!request_parse_body(request, &error) || (request->route->body == ROUTE_BODY_NONE &&
+                                                      !request_check_fields(request, NULL, &error)))
+        reply_error(request, &error);
+    else
+        request->route->handle(request);
+    CHECK(request->status != 0 || request->paused);
+}
+
+static enum MHD_Result hand_over_response(struct request *request)
+{
+    if (request->phase == REQUEST_ABORTED)
+        return MHD_NO;
+    struct MHD_Response *response = request->response;
+    /* A response before the last call closes the connection: right only to forestall a body. */
+    if (!response || (request->phase != REQUEST_WHOLE && !request->has_body))
+        return MHD_YES;
+    request->response = NULL;
+    enum MHD_Result result = MHD_queue_response(request->connection->mhd, request->status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+enum MHD_Result dispatch_step(void *server, struct MHD_Connection *mhd, const char *path,
+                              const char *method, const char *version, const char *bytes,
+                              size_t *size, void **context)
+{
+    (void)server, (void)mhd;
+    struct request *request = *context;
+    if (request->phase == REQUEST_ABORTED || (request->phase == REQUEST_REFUSED && *size == 0))
+        return MHD_NO;
+    if (request->phase == REQUEST_HEAD) {
+        request->path = path;
+        request->is_http_1_0 = strcmp(version, MHD_HTTP_VERSION_1_0) == 0;
+        on_head(request, method);
+    } else if (*size > 0) {
+        *size -= on_data(request, bytes, *size);
+    } else {
+        on_whole(request);
+    }
+    return hand_over_response(request);
+}
+
+void dispatch_end(void *server, struct MHD_Connection *mhd, void **context,
+                  enum MHD_RequestTerminationCode code)
+{
+    (void)server, (void)context, (void)code;
+    struct connection *connection = connection_of(mhd);
+    request_reset(&connection->request);
+    if (!connection->surplus)
+        connection_allow(connection, LIMIT_IDLE_MS);
+}

@@ -1,0 +1,214 @@
+#include "http/http.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/check.h"
+#include "base/clock.h"
+#include "http/certificate.h"
+#include "http/connection.h"
+#include "http/dispatch.h"
+#include "http/hold.h"
+#include "http/server.h"
+#include "http/status.h"
+#include "log/log.h"
+#include "runtime/runtime.h"
+
+/* Half of it is the most that one read of an upload brings. All of it is zeroed between two
+ * requests, so more would slow the small ones. */
+#define CONNECTION_MEMORY_BYTES ((size_t)64 * 1024)
+
+/* How long streams may write before the rest of the loop, and so the beat, gets its turn. */
+#define TURN_MS 5
+
+/* A resumed request needs a pass to get its reply, one to send it and one to end. */
+#define CLOSING_PASSES 4
+
+#define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
+
+struct http *http_open(const struct settings *settings, struct error *error)
+{
+    struct http *http = check_alloc(calloc(1, sizeof *http));
+    http->settings = settings;
+    http->socket.fd = -1;
+    LIST_INIT(&http->connections);
+    TAILQ_INIT(&http->due);
+    access_init(&http->access, settings);
+    if (!http_reload_tls(http, error) || !listen_open(&http->socket, settings, error)) {
+        http_close(http);
+        return NULL;
+    }
+    return http;
+}
+
+const char *http_address(const struct http *http)
+{
+    return http->socket.address;
+}
+
+const char *http_url(const struct http *http)
+{
+    return http->settings->advertise ? http->settings->advertise : http->socket.url;
+}
+
+bool http_reload_tls(struct http *http, struct error *error)
+{
+    const struct settings *settings = http->settings;
+    if (!settings->tls_cert)
+        return true;
+    struct certificate *fresh = certificate_load(settings->tls_cert, settings->tls_key, error);
+    if (!fresh)
+        return false;
+    certificate_release(http->certificate);
+    http->certificate = fresh;
+    return true;
+}
+
+static void run_daemon(struct http *http)
+{
+    http->daemon_is_due = false;
+    CHECK(MHD_run(http->daemon) == MHD_YES);
+    /* The daemon has no timeouts of its own, so any that it reports is work left over. */
+    MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
+    if (MHD_get_timeout(http->daemon, &timeout_ms) == MHD_YES)
+        http->daemon_is_due = true;
+}
+
+/* Streams run straight after the daemon, so a tuple leaves in the turn in which it came. */
+static void take_turn(struct http *http)
+{
+    if (http->daemon_is_due)
+        run_daemon(http);
+    int64_t until_ms = clock_now_ms() + TURN_MS;
+    while (hold_run_next(http) && clock_now_ms() < until_ms)
+        continue;
+    if (http->daemon_is_due || !TAILQ_EMPTY(&http->due))
+        http_wake(http);
+    else
+        uv_idle_stop(&http->idle);
+}
+
+static void on_idle(uv_idle_t *idle)
+{
+    take_turn(idle->data);
+}
+
+static void on_readable(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    struct http *http = poll->data;
+    http->daemon_is_due = true;
+    take_turn(http);
+}
+
+void http_wake(struct http *http)
+{
+    uv_idle_start(&http->idle, on_idle);
+}
+
+static struct MHD_Daemon *start_daemon(struct http *http)
+{
+    /* "Turbo" reads a new connection at once, and closes without a shutdown() that would come
+     * before the reset of wire_reset_on_close(). */
+    unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_TURBO;
+    struct MHD_OptionItem tls[] = {
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES},
+        {MHD_OPTION_HTTPS_CERT_CALLBACK, 0, __extension__(void *) certificate_none},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    if (http->certificate)
+        flags |= MHD_USE_TLS;
+    else
+        tls[0].option = MHD_OPTION_END;
+    // clang-format off
+    return MHD_start_daemon(flags, 0, NULL, NULL, dispatch_step, http,
+                            MHD_OPTION_LISTEN_SOCKET, http->socket.fd,
+                            MHD_OPTION_CONNECTION_LIMIT, connection_fit_limits(http),
+                            MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY_BYTES,
+                            MHD_OPTION_NOTIFY_CONNECTION, connection_notify, http,
+                            MHD_OPTION_URI_LOG_CALLBACK, dispatch_begin, http,
+                            MHD_OPTION_UNESCAPE_CALLBACK, dispatch_keep_escapes, http,
+                            MHD_OPTION_NOTIFY_COMPLETED, dispatch_end, http,
+                            MHD_OPTION_ARRAY, tls,
+                            MHD_OPTION_END);
+    // clang-format on
+}
+
+bool http_start(struct http *http, struct runtime *runtime, struct feeds *feeds,
+                struct remotes *remotes, struct error *error)
+{
+    http->runtime = runtime;
+    http->elector = runtime_elector(runtime);
+    http->feeds = feeds;
+    http->remotes = remotes;
+    http->daemon = start_daemon(http);
+    if (!http->daemon)
+        return error_set(error, ERROR_SYSTEM, "cannot start the HTTP server on %s",
+                         http->socket.address);
+    http->status_cache = status_cache_new();
+
+    uv_loop_t *loop = runtime_loop(runtime);
+    int fd = MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    CHECK(uv_poll_init(loop, &http->poll, fd) == 0);
+    CHECK(uv_idle_init(loop, &http->idle) == 0);
+    CHECK(uv_timer_init(loop, &http->sweep) == 0);
+    http->poll.data = http;
+    http->idle.data = http;
+    http->sweep.data = http;
+    http->open_handles = 3;
+    CHECK(uv_poll_start(&http->poll, UV_READABLE, on_readable) == 0);
+
+    if (access_is_restricted(http->settings, http->socket.loopback))
+        log_warn("serving only probes and metrics: beyond loopback, set --token or --no-auth",
+                 LOG_TEXT("address", http->socket.address));
+    return true;
+}
+
+/* Gives streams the chance to end cleanly, and replies to leave. Whatever still waits is dropped,
+ * since the daemon cannot stop while a connection is paused. */
+static void end_requests(struct http *http)
+{
+    struct connection *connection = NULL;
+    http->closing = true;
+    LIST_FOREACH (connection, &http->connections, link) {
+        const struct hold_ops *ops = hold_ops(&connection->request);
+        if (ops && ops->run)
+            hold_schedule(&connection->request);
+    }
+    for (int pass = 0; pass < CLOSING_PASSES; pass++) {
+        while (hold_run_next(http))
+            continue;
+        run_daemon(http);
+    }
+    LIST_FOREACH (connection, &http->connections, link) {
+        if (connection->request.hold)
+            hold_abort(&connection->request);
+    }
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    struct http *http = handle->data;
+    if (--http->open_handles == 0)
+        free(http);
+}
+
+void http_close(struct http *http)
+{
+    if (!http)
+        return;
+    if (!http->daemon) {
+        if (http->socket.fd >= 0)
+            close(http->socket.fd);
+        certificate_release(http->certificate);
+        free(http);
+        return;
+    }
+    end_requests(http);
+    uv_close((uv_handle_t *)&http->poll, on_closed);
+    MHD_stop_daemon(http->daemon);
+    uv_close((uv_handle_t *)&http->idle, on_closed);
+    uv_close((uv_handle_t *)&http->sweep, on_closed);
+    status_cache_free(http->status_cache);
+    certificate_release(http->certificate);
+}

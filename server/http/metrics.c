@@ -1,0 +1,135 @@
+#include "http/metrics.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "election/service.h"
+#include "feed/feed.h"
+#include "http/server.h"
+#include "runtime/runtime.h"
+
+#define MS_PER_SECOND 1000.0
+
+/* Only the fields of the scope that was read are set. */
+struct metric_values {
+    double ready, db_up, db_calls, db_call_failures, db_connects, beats, beat_seconds;
+    double lease_seconds, memory, memory_limit;
+    double requests, refusals, connections, connection_limit, streams, stream_limit;
+
+    double is_leader, has_leader, is_candidate, in_jeopardy, leader_changes, services_running;
+
+    double accepted, accepted_bytes, duplicates, skipped, dropped, delivered_bytes, cut_off;
+    double producers, consumers, behind_seconds, buffer, buffer_limit, buffer_tuples;
+};
+
+#define AT(field) offsetof(struct metric_values, field)
+
+const struct metric metrics[] = {
+    {"ready", METRIC_NODE, AT(ready), "1 if the node has a live session and has joined its groups."},
+    {"db_up", METRIC_NODE, AT(db_up), "1 if the node is connected to the database."},
+    {"db_calls_total", METRIC_NODE, AT(db_calls), "Calls to the database."},
+    {"db_call_failures_total", METRIC_NODE, AT(db_call_failures), "Calls to the database that failed."},
+    {"db_connects_total", METRIC_NODE, AT(db_connects), "Connections made to the database."},
+    {"beats_total", METRIC_NODE, AT(beats), "Renewals of the lease."},
+    {"last_beat_duration_seconds", METRIC_NODE, AT(beat_seconds), "How long the last renewal took."},
+    {"lease_seconds", METRIC_NODE, AT(lease_seconds), "The lease setting."},
+    {"memory_bytes", METRIC_NODE, AT(memory), "Memory that all groups' logs take."},
+    {"memory_limit_bytes", METRIC_NODE, AT(memory_limit), "The memory setting."},
+    {"http_requests_total", METRIC_NODE, AT(requests), "HTTP requests begun."},
+    {"http_refusals_total", METRIC_NODE, AT(refusals), "Requests refused at the limit of connections or streams."},
+    {"http_connections", METRIC_NODE, AT(connections), "Open HTTP connections."},
+    {"http_connections_limit", METRIC_NODE, AT(connection_limit), "Most HTTP connections."},
+    {"http_streams", METRIC_NODE, AT(streams), "Open uploads and outputs."},
+    {"http_streams_limit", METRIC_NODE, AT(stream_limit), "Most uploads and outputs."},
+    {"is_leader", METRIC_GROUP, AT(is_leader), "1 if this node leads the group."},
+    {"has_leader", METRIC_GROUP, AT(has_leader), "1 if this node knows of a leader."},
+    {"is_candidate", METRIC_GROUP, AT(is_candidate), "1 if this node is a candidate."},
+    {"in_jeopardy", METRIC_GROUP, AT(in_jeopardy), "1 if this node leads and its last renewal failed."},
+    {"leader_changes_total", METRIC_GROUP, AT(leader_changes), "Leaderships that this node has seen begin."},
+    {"services_running", METRIC_GROUP, AT(services_running), "Services that run or are closing on this node."},
+    {"tuples_accepted_total", METRIC_STREAM, AT(accepted), "Tuples taken in."},
+    {"tuples_duplicate_total", METRIC_STREAM, AT(duplicates), "Tuples that were sent again, and ignored."},
+    {"tuples_skipped_total", METRIC_STREAM, AT(skipped), "Bad lines that were skipped."},
+    {"tuples_dropped_total", METRIC_STREAM, AT(dropped), "Tuples dropped while a replay or a consumer was owed them."},
+    {"accepted_bytes_total", METRIC_STREAM, AT(accepted_bytes), "Bytes of the tuples taken in."},
+    {"delivered_bytes_total", METRIC_STREAM, AT(delivered_bytes), "Bytes of tuples sent, summed over consumers."},
+    {"consumers_cut_off_total", METRIC_STREAM, AT(cut_off), "Consumers that were cut off."},
+    {"producers", METRIC_STREAM, AT(producers), "Open inputs."},
+    {"consumers", METRIC_STREAM, AT(consumers), "Open outputs."},
+    {"output_lag_seconds", METRIC_STREAM, AT(behind_seconds), "Age of the oldest tuple that the output still owes."},
+    {"buffer_bytes", METRIC_STREAM, AT(buffer), "Memory that the group's log takes."},
+    {"buffer_limit_bytes", METRIC_STREAM, AT(buffer_limit), "The buffer setting."},
+    {"buffer_tuples", METRIC_STREAM, AT(buffer_tuples), "Tuples held."},
+    {0},
+};
+
+static void read_node(const struct http *http, struct metric_values *values)
+{
+    struct node_stats stats = node_stats(runtime_node(http->runtime));
+    values->ready = elector_is_ready(http->elector, clock_now_ms());
+    values->db_up = stats.db_up;
+    values->db_calls = (double)stats.calls;
+    values->db_call_failures = (double)stats.call_failures;
+    values->db_connects = (double)stats.connects;
+    values->beats = (double)stats.beats;
+    values->beat_seconds = (double)stats.last_beat_ms / MS_PER_SECOND;
+    values->lease_seconds = (double)elector_lease_ms(http->elector) / MS_PER_SECOND;
+    values->memory = (double)feeds_memory_bytes(http->feeds);
+    values->memory_limit = (double)http->settings->memory_bytes;
+    values->requests = (double)http->request_count;
+    values->refusals = (double)http->refusal_count;
+    values->connections = (double)http->connection_count;
+    values->connection_limit = (double)http->connection_limit;
+    values->streams = (double)http->stream_count;
+    values->stream_limit = (double)http->stream_limit;
+}
+
+static bool read_group(const struct group *group, struct metric_values *values)
+{
+    struct group_status status = group_status(group, clock_now_ms());
+    values->is_leader = status.state == GROUP_LEADING;
+    values->has_leader = status.leader_id != NULL;
+    values->is_candidate = status.candidate;
+    values->in_jeopardy = status.in_jeopardy;
+    values->leader_changes = (double)status.leader_changes;
+    for (const struct service *service = service_next(group, NULL); service;
+         service = service_next(group, service))
+        values->services_running += service_status(service).state != SERVICE_WAITING;
+    return status.known;
+}
+
+static bool read_stream(const struct stream *stream, struct metric_values *values)
+{
+    if (!stream)
+        return false;
+    struct stream_stats stats = stream_stats(stream);
+    values->accepted = (double)stats.accepted;
+    values->accepted_bytes = (double)stats.accepted_bytes;
+    values->duplicates = (double)stats.duplicates;
+    values->skipped = (double)stats.skipped;
+    values->dropped = (double)stats.dropped;
+    values->delivered_bytes = (double)stats.delivered_bytes;
+    values->cut_off = (double)stats.consumers_cut_off;
+    values->producers = (double)stats.producers;
+    values->consumers = (double)stats.consumers;
+    values->behind_seconds = (double)stream_behind_ms(stream, clock_now_ms()) / MS_PER_SECOND;
+    values->buffer = (double)stats.memory_bytes;
+    values->buffer_limit = (double)stream_options(stream)->buffer_bytes;
+    values->buffer_tuples = (double)stats.held_tuples;
+    return true;
+}
+
+bool metric_read(const struct metric *metric, const struct http *http, const struct group *group,
+                 double *value)
+{
+    struct metric_values values = {0};
+    bool present = true;
+    if (metric->scope == METRIC_NODE)
+        read_node(http, &values);
+    else if (metric->scope == METRIC_GROUP)
+        present = read_group(group, &values);
+    else
+        present = read_stream(feed_stream(group), &values);
+    memcpy(value, (const char *)&values + metric->offset, sizeof *value);
+    return present;
+}

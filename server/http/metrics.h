@@ -1,0 +1,29 @@
+/* What /metrics reports. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "election/group.h"
+
+struct http;
+
+enum metric_scope {
+    METRIC_NODE,
+    METRIC_GROUP,  /* each group that the node knows of */
+    METRIC_STREAM, /* each group that it has a stream for */
+};
+
+struct metric {
+    const char *name; /* after "pgbaton_"; a counter's ends in "_total" */
+    enum metric_scope scope;
+    size_t offset; /* private */
+    const char *help;
+};
+
+/* Ends with a row whose name is NULL. */
+extern const struct metric metrics[];
+
+/* Reads `metric`, for `group` unless it is the node's. False if that group does not have it. */
+bool metric_read(const struct metric *metric, const struct http *http, const struct group *group,
+                 double *value);

@@ -1,0 +1,42 @@
+/* Replies. A request gets one, from its handler or later; it resumes a paused request. All but
+ * reply_with() also release its hold, and with that its state. */
+#pragma once
+
+#include <stdbool.h>
+
+#include <cjson/cJSON.h>
+#include <microhttpd.h>
+
+#include "base/error.h"
+#include "http/request.h"
+
+#define REPLY_JSON "application/json"
+
+/* libmicrohttpd has renamed this one between the versions that we build with. */
+#define STATUS_TOO_LARGE 413U
+
+/* Takes over `response`. */
+void reply_with(struct request *request, unsigned status, struct MHD_Response *response);
+
+/* Replies at once, from a route's handler, with a response that stays the caller's. */
+void reply_shared(struct request *request, unsigned status, struct MHD_Response *response);
+
+/* Takes over `json`. */
+void reply_json(struct request *request, unsigned status, cJSON *json);
+void reply_no_content(struct request *request);
+
+/* These send application/problem+json, also while the body is still coming, and return false. */
+bool reply_problem(struct request *request, unsigned status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+bool reply_error(struct request *request, const struct error *error);
+
+/* Takes over `members`, an object with more to say than `detail`. */
+bool reply_problem_with(struct request *request, unsigned status, const char *detail,
+                        cJSON *members);
+
+unsigned reply_status_of(const struct error *error);
+
+/* For those who build a response themselves. `json` is taken over. */
+struct MHD_Response *response_from_json(cJSON *json, const char *content_type);
+void response_set_type(struct MHD_Response *response, const char *content_type);
+void response_add_header(struct MHD_Response *response, const char *name, const char *value);

@@ -1,0 +1,152 @@
+/* Groups as the database has them, with what only this node knows added. */
+#include "base/clock.h"
+#include "base/check.h"
+#include "election/elector.h"
+#include "election/service.h"
+#include "feed/feed.h"
+#include "http/json.h"
+#include "http/query.h"
+#include "http/reply.h"
+#include "http/routes/handlers.h"
+#include "http/server.h"
+#include "http/status.h"
+
+static void add_services(cJSON *json, const struct group *group)
+{
+    cJSON *list = json_add(json, "services", cJSON_CreateArray());
+    for (const struct service *service = group ? service_next(group, NULL) : NULL; service;
+         service = service_next(group, service)) {
+        struct service_status status = service_status(service);
+        cJSON *item = json_object();
+        json_add_text(item, "name", status.name);
+        json_add_text(item, "kind", status.kind);
+        json_add_text(item, "state", service_state_name(status.state));
+        CHECK(cJSON_AddItemToArray(list, item));
+    }
+}
+
+static void add_stream(cJSON *json, const struct stream *stream)
+{
+    if (!stream) {
+        json_add(json, "buffer", cJSON_CreateNull());
+        json_add(json, "stream", cJSON_CreateNull());
+        return;
+    }
+    struct stream_stats stats = stream_stats(stream);
+    cJSON *buffer = json_add(json, "buffer", json_object());
+    json_add_integer(buffer, "limit_bytes", stream_options(stream)->buffer_bytes);
+    json_add_integer(buffer, "used_bytes", (int64_t)stats.memory_bytes);
+    json_add_integer(buffer, "tuples", (int64_t)stats.held_tuples);
+    json_add_integer(buffer, "span_ms", stats.held_tuples ? stats.newest_ms - stats.oldest_ms : 0);
+    json_add_keys_held(buffer, &stats);
+
+    cJSON *counters = json_add(json, "stream", json_object());
+    json_add_integer(counters, "accepted", (int64_t)stats.accepted);
+    json_add_integer(counters, "accepted_bytes", (int64_t)stats.accepted_bytes);
+    json_add_integer(counters, "duplicates", (int64_t)stats.duplicates);
+    json_add_integer(counters, "skipped", (int64_t)stats.skipped);
+    json_add_integer(counters, "dropped", (int64_t)stats.dropped);
+    json_add_integer(counters, "delivered_bytes", (int64_t)stats.delivered_bytes);
+    json_add_integer(counters, "consumers_cut_off", (int64_t)stats.consumers_cut_off);
+    json_add_integer(counters, "producers", (int64_t)stats.producers);
+    json_add_integer(counters, "consumers", (int64_t)stats.consumers);
+    json_add_integer(counters, "behind_ms", stream_behind_ms(stream, clock_now_ms()));
+}
+
+static void complete_group(const struct http *http, cJSON *json)
+{
+    query_keep_session(cJSON_GetObjectItemCaseSensitive(json, "main"));
+    query_keep_session(cJSON_GetObjectItemCaseSensitive(json, "guard"));
+    const cJSON *candidates = cJSON_GetObjectItemCaseSensitive(json, "candidates");
+    cJSON *candidate = NULL;
+    cJSON_ArrayForEach (candidate, candidates)
+        query_keep_session(candidate);
+
+    const char *name = json_text(json, "group");
+    const struct group *group = name ? elector_find(http->elector, name) : NULL;
+    if (group) {
+        struct group_status status = group_status(group, clock_now_ms());
+        json_add(json, "status", status_to_json(http, &status));
+    } else {
+        json_add(json, "status", cJSON_CreateNull());
+    }
+    add_services(json, group);
+    add_stream(json, group ? feed_stream(group) : NULL);
+}
+
+static void on_groups(struct request *request, cJSON *reply, const struct error *error)
+{
+    const cJSON *groups = cJSON_GetObjectItemCaseSensitive(reply, "groups");
+    cJSON *group = NULL;
+    cJSON_ArrayForEach (group, groups)
+        complete_group(request->http, group);
+    query_pass_on(request, reply, error);
+}
+
+static bool read_page(const struct request *request, cJSON *arguments, struct error *error)
+{
+    static const struct setting limit_row = {
+        .name = "limit", .kind = SETTING_INTEGER, .min = 1, .max = LIMIT_PAGE};
+    const char *after = NULL;
+    const char *search = NULL;
+    int64_t limit = 0;
+    if (!request_text(request, "after", &after, error) ||
+        !request_text(request, "search", &search, error) ||
+        !request_value(request, &limit_row, &limit, error))
+        return false;
+    if (after)
+        json_add_text(arguments, "after", after);
+    if (search)
+        json_add_text(arguments, "search", search);
+    if (limit)
+        json_add_integer(arguments, "limit", limit);
+    return true;
+}
+
+void handle_groups(struct request *request)
+{
+    cJSON *arguments = json_object();
+    struct error error;
+    if (read_page(request, arguments, &error)) {
+        query_start(request, "list_groups", arguments, on_groups);
+    } else {
+        cJSON_Delete(arguments);
+        reply_error(request, &error);
+    }
+}
+
+/* For when the database is down, or has not been told of the group yet. NULL if there is nothing. */
+static cJSON *group_from_memory(const struct request *request, const struct error *why)
+{
+    const struct group *group = elector_find(request->http->elector, request->group);
+    if (!group)
+        return NULL;
+    struct group_status status = group_status(group, clock_now_ms());
+    if (!status.known || (why->kind == ERROR_NOT_FOUND && !status.candidate))
+        return NULL;
+    cJSON *json = query_for_group(request);
+    json_add_text(json, "partial", why->text);
+    json_add_text(json, "leader_id", status.leader_id);
+    json_add_text(json, "leader_url", status.leader_url);
+    json_add_epoch(json, "leader_epoch", status.leader_epoch);
+    return json;
+}
+
+static void on_group(struct request *request, cJSON *reply, const struct error *error)
+{
+    if (error)
+        reply = group_from_memory(request, error);
+    if (reply)
+        complete_group(request->http, reply);
+    query_pass_on(request, reply, reply ? NULL : error);
+}
+
+void handle_group(struct request *request)
+{
+    query_start(request, "show_group", query_for_group(request), on_group);
+}
+
+void handle_history(struct request *request)
+{
+    query_start(request, "list_history", query_for_group(request), query_pass_on);
+}

@@ -1,0 +1,54 @@
+/* What route.c sends requests to. docs/http-api.md says what each does. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "http/request.h"
+
+/* leader.c */
+void handle_leader(struct request *request);
+void handle_is_leader(struct request *request);
+
+/* candidate.c */
+void handle_join(struct request *request);
+void handle_leave(struct request *request);
+
+/* upload.c */
+void handle_upload(struct request *request);
+
+/* output.c */
+void handle_tuples(struct request *request);
+void handle_port_out(struct request *request);
+void handle_port_when_leader(struct request *request);
+void handle_port_when_not_leader(struct request *request);
+
+/* control.c */
+void handle_port_control(struct request *request);
+
+/* groups.c */
+void handle_groups(struct request *request);
+void handle_group(struct request *request);
+void handle_history(struct request *request);
+
+/* handover.c */
+void handle_handover(struct request *request);
+
+/* services.c */
+void handle_service_call(struct request *request);
+void handle_service_delete(struct request *request);
+
+/* nodes.c */
+void handle_health(struct request *request);
+void handle_ready(struct request *request);
+void handle_node(struct request *request);
+void handle_nodes(struct request *request);
+void handle_drain(struct request *request);
+void handle_undrain(struct request *request);
+
+/* scrape.c */
+void handle_metrics(struct request *request);
+
+/* files.c */
+void handle_openapi(struct request *request);
+void handle_web_file(struct request *request);
+bool web_file_exists(const char *path);

@@ -1,0 +1,30 @@
+#include "base/clock.h"
+#include "election/elector.h"
+#include "http/json.h"
+#include "http/reply.h"
+#include "http/routes/handlers.h"
+#include "http/server.h"
+#include "http/status.h"
+
+void handle_leader(struct request *request)
+{
+    const struct group *group = status_find_group(request);
+    if (!group)
+        return;
+    struct group_status status = group_status(group, clock_now_ms());
+    reply_shared(request, MHD_HTTP_OK, status_response(request->http, group, &status));
+}
+
+/* It needs no token, so it tells nothing but the answer. */
+void handle_is_leader(struct request *request)
+{
+    const struct group *group = elector_find(request->http->elector, request->group);
+    if (!group || !group_leads(group, clock_now_ms())) {
+        reply_problem(request, MHD_HTTP_SERVICE_UNAVAILABLE, "this node does not lead \"%s\"",
+                      request->group);
+        return;
+    }
+    cJSON *json = json_object();
+    json_add(json, "leader", cJSON_CreateTrue());
+    reply_json(request, MHD_HTTP_OK, json);
+}

@@ -1,0 +1,82 @@
+/* This node's probes and description, and the nodes of the path. */
+#include "base/clock.h"
+#include "http/json.h"
+#include "http/query.h"
+#include "http/reply.h"
+#include "http/routes/handlers.h"
+#include "http/server.h"
+#include "runtime/runtime.h"
+
+void handle_health(struct request *request)
+{
+    cJSON *json = json_object();
+    json_add_text(json, "status", "ok");
+    reply_json(request, MHD_HTTP_OK, json);
+}
+
+/* NULL if it is ready. */
+static const char *why_not_ready(const struct http *http)
+{
+    if (runtime_is_shutting_down(http->runtime))
+        return "it is shutting down";
+    if (elector_is_ready(http->elector, clock_now_ms()))
+        return NULL;
+    return node_stats(runtime_node(http->runtime)).db_up ? "it has not joined its groups yet"
+                                                         : "it cannot reach the database";
+}
+
+void handle_ready(struct request *request)
+{
+    const char *why = why_not_ready(request->http);
+    if (why)
+        reply_problem(request, MHD_HTTP_SERVICE_UNAVAILABLE, "this node is not ready: %s", why);
+    else
+        handle_health(request);
+}
+
+void handle_node(struct request *request)
+{
+    const struct http *http = request->http;
+    cJSON *json = json_object();
+    json_add_text(json, "id", elector_id(http->elector));
+    json_add_text(json, "path", http->settings->path ? http->settings->path : "");
+    json_add_text(json, "url", http_url(http));
+    json_add_text(json, "version", PGBATON_BUILD_VERSION);
+    json_add_integer(json, "lease_ms", elector_lease_ms(http->elector));
+    json_add(json, "ready", cJSON_CreateBool(!why_not_ready(http)));
+    json_add(json, "db_up", cJSON_CreateBool(node_stats(runtime_node(http->runtime)).db_up));
+    json_add_text(json, "access", access_is_admin(request) ? "admin" : "read");
+    reply_json(request, MHD_HTTP_OK, json);
+}
+
+static void on_nodes(struct request *request, cJSON *reply, const struct error *error)
+{
+    const cJSON *nodes = cJSON_GetObjectItemCaseSensitive(reply, "nodes");
+    cJSON *node = NULL;
+    cJSON_ArrayForEach (node, nodes)
+        query_keep_session(node);
+    query_pass_on(request, reply, error);
+}
+
+void handle_nodes(struct request *request)
+{
+    query_start(request, "list_nodes", json_object(), on_nodes);
+}
+
+static void set_drained(struct request *request, bool drained)
+{
+    cJSON *arguments = json_object();
+    json_add_text(arguments, "id", request->name);
+    json_add(arguments, "drained", cJSON_CreateBool(drained));
+    query_start(request, "drain", arguments, query_pass_on);
+}
+
+void handle_drain(struct request *request)
+{
+    set_drained(request, true);
+}
+
+void handle_undrain(struct request *request)
+{
+    set_drained(request, false);
+}

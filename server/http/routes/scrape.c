@@ -1,0 +1,103 @@
+/* Prometheus's text format, printed as the client reads it: with many groups it runs to tens of
+ * megabytes, which must neither be held nor keep the loop from its beat. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/check.h"
+#include "election/elector.h"
+#include "http/metrics.h"
+#include "http/reply.h"
+#include "http/routes/handlers.h"
+#include "http/server.h"
+
+#define BLOCK_BYTES 16384
+#define PIECE_BYTES (2 * LIMIT_NAME_BYTES + 512)
+
+struct scrape {
+    const struct http *http;
+    const struct metric *metric;
+    bool described;            /* the metric's HELP and TYPE are out */
+    const struct group *group; /* the last one that it was printed for */
+    char piece[PIECE_BYTES];
+    const char *unsent; /* of the present piece */
+};
+
+static void describe(struct scrape *scrape)
+{
+    const char *name = scrape->metric->name;
+    const char *suffix = strrchr(name, '_');
+    snprintf(scrape->piece, sizeof scrape->piece, "# HELP pgbaton_%s %s\n# TYPE pgbaton_%s %s\n",
+             name, scrape->metric->help, name,
+             suffix && strcmp(suffix, "_total") == 0 ? "counter" : "gauge");
+}
+
+static void print_sample(struct scrape *scrape)
+{
+    double value = 0;
+    if (!metric_read(scrape->metric, scrape->http, scrape->group, &value))
+        return;
+    char labels[sizeof "{group=\"\"}" + (size_t)2 * LIMIT_NAME_BYTES] = "";
+    if (scrape->group) {
+        char *end = stpcpy(labels, "{group=\"");
+        for (const char *at = group_name(scrape->group); *at; at++) {
+            if (*at == '"' || *at == '\\')
+                *end++ = '\\';
+            *end++ = *at;
+        }
+        stpcpy(end, "\"}");
+    }
+    snprintf(scrape->piece, sizeof scrape->piece, "pgbaton_%s%s %.15g\n", scrape->metric->name,
+             labels, value);
+}
+
+/* Prints the next piece, which may be empty. */
+static void step(struct scrape *scrape)
+{
+    scrape->piece[0] = '\0';
+    scrape->unsent = scrape->piece;
+    if (!scrape->described) {
+        describe(scrape);
+        scrape->described = true;
+        return;
+    }
+    bool by_group = scrape->metric->scope != METRIC_NODE;
+    if (by_group)
+        scrape->group = elector_next(scrape->http->elector, scrape->group);
+    if (scrape->group || !by_group)
+        print_sample(scrape);
+    if (!scrape->group) {
+        scrape->metric++;
+        scrape->described = false;
+    }
+}
+
+static ssize_t read_body(void *user, uint64_t position, char *buffer, size_t room)
+{
+    (void)position;
+    struct scrape *scrape = user;
+    size_t size = 0;
+    while (size < room && (*scrape->unsent || scrape->metric->name)) {
+        if (!*scrape->unsent)
+            step(scrape);
+        size_t part = strnlen(scrape->unsent, room - size);
+        memcpy(buffer + size, scrape->unsent, part);
+        scrape->unsent += part;
+        size += part;
+    }
+    return size > 0 ? (ssize_t)size : MHD_CONTENT_READER_END_OF_STREAM;
+}
+
+void handle_metrics(struct request *request)
+{
+    struct scrape *scrape = check_alloc(calloc(1, sizeof *scrape));
+    scrape->http = request->http;
+    scrape->metric = metrics;
+    scrape->unsent = "# HELP pgbaton_build_info The version of pgbaton.\n"
+                            "# TYPE pgbaton_build_info gauge\n"
+                            "pgbaton_build_info{version=\"" PGBATON_BUILD_VERSION "\"} 1\n";
+    struct MHD_Response *response = check_alloc(
+        MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES, read_body, scrape, free));
+    response_set_type(response, "text/plain; version=0.0.4; charset=utf-8");
+    reply_with(request, MHD_HTTP_OK, response);
+}

@@ -1,0 +1,112 @@
+/* The transport of supervise/remote.h. */
+#include "base/clock.h"
+#include "election/elector.h"
+#include "http/hold.h"
+#include "http/json.h"
+#include "http/reply.h"
+#include "http/routes/handlers.h"
+#include "http/server.h"
+#include "supervise/remote.h"
+
+struct service_call {
+    struct remote_call call;
+    struct remote_answer answer;
+    bool answered;
+};
+
+/* Replying frees the call, which must not happen inside this callback. */
+static void on_answer(void *user, const struct remote_answer *answer)
+{
+    struct request *request = user;
+    struct service_call *waiting = request->state;
+    waiting->answer = *answer;
+    waiting->answered = true;
+    hold_schedule(request);
+}
+
+static void run(struct request *request)
+{
+    const struct service_call *waiting = request->state;
+    if (!waiting->answered) {
+        reply_problem(request, MHD_HTTP_SERVICE_UNAVAILABLE, "this node is shutting down");
+        return;
+    }
+    cJSON *json = json_object();
+    json_add(json, "run", cJSON_CreateBool(waiting->answer.run));
+    json_add_epoch(json, "epoch", waiting->answer.epoch);
+    json_add_integer(json, "valid_ms", waiting->answer.valid_ms);
+    reply_json(request, MHD_HTTP_OK, json);
+}
+
+static void release(struct request *request)
+{
+    struct service_call *waiting = request->state;
+    remotes_cancel(&waiting->call);
+}
+
+/* Not a stream: a running service must be able to renew while consumers are at their limit. */
+static const struct hold_ops service_ops = {.run = run, .release = release};
+
+static bool read_call(const struct request *request, struct remote_request *call,
+                      struct error *error)
+{
+    static const char *const fields[] = {"instance", "running", "epoch", NULL};
+    if (!request_check_fields(request, fields, error) ||
+        !request_name_field(request, "instance", &call->instance, error) ||
+        !request_epoch_field(request, "epoch", &call->epoch, error))
+        return false;
+    if (!call->instance)
+        return error_set(error, ERROR_INVALID,
+                         "instance is missing: send a text that is unique to this process");
+    const cJSON *running = cJSON_GetObjectItemCaseSensitive(request->json, "running");
+    if (!cJSON_IsBool(running))
+        return error_set(error, ERROR_INVALID, "running must be true or false");
+    call->running = cJSON_IsTrue(running);
+    return true;
+}
+
+/* A service may be what makes this node a candidate, and then brings the node's settings along. */
+static struct group *find_group(const struct request *request, struct error *error)
+{
+    const struct http *http = request->http;
+    struct group *group = elector_group(http->elector, request->group, error);
+    if (!group || group_status(group, clock_now_ms()).candidate)
+        return group;
+    return group_settings_apply(settings_group(http->settings, request->group), group, error) ? group
+                                                                                              : NULL;
+}
+
+void handle_service_call(struct request *request)
+{
+    const struct http *http = request->http;
+    struct remote_request call = {
+        .name = request->name,
+        .stop_timeout_ms = settings_group(http->settings, request->group)->stop_timeout_ms,
+    };
+    struct error error;
+    call.group = read_call(request, &call, &error) ? find_group(request, &error) : NULL;
+    if (!call.group) {
+        reply_error(request, &error);
+        return;
+    }
+    struct service_call *waiting = hold_take(request, &service_ops, sizeof *waiting);
+    waiting->call = (struct remote_call){.on_answer = on_answer, .user = request};
+    if (remotes_put(http->remotes, &call, &waiting->call, &error))
+        hold_pause(request);
+    else
+        reply_error(request, &error);
+}
+
+void handle_service_delete(struct request *request)
+{
+    const struct http *http = request->http;
+    struct group *group = elector_find(http->elector, request->group);
+    const char *instance = "";
+    struct error error;
+    if (request_text(request, "instance", &instance, &error) &&
+        (*instance || error_set(&error, ERROR_INVALID, "?instance= must name the one to remove")) &&
+        (!group || remotes_delete(http->remotes, group, request->name, instance, &error)))
+        reply_no_content(request);
+    else
+        reply_error(request, &error);
+}

@@ -1,0 +1,97 @@
+#include "base/clock.h"
+#include "http/connection.h"
+#include "http/hold.h"
+#include "http/json.h"
+#include "http/reply.h"
+#include "http/routes/handlers.h"
+#include "http/status.h"
+#include "log/log.h"
+#include "stream/producer.h"
+
+struct upload {
+    struct producer *producer;
+    bool chunked;
+};
+
+static cJSON *counts_to_json(const struct producer_counts *counts)
+{
+    cJSON *json = json_object();
+    json_add_integer(json, "accepted", (int64_t)counts->accepted);
+    json_add_integer(json, "duplicates", (int64_t)counts->duplicates);
+    json_add_integer(json, "skipped", (int64_t)counts->skipped);
+    return json;
+}
+
+static void refuse(struct request *request, const struct error *error)
+{
+    const struct upload *upload = request->state;
+    struct producer_counts counts = producer_counts(upload->producer);
+    log_warn("upload refused", LOG_TEXT("group", request->group),
+             LOG_NUMBER("accepted", counts.accepted), LOG_TEXT("reason", error->text));
+    cJSON *members = counts_to_json(&counts);
+    json_add_integer(members, "line", (int64_t)counts.line);
+    unsigned status = error->kind == ERROR_LIMIT ? STATUS_TOO_LARGE : reply_status_of(error);
+    reply_problem_with(request, status, error->text, members);
+}
+
+/* A feed may be quiet for as long as it likes; a batch that announced its length may not. */
+static void await_input(struct request *request)
+{
+    const struct upload *upload = request->state;
+    connection_allow(request->connection, upload->chunked ? TIME_NEVER : LIMIT_IDLE_MS);
+}
+
+static size_t on_data(struct request *request, const char *bytes, size_t size)
+{
+    const struct upload *upload = request->state;
+    size_t taken = 0;
+    struct error error;
+    enum producer_result result =
+        producer_write(upload->producer, bytes, size, &taken, clock_now_ms(), &error);
+    if (result == PRODUCER_FAILED)
+        refuse(request, &error);
+    else if (result == PRODUCER_FULL)
+        hold_pause(request);
+    else
+        await_input(request);
+    return taken;
+}
+
+static void on_end(struct request *request)
+{
+    const struct upload *upload = request->state;
+    struct error error;
+    enum producer_result result = producer_finish(upload->producer, clock_now_ms(), &error);
+    struct producer_counts counts = producer_counts(upload->producer);
+    if (result == PRODUCER_FAILED)
+        refuse(request, &error);
+    else if (result == PRODUCER_FULL)
+        hold_pause(request);
+    else
+        reply_json(request, MHD_HTTP_OK, counts_to_json(&counts));
+}
+
+static void release(struct request *request)
+{
+    const struct upload *upload = request->state;
+    producer_close(upload->producer);
+}
+
+static const struct hold_ops upload_ops = {
+    .is_stream = true,
+    .run = hold_resume,
+    .on_data = on_data,
+    .on_end = on_end,
+    .release = release,
+};
+
+void handle_upload(struct request *request)
+{
+    struct stream *stream = status_find_stream(request);
+    struct upload *upload = stream ? hold_take(request, &upload_ops, sizeof *upload) : NULL;
+    if (!upload)
+        return;
+    upload->producer = producer_open(stream, hold_schedule, request);
+    upload->chunked = request_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING) != NULL;
+    await_input(request);
+}
