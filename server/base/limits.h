@@ -27,10 +27,12 @@
 
 /* HTTP */
 #define LIMIT_CONNECTIONS 8192
-#define LIMIT_STREAMS 4096 /* open outputs, uploads and waiting requests */
+#define LIMIT_STREAMS 4096 /* open outputs and uploads */
 #define LIMIT_BODY_BYTES 16384
 #define LIMIT_IDLE_MS 60000
 #define LIMIT_REQUEST_MS 10000 /* to send the headers, or a JSON body */
+#define LIMIT_KEEPALIVE_MIN_MS 100
+#define LIMIT_WAIT_MAX_MS 3600000 /* `keepalive`, and the `timeout` of a handover */
 
 /* Files */
 #define LIMIT_CONFIG_BYTES 4194304

@@ -77,8 +77,9 @@ static bool check_token(struct request *request, enum access_need need)
     if (bearer == BEARER_UNKNOWN)
         return reply_problem(request, MHD_HTTP_UNAUTHORIZED, "the token is not one of this node's");
     if (bearer == BEARER_READ && need == ACCESS_ADMIN)
-        return reply_problem(request, MHD_HTTP_FORBIDDEN,
-                             "the read token changes nothing; this needs the admin token (--token)");
+        return reply_problem(
+            request, MHD_HTTP_FORBIDDEN,
+            "the read token changes nothing; this needs the admin token (--token)");
     return true;
 }
 

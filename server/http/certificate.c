@@ -15,14 +15,15 @@ struct certificate {
 /* GnuTLS would say neither which file it could not read, nor why. */
 static bool check_readable(const char *setting, const char *path, struct error *error)
 {
-    return access(path, R_OK) == 0 || error_set(error, ERROR_SYSTEM, "%s: cannot read %s: %s",
-                                                setting, path, strerror(errno));
+    return access(path, R_OK) == 0 ||
+           error_set(error, ERROR_SYSTEM, "%s: cannot read %s: %s", setting, path, strerror(errno));
 }
 
 struct certificate *certificate_load(const char *cert_path, const char *key_path,
                                      struct error *error)
 {
-    if (!check_readable("tls-cert", cert_path, error) || !check_readable("tls-key", key_path, error))
+    if (!check_readable("tls-cert", cert_path, error) ||
+        !check_readable("tls-key", key_path, error))
         return NULL;
     struct certificate *certificate = check_alloc(calloc(1, sizeof *certificate));
     certificate->references = 1;

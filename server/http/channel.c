@@ -15,8 +15,11 @@
 /* A comment costs a reader of events nothing, so they get one without asking. */
 #define EVENTS_KEEPALIVE_MS 15000
 
-static const struct setting keepalive_row = {
-.name = "keepalive", .kind = SETTING_DURATION, .min = LIMIT_KEEPALIVE_MIN_MS, .max = LIMIT_WAIT_MAX_MS, .may_be_off = true};
+static const struct setting keepalive_row = {.name = "keepalive",
+                                             .kind = SETTING_DURATION,
+                                             .min = LIMIT_KEEPALIVE_MIN_MS,
+                                             .max = LIMIT_WAIT_MAX_MS,
+                                             .may_be_off = true};
 
 bool channel_init(struct channel *channel, struct request *request, struct error *error)
 {

@@ -129,7 +129,8 @@ static enum MHD_Result hand_over_response(struct request *request)
     if (!response || (request->phase != REQUEST_WHOLE && !request->has_body))
         return MHD_YES;
     request->response = NULL;
-    enum MHD_Result result = MHD_queue_response(request->connection->mhd, request->status, response);
+    enum MHD_Result result =
+        MHD_queue_response(request->connection->mhd, request->status, response);
     MHD_destroy_response(response);
     return result;
 }

@@ -43,7 +43,8 @@ bool request_value(const struct request *request, const struct setting *row, voi
 {
     const char *text = NULL;
     return request_text(request, row->name, &text, error) &&
-           (!text || setting_parse(row, value, text, error) || error_prefix(error, "%s", row->name));
+           (!text || setting_parse(row, value, text, error) ||
+            error_prefix(error, "%s", row->name));
 }
 
 /* cJSON would cut a string short at either spelling, and so accept another name than was sent. */
@@ -73,7 +74,8 @@ bool request_parse_body(struct request *request, struct error *error)
     const cJSON *field = NULL;
     cJSON_ArrayForEach (field, request->json) {
         if (cJSON_GetObjectItemCaseSensitive(request->json, field->string) != field)
-            return error_set(error, ERROR_INVALID, "the field \"%s\" is given twice", field->string);
+            return error_set(error, ERROR_INVALID, "the field \"%s\" is given twice",
+                             field->string);
     }
     return true;
 }
@@ -109,8 +111,8 @@ bool request_epoch_field(const struct request *request, const char *field, int64
         return true;
     double number = cJSON_IsNumber(value) ? value->valuedouble : 0;
     if (number < 1 || number > EXACT_INTEGER_MAX || (double)(int64_t)number != number)
-        return error_set(error, ERROR_INVALID, "%s must be an epoch (a whole number above 0) or null",
-                         field);
+        return error_set(error, ERROR_INVALID,
+                         "%s must be an epoch (a whole number above 0) or null", field);
     *epoch = (int64_t)number;
     return true;
 }

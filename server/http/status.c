@@ -18,7 +18,7 @@ struct status_cache {
         const struct group *group;
         struct group_status status;
         struct MHD_Response *response;
-    } *slots[CACHE_SLOTS];
+    } * slots[CACHE_SLOTS];
 };
 
 void status_reply_unknown(struct request *request)
@@ -47,9 +47,10 @@ struct stream *status_find_stream(struct request *request)
     const struct group *group = status_find_group(request);
     struct stream *stream = group ? feed_stream(group) : NULL;
     if (group && !stream)
-        reply_problem(request, MHD_HTTP_CONFLICT,
-                      "this node has no stream for \"%s\"; PUT /groups/{group}/candidate starts one",
-                      request->group);
+        reply_problem(
+            request, MHD_HTTP_CONFLICT,
+            "this node has no stream for \"%s\"; PUT /groups/{group}/candidate starts one",
+            request->group);
     return stream;
 }
 

@@ -27,7 +27,8 @@ void wire_flush(struct wire *wire);
 /* Drops what is unsent. */
 void wire_clear(struct wire *wire);
 
-/* Has the kernel send at once, queue little, and find out by itself when the peer's host is gone. */
+/* Has the kernel send at once, queue little, and find out by itself when the peer's host is gone.
+ */
 void wire_tune_for_stream(const struct wire *wire);
 
 /* Makes the coming close a reset, which no client can take for the end of a body. */

@@ -1,6 +1,6 @@
 /* Groups as the database has them, with what only this node knows added. */
-#include "base/clock.h"
 #include "base/check.h"
+#include "base/clock.h"
 #include "election/elector.h"
 #include "election/service.h"
 #include "feed/feed.h"
@@ -115,7 +115,8 @@ void handle_groups(struct request *request)
     }
 }
 
-/* For when the database is down, or has not been told of the group yet. NULL if there is nothing. */
+/* For when the database is down, or has not been told of the group yet. NULL if there is nothing.
+ */
 static cJSON *group_from_memory(const struct request *request, const struct error *why)
 {
     const struct group *group = elector_find(request->http->elector, request->group);

@@ -66,7 +66,8 @@ static void release(struct request *request)
     cJSON_Delete(handover->order);
 }
 
-static const struct hold_ops handover_ops = {.run = run, .on_timer = on_timeout, .release = release};
+static const struct hold_ops handover_ops = {
+    .run = run, .on_timer = on_timeout, .release = release};
 
 static bool read_timeout(const struct request *request, int64_t *timeout_ms, struct error *error)
 {

@@ -199,7 +199,8 @@ static bool read_start(const struct request *request, struct cursor_request *sta
                        struct error *error)
 {
     static const char *const starts[] = {"now", "oldest", NULL};
-    static const struct setting from_row = {.name = "from", .kind = SETTING_CHOICE, .choices = starts};
+    static const struct setting from_row = {
+        .name = "from", .kind = SETTING_CHOICE, .choices = starts};
     static const struct setting lossy_row = {.name = "lossy", .kind = SETTING_SWITCH};
     int from = -1;
     if (!request_value(request, &from_row, &from, error) ||

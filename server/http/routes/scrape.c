@@ -94,8 +94,8 @@ void handle_metrics(struct request *request)
     scrape->http = request->http;
     scrape->metric = metrics;
     scrape->unsent = "# HELP pgbaton_build_info The version of pgbaton.\n"
-                            "# TYPE pgbaton_build_info gauge\n"
-                            "pgbaton_build_info{version=\"" PGBATON_BUILD_VERSION "\"} 1\n";
+                     "# TYPE pgbaton_build_info gauge\n"
+                     "pgbaton_build_info{version=\"" PGBATON_BUILD_VERSION "\"} 1\n";
     struct MHD_Response *response = check_alloc(
         MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES, read_body, scrape, free));
     response_set_type(response, "text/plain; version=0.0.4; charset=utf-8");

@@ -72,8 +72,9 @@ static struct group *find_group(const struct request *request, struct error *err
     struct group *group = elector_group(http->elector, request->group, error);
     if (!group || group_status(group, clock_now_ms()).candidate)
         return group;
-    return group_settings_apply(settings_group(http->settings, request->group), group, error) ? group
-                                                                                              : NULL;
+    return group_settings_apply(settings_group(http->settings, request->group), group, error)
+               ? group
+               : NULL;
 }
 
 void handle_service_call(struct request *request)
