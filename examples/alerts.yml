@@ -1,0 +1,59 @@
+# Prometheus alert rules. They take one scrape job to be one path of one database.
+groups:
+  - name: pgbaton
+    rules:
+      - alert: PgbatonNoLeader
+        expr: max by (job, group) (pgbaton_has_leader) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.group }} has no leader"
+          description: "`pgbaton status` shows its candidates and what holds up its guard."
+
+      - alert: PgbatonNoStandby
+        expr: sum by (job, group) (pgbaton_is_candidate) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.group }} has one candidate, so nobody can take over"
+
+      - alert: PgbatonLeaderFlapping
+        expr: max by (job, group) (increase(pgbaton_leader_changes_total[15m])) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.group }} keeps changing its leader"
+          description: "`pgbaton history` says why each leadership ended."
+
+      - alert: PgbatonDatabaseDown
+        expr: pgbaton_db_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach the database"
+          description: "Its log has the cause, and `pgbaton doctor` says what to do."
+
+      - alert: PgbatonSlowBeats
+        expr: pgbaton_last_beat_duration_seconds > pgbaton_lease_seconds / 10
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} takes over a tenth of its lease to renew it"
+
+      - alert: PgbatonTuplesDropped
+        expr: increase(pgbaton_tuples_dropped_total[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} dropped tuples of {{ $labels.group }} that it still owed"
+          description: "Raise the group's `buffer`, or the node's `memory`."
+
+      - alert: PgbatonConsumersCutOff
+        expr: increase(pgbaton_consumers_cut_off_total[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cut off a consumer of {{ $labels.group }}"
+
+      - alert: PgbatonRequestsRefused
+        expr: increase(pgbaton_http_refusals_total[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is at its limit of connections or streams"
