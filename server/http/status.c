@@ -5,7 +5,6 @@
 #include "base/check.h"
 #include "base/clock.h"
 #include "feed/feed.h"
-#include "http/json.h"
 #include "http/reply.h"
 #include "http/server.h"
 #include "runtime/runtime.h"
@@ -54,31 +53,6 @@ struct stream *status_find_stream(struct request *request)
     return stream;
 }
 
-cJSON *status_to_json(const struct http *http, const struct group_status *status)
-{
-    char changed[TIME_TEXT_SIZE];
-    clock_format(status->changed_wall_ms, changed);
-    cJSON *json = json_object();
-    json_add_text(json, "group", status->name);
-    json_add_text(json, "id", elector_id(http->elector));
-    json_add(json, "leader", cJSON_CreateBool(status->state == GROUP_LEADING));
-    json_add_text(json, "ts", changed);
-    json_add_text(json, "state", group_state_name(status->state));
-    json_add_epoch(json, "epoch", status->epoch);
-    json_add(json, "in_jeopardy", cJSON_CreateBool(status->in_jeopardy));
-    json_add_text(json, "leader_id", status->leader_id);
-    json_add_text(json, "leader_url", status->leader_url);
-    json_add_epoch(json, "leader_epoch", status->leader_epoch);
-    return json;
-}
-
-/* An epoch belongs to one session, so it stands for the leader's name and URL. */
-bool status_equal(const struct group_status *a, const struct group_status *b)
-{
-    return a->state == b->state && a->epoch == b->epoch && a->in_jeopardy == b->in_jeopardy &&
-           a->changed_wall_ms == b->changed_wall_ms && a->leader_epoch == b->leader_epoch;
-}
-
 struct status_cache *status_cache_new(void)
 {
     return check_alloc(calloc(1, sizeof(struct status_cache)));
@@ -105,7 +79,7 @@ struct MHD_Response *status_response(const struct http *http, const struct group
         MHD_destroy_response(cached->response);
     else
         *slot = cached = check_alloc(malloc(sizeof *cached));
-    *cached = (struct cached_status){group, *status,
-                                     response_from_json(status_to_json(http, status), REPLY_JSON)};
+    *cached = (struct cached_status){
+        group, *status, response_from_json(status_to_json(http->elector, status), REPLY_JSON)};
     return cached->response;
 }

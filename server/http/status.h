@@ -1,12 +1,10 @@
-/* LeaderStatus: what this node knows of a group from memory. */
+/* Answering from memory: finding a request's group, and its LeaderStatus as a response. */
 #pragma once
 
-#include <stdbool.h>
-
-#include <cjson/cJSON.h>
 #include <microhttpd.h>
 
 #include "election/group.h"
+#include "http/leader_status.h"
 #include "http/request.h"
 
 /* 404, or 503 if the group may exist without this node having heard of it. */
@@ -17,11 +15,6 @@ struct group *status_find_group(struct request *request);
 
 /* The stream of the request's group on this node. Else NULL, after replying. */
 struct stream *status_find_stream(struct request *request);
-
-cJSON *status_to_json(const struct http *http, const struct group_status *status);
-
-/* Whether two statuses of one group read the same. It does not look at their strings. */
-bool status_equal(const struct group_status *a, const struct group_status *b);
 
 /* Replies kept ready for the groups that were asked for last. */
 struct status_cache *status_cache_new(void);

@@ -37,7 +37,7 @@ void handle_join(struct request *request)
     }
     struct group_status status = group_status(group, clock_now_ms());
     reply_json(request, had ? MHD_HTTP_OK : MHD_HTTP_CREATED,
-               status_to_json(request->http, &status));
+               status_to_json(request->http->elector, &status));
 }
 
 void handle_leave(struct request *request)

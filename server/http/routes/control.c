@@ -7,7 +7,6 @@
 #include "election/elector.h"
 #include "http/channel.h"
 #include "http/hold.h"
-#include "http/json.h"
 #include "http/reply.h"
 #include "http/routes/handlers.h"
 #include "http/server.h"
@@ -30,7 +29,7 @@ static void send_news(struct control *control)
         return;
     control->sent = status;
     control->has_sent = true;
-    char *line = json_to_line(status_to_json(control->channel.request->http, &status));
+    char *line = status_to_line(control->channel.request->http->elector, &status);
     char *text = NULL;
     CHECK(asprintf(&text, control->channel.events ? "data: %s\n" : "%s", line) >= 0);
     channel_write(&control->channel, text, strlen(text));

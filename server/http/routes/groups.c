@@ -66,7 +66,7 @@ static void complete_group(const struct http *http, cJSON *json)
     const struct group *group = name ? elector_find(http->elector, name) : NULL;
     if (group) {
         struct group_status status = group_status(group, clock_now_ms());
-        json_add(json, "status", status_to_json(http, &status));
+        json_add(json, "status", status_to_json(http->elector, &status));
     } else {
         json_add(json, "status", cJSON_CreateNull());
     }

@@ -37,7 +37,7 @@ static void run(struct request *request)
     const struct handover *handover = request->state;
     struct group_status status = group_status(handover->group, clock_now_ms());
     if (has_moved(handover, &status))
-        reply_json(request, MHD_HTTP_OK, status_to_json(request->http, &status));
+        reply_json(request, MHD_HTTP_OK, status_to_json(request->http->elector, &status));
     else if (request->http->closing)
         reply_problem(request, MHD_HTTP_SERVICE_UNAVAILABLE,
                       "this node is shutting down; the handover goes on");

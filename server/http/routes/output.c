@@ -40,7 +40,7 @@ static void redirect(struct request *request, const struct group_status *status)
     CHECK(asprintf(&location, "%.*s%s%s", (int)size, url, request->path,
                    request->raw_query ? request->raw_query : "") >= 0);
     struct MHD_Response *response =
-        response_from_json(status_to_json(request->http, status), REPLY_JSON);
+        response_from_json(status_to_json(request->http->elector, status), REPLY_JSON);
     if (MHD_add_response_header(response, MHD_HTTP_HEADER_LOCATION, location) == MHD_YES) {
         hold_release(request);
         reply_with(request, MHD_HTTP_TEMPORARY_REDIRECT, response);
