@@ -190,13 +190,11 @@ void stream_step_down(struct stream *stream, int64_t now_ms)
 {
     struct output *output = &stream->output;
     CHECK(output->leading);
-    if (output->mark) {
-        output->trusted = false;
-    } else if (slowest_place(stream, false) != NO_PLACE) {
+    if (!output->mark && slowest_place(stream, false) != NO_PLACE) {
         output->trusted = true;
         output->put_out = stream->tuples.end;
-    } else if (output->put_out < default_start(stream, now_ms)) {
-        output->trusted = false; /* nobody has read for a period, and nobody expects that much */
+    } else if (output->mark || output->put_out < default_start(stream, now_ms)) {
+        output->trusted = false; /* the output never began, or nobody has read for a period */
     }
     output->put_out = place_min(output->put_out, gone_place(output, now_ms));
     output->leading = false;

@@ -109,7 +109,7 @@ static enum producer_result take_line(const struct batch *batch, const char *lin
 static bool extend_partial(struct producer *producer, const char *bytes, size_t size)
 {
     size_t needed = producer->partial_size + size;
-    if (needed > producer->partial_capacity) {
+    if (!producer->partial || needed > producer->partial_capacity) {
         size_t capacity = needed + needed / 2;
         char *partial = realloc(producer->partial, capacity);
         if (!partial)
