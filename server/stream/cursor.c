@@ -140,12 +140,9 @@ static enum cursor_state state_inside_line(struct cursor *cursor, int64_t now_ms
 
 static enum cursor_state find_state(struct cursor *cursor, int64_t now_ms)
 {
-    struct stream *stream = cursor->stream;
+    const struct stream *stream = cursor->stream;
     if (cursor->state != CURSOR_IDLE)
         return cursor->state;
-    if (cursor->outlived && cursor->given < cursor->place)
-        stream->host->tick_at(stream->user, now_ms);
-    cursor->given = cursor->place;
     if (cursor->offset > 0)
         return state_inside_line(cursor, now_ms);
 
@@ -162,8 +159,8 @@ static enum cursor_state find_state(struct cursor *cursor, int64_t now_ms)
     return allowed ? CURSOR_DATA : CURSOR_IDLE;
 }
 
-enum cursor_state cursor_peek(struct cursor *cursor, size_t max_bytes, int64_t now_ms,
-                              struct cursor_run *run)
+static enum cursor_state find_run(struct cursor *cursor, size_t max_bytes, int64_t now_ms,
+                                  struct cursor_run *run)
 {
     enum cursor_state state = find_state(cursor, now_ms);
     cursor->asleep = state != CURSOR_DATA;
@@ -187,10 +184,20 @@ enum cursor_state cursor_peek(struct cursor *cursor, size_t max_bytes, int64_t n
     return CURSOR_DATA;
 }
 
+enum cursor_state cursor_peek(struct cursor *cursor, size_t max_bytes, int64_t now_ms,
+                              struct cursor_run *run)
+{
+    const struct stream *stream = cursor->stream;
+    if (stream && cursor->outlived && cursor->given < cursor->place)
+        stream->host->tick_at(stream->user, now_ms); /* it may be settled now */
+    cursor->given = cursor->place;
+    return find_run(cursor, max_bytes, now_ms, run);
+}
+
 enum cursor_state cursor_peek_tuple(struct cursor *cursor, int64_t now_ms, struct cursor_run *run,
                                     struct key *key)
 {
-    enum cursor_state state = cursor_peek(cursor, 1, now_ms, run);
+    enum cursor_state state = find_run(cursor, 1, now_ms, run);
     if (state == CURSOR_DATA) {
         run->size = cursor->run_size;
         tuples_key(&cursor->stream->tuples, cursor->place, key);

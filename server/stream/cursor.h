@@ -69,7 +69,9 @@ void cursor_close(struct cursor *cursor, int64_t now_ms);
 enum cursor_state cursor_peek(struct cursor *cursor, size_t max_bytes, int64_t now_ms,
                               struct cursor_run *run);
 
-/* The same for one tuple, or what is left of it, with its key (KEY_NONE in a stream without). */
+/* The same for one tuple, or what is left of it, with its key (KEY_NONE in a stream without).
+ * It counts nothing as given, so that tuples can be gathered: call cursor_peek() once they are out.
+ */
 enum cursor_state cursor_peek_tuple(struct cursor *cursor, int64_t now_ms, struct cursor_run *run,
                                     struct key *key);
 

@@ -128,6 +128,23 @@ static void the_mark_is_what_has_left_for_the_slowest_consumer(void **state)
     cursor_close(fast, rig.now_ms);
 }
 
+static void tuples_gathered_for_one_write_are_not_given_before_it(void **state)
+{
+    (void)state;
+    stream_lead(rig.stream, NULL, rig.now_ms);
+    struct cursor_run run;
+    struct key key;
+    for (int expected = 15; cursor_peek_tuple(out, rig.now_ms, &run, &key) == CURSOR_DATA;
+         expected++) {
+        assert_int_equal(key.integer, expected);
+        cursor_advance(out, run.size, rig.now_ms);
+    }
+    stream_step_down(rig.stream, rig.now_ms);
+    assert_string_equal(mark(), "i:14");
+    rig_state(&rig, out);
+    assert_string_equal(mark(), "i:30");
+}
+
 static void no_mark_is_left_when_nobody_has_read(void **state)
 {
     (void)state;
@@ -264,6 +281,8 @@ int main(void)
                                         tear_down),
         cmocka_unit_test_setup_teardown(the_mark_is_what_has_left_for_the_slowest_consumer, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(tuples_gathered_for_one_write_are_not_given_before_it,
+                                        set_up, tear_down),
         cmocka_unit_test_setup_teardown(no_mark_is_left_when_nobody_has_read, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_mark_that_nobody_has_passed_is_handed_on, set_up,
                                         tear_down),

@@ -128,6 +128,31 @@ static void a_group_with_a_stalled_consumer_does_not_keep_all_memory(void **stat
     pool_free(pool);
 }
 
+static void a_group_with_a_slow_consumer_cannot_refill_what_another_waits_for(void **state)
+{
+    (void)state;
+    struct pool *pool = pool_new(200000, 1);
+    struct rig greedy;
+    struct rig other;
+    rig_open(&greedy, rig_options(), pool);
+    rig_open(&other, rig_options(), pool);
+    stream_lead(greedy.stream, NULL, 0);
+    struct cursor *slow = rig_cursor(&greedy, CURSOR_TUPLES, CURSOR_FROM_NOW);
+    int next = 1;
+    for (int round = 0, greedy_next = 1; round < 100; round++) {
+        greedy_next = rig_send(&greedy, greedy_next, MANY);
+        next = rig_send(&other, next, 2000);
+        struct cursor_run run;
+        assert_int_equal(cursor_peek(slow, 4000, 0, &run), CURSOR_DATA);
+        cursor_advance(slow, run.size, 0);
+    }
+    assert_int_equal(stream_stats(other.stream).held_tuples, 2000);
+    cursor_close(slow, 0);
+    rig_close(&greedy);
+    rig_close(&other);
+    pool_free(pool);
+}
+
 static void small_groups_are_cheap_and_stale_ones_give_way(void **state)
 {
     (void)state;
@@ -164,6 +189,7 @@ int main(void)
         cmocka_unit_test(a_full_buffer_ends_the_wait_for_the_mark),
         cmocka_unit_test(an_onlooker_holds_nobody_up),
         cmocka_unit_test(a_group_with_a_stalled_consumer_does_not_keep_all_memory),
+        cmocka_unit_test(a_group_with_a_slow_consumer_cannot_refill_what_another_waits_for),
         cmocka_unit_test(small_groups_are_cheap_and_stale_ones_give_way),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
