@@ -115,6 +115,10 @@ static enum cursor_state write_lines(struct output *output, int64_t now_ms)
 
 static enum cursor_state write_events(struct output *output, int64_t now_ms)
 {
+    /* The last chunk has left, and only this kind of peek counts it as given. */
+    struct cursor_run next;
+    (void)cursor_peek(output->cursor, 1, now_ms, &next);
+
     char bytes[CHUNK_BYTES];
     struct events events = {bytes, 0, sizeof bytes, output->channel.inside_line};
     enum cursor_state state = CURSOR_DATA;
