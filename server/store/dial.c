@@ -16,16 +16,19 @@
 #include "store/schema.h"
 
 #define MAX_THREADS_PER_HOST 24 /* counting those abandoned inside a name lookup */
+#define MAX_CANCELLED 32
 #define MIGRATE_TIMEOUT_MS 30000
 
+/* A thread that has used libpq is joined: OpenSSL tidies up after a thread as it ends, which must
+ * not coincide with the end of the process. Only a thread abandoned in its name lookup is not. */
 struct dial_pool {
     struct target *target;
     int wake_fd;
+    pthread_t cancelled[MAX_CANCELLED]; /* yet to be joined */
+    size_t cancelled_count;
     pthread_mutex_t lock; /* guards what follows, and each dial's `phase` and `abandoned` */
-    pthread_cond_t idle;
-    size_t users;    /* the threads, and the owner */
-    size_t in_libpq; /* threads that are past their name lookup */
-    size_t threads[];
+    size_t users;         /* the threads, and the owner */
+    size_t threads[];     /* by host */
 };
 
 enum phase {
@@ -37,6 +40,7 @@ enum phase {
 struct dial {
     struct dial_pool *pool;
     struct dial_plan plan;
+    pthread_t thread;
     _Atomic int64_t deadline_ms;
     int cancel_fd;
     enum phase phase;
@@ -59,7 +63,6 @@ struct dial_pool *dial_pool_new(struct target *target, struct error *error)
     pool->wake_fd = wake_fd;
     pool->users = 1;
     pthread_mutex_init(&pool->lock, NULL);
-    pthread_cond_init(&pool->idle, NULL);
     return pool;
 }
 
@@ -69,24 +72,24 @@ static void unlock_and_leave(struct dial_pool *pool)
     pthread_mutex_unlock(&pool->lock);
     if (last) {
         pthread_mutex_destroy(&pool->lock);
-        pthread_cond_destroy(&pool->idle);
         close(pool->wake_fd);
         target_free(pool->target);
         free(pool);
     }
 }
 
-/* Cancelled threads leave libpq at once. Waiting for that keeps them out of OpenSSL while the
- * process exits and OpenSSL cleans up. */
+/* A cancelled thread leaves libpq at once, unless it hangs on a file. */
 void dial_pool_release(struct dial_pool *pool)
 {
     struct timespec until;
     clock_gettime(CLOCK_REALTIME, &until);
     until.tv_sec++;
-    pthread_mutex_lock(&pool->lock);
-    for (int status = 0; pool->in_libpq > 0 && status == 0;) {
-        status = pthread_cond_timedwait(&pool->idle, &pool->lock, &until);
+    for (size_t i = 0; i < pool->cancelled_count; i++) {
+        if (pthread_timedjoin_np(pool->cancelled[i], NULL, &until) != 0) {
+            pthread_detach(pool->cancelled[i]);
+        }
     }
+    pthread_mutex_lock(&pool->lock);
     unlock_and_leave(pool);
 }
 
@@ -131,7 +134,6 @@ static void *run(void *argument)
     pthread_mutex_lock(&pool->lock);
     if (resolved && !dial->abandoned) {
         dial->phase = PHASE_CONNECTING;
-        pool->in_libpq++;
         pthread_mutex_unlock(&pool->lock);
         dial->link = connect_race(pool->target, host, &addresses, dial->plan.stagger_ms,
                                   dial->cancel_fd, &dial->error);
@@ -140,8 +142,6 @@ static void *run(void *argument)
             dial->link = NULL;
         }
         pthread_mutex_lock(&pool->lock);
-        pool->in_libpq--;
-        pthread_cond_signal(&pool->idle);
     }
     dial->phase = PHASE_ENDED;
     pool->threads[dial->plan.host]--;
@@ -161,12 +161,8 @@ static int start_thread(struct dial *dial)
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    int status = pthread_create(&thread, NULL, run, dial);
+    int status = pthread_create(&dial->thread, NULL, run, dial);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (status == 0) {
-        pthread_detach(thread);
-    }
     return status;
 }
 
@@ -221,18 +217,35 @@ bool dial_finish(struct dial *dial, int64_t now_ms, struct link **link, struct e
     return true;
 }
 
+static void join_ended(struct dial_pool *pool)
+{
+    for (size_t i = pool->cancelled_count; i-- > 0;) {
+        if (pthread_tryjoin_np(pool->cancelled[i], NULL) == 0) {
+            pool->cancelled[i] = pool->cancelled[--pool->cancelled_count];
+        }
+    }
+}
+
 void dial_free(struct dial *dial)
 {
     if (dial == NULL) {
         return;
     }
     struct dial_pool *pool = dial->pool;
+    pthread_t thread = dial->thread;
+    join_ended(pool);
     pthread_mutex_lock(&pool->lock);
-    if (dial->phase == PHASE_ENDED) {
-        destroy(dial);
-    } else {
-        dial->abandoned = true;
-        (void)eventfd_write(dial->cancel_fd, 1);
-    }
+    enum phase phase = dial->phase;
+    dial->abandoned = true;
+    (void)eventfd_write(dial->cancel_fd, 1);
     pthread_mutex_unlock(&pool->lock);
+
+    if (phase == PHASE_ENDED) {
+        pthread_join(thread, NULL);
+        destroy(dial);
+    } else if (phase == PHASE_CONNECTING && pool->cancelled_count < MAX_CANCELLED) {
+        pool->cancelled[pool->cancelled_count++] = thread;
+    } else {
+        pthread_detach(thread);
+    }
 }
