@@ -94,6 +94,8 @@ static bool read_page(const struct request *request, cJSON *arguments, struct er
         !request_text(request, "search", &search, error) ||
         !request_value(request, &limit_row, &limit, error))
         return false;
+    /* The page is cut short if it would keep this node's beat waiting. */
+    json_add_integer(arguments, "lease_ms", elector_lease_ms(request->http->elector));
     if (after)
         json_add_text(arguments, "after", after);
     if (search)
