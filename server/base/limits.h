@@ -36,4 +36,6 @@
 
 /* Files */
 #define LIMIT_CONFIG_BYTES 4194304
+#define LIMIT_CONFIG_LINE_BYTES 65536
 #define LIMIT_TOKEN_BYTES 1024
+#define LIMIT_LOG_QUEUE_BYTES 8388608 /* log lines that wait for a blocked stderr */

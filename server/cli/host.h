@@ -12,12 +12,15 @@
 
 struct host {
     struct runtime *runtime;
-    struct supervisor *supervisor;
+    struct warden *warden;
+    struct remotes *remotes;
     struct feeds *feeds;
     struct http *http; /* NULL without `listen` */
 };
 
-/* `listen` is the address to serve, or NULL. On failure nothing is left to close. */
-bool host_open(struct host *host, const struct settings *settings, const char *listen,
-               struct error *error);
+/* `host` must not move until host_close(). On failure nothing is left to close. */
+bool host_open(struct host *host, const struct settings *settings, struct error *error);
 void host_close(struct host *host);
+
+/* What SIGHUP does: reads the TLS certificate again. */
+void host_reload(struct host *host);

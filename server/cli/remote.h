@@ -18,6 +18,9 @@ struct remote {
 bool remote_open(struct remote *remote, const struct settings *settings, struct error *error);
 void remote_close(struct remote *remote);
 
+/* The four parts joined, with `name` percent-encoded. The caller frees it. */
+char *remote_url(const char *base, const char *before, const char *name, const char *after);
+
 /* "BASE/groups/GROUP" + `rest`, with GROUP percent-encoded. The caller frees it. */
 char *remote_group_url(const char *base, const char *group, const char *rest);
 

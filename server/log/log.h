@@ -4,7 +4,7 @@
  *
  * The message is a fixed phrase; whatever varies goes into fields, which are escaped. A thread
  * does the writing, so no call here waits for stderr: lines that do not fit into its queue are
- * dropped, counted and reported. Do not log between fork() and exec(). */
+ * dropped, counted and reported. */
 #pragma once
 
 #include <stdbool.h>
@@ -47,6 +47,13 @@ void log_configure(enum log_format format, enum log_level level);
 
 /* `fields` ends with one whose name is NULL. */
 void log_write(enum log_level level, const char *message, const struct log_field *fields);
+
+/* Writes "PREFIX: TEXT" for a person, in order with the log. `text` must be printable. */
+void log_plain(const char *prefix, const char *text);
+
+/* For a forked process that goes on without exec(): from here on lines are written directly, or
+ * dropped if stderr has no room. */
+void log_after_fork(void);
 
 /* Waits until every line is written, or stderr has taken nothing for a second. main() calls it. */
 void log_flush(void);

@@ -9,12 +9,13 @@
 
 /* Each kind names the C type of the field that it fills. */
 enum setting_kind {
-    SETTING_TEXT,     /* char *; NULL when not set or empty */
+    SETTING_TEXT,     /* char *; NULL when not set or empty; with `min` 1, empty is an error */
+    SETTING_CHARS,    /* char[max + 1] */
     SETTING_LIST,     /* struct text_list; the flag may be repeated */
     SETTING_SWITCH,   /* bool; the flag takes no value */
     SETTING_INTEGER,  /* int64_t */
     SETTING_DURATION, /* int64_t, milliseconds */
-    SETTING_SIZE,     /* size_t, bytes */
+    SETTING_SIZE,     /* int64_t, bytes */
     SETTING_CHOICE,   /* an enum: the index into `choices` */
 };
 
@@ -22,6 +23,8 @@ struct text_list {
     char **items;
     size_t count;
 };
+
+void text_list_clear(struct text_list *list);
 
 /* A table ends with a row whose name is NULL. */
 struct setting {
@@ -34,6 +37,7 @@ struct setting {
     int64_t min;             /* bounds of what a user may give; a `max` of 0 is no upper bound */
     int64_t max;
     bool may_be_off;            /* a duration: "off" gives 0 */
+    bool secret;                /* may hold a password: wiped from the process title */
     bool from_environment;      /* a command's own flag: PGBATON_NAME sets it too */
     const char *const *choices; /* ends with NULL */
     bool (*check)(const char *text, struct error *error); /* optional, for texts and lists */
@@ -41,9 +45,19 @@ struct setting {
 };
 
 #define SETTING_VALUE_SIZE 32
+#define SETTING_TEXT_SIZE 64
 
 /* Reads `text` into the row's field of `base`. The caller prefixes the error with the source. */
 bool setting_parse(const struct setting *row, void *base, const char *text, struct error *error);
+
+/* The row of `table`, which may be NULL, with this name; else NULL. */
+const struct setting *setting_find(const struct setting *table, const char *name);
+
+/* The name of the row's environment variable. */
+void setting_variable(const struct setting *row, char name[static SETTING_TEXT_SIZE]);
+
+/* What stands for the row's value in help: "FILE", "DURATION", "text|json"; empty for a switch. */
+void setting_placeholder(const struct setting *row, char text[static SETTING_TEXT_SIZE]);
 
 /* Gives every field of the zeroed `base` its default; frees the texts and lists of `base`. */
 void setting_fill_defaults(const struct setting *table, void *base);

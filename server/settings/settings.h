@@ -24,7 +24,11 @@ enum settings_topic {
     SETTINGS_LOG = 1U << 4U,      /* log-format, log-level */
     SETTINGS_SERVICE = 1U << 5U,  /* stop-timeout */
     SETTINGS_STREAM = 1U << 6U,   /* memory, period, format, key, buffer and the like */
+    SETTINGS_SERVER = 1U << 7U,   /* `listen` defaults to SETTINGS_SERVER_LISTEN */
 };
+
+#define SETTINGS_SERVER_LISTEN "127.0.0.1:7420"
+#define GROUP_SETTINGS_JSON_SIZE 1024
 
 /* A plain value with no pointers: copy it by assignment. */
 struct group_settings {
@@ -34,9 +38,10 @@ struct group_settings {
     struct stream_options stream;
 };
 
-/* A group that `serve` joins at start: [group NAME], or named by a [service NAME/...]. */
+/* [group NAME] */
 struct configured_group {
     char *name;
+    int line;
     struct group_settings settings;
 };
 
@@ -45,6 +50,7 @@ struct configured_service {
     char *group;
     char *name;
     char *command; /* for /bin/sh -c */
+    int line;
 };
 
 /* Texts that are not set are NULL. */
@@ -66,7 +72,7 @@ struct settings {
     char *tls_cert;                 /* set together with tls_key */
     char *tls_key;
     char *tls_ca;
-    size_t memory_bytes;
+    int64_t memory_bytes;
     enum log_format log_format;
     enum log_level log_level;
 
@@ -95,7 +101,12 @@ cJSON *group_settings_to_json(const struct group_settings *settings);
 /* Half of `period` unless set; 0 for off. */
 int64_t group_settings_feed_timeout_ms(const struct group_settings *settings);
 
-/* group_configure() with these settings and their JSON. It does not join. */
+/* For feed_join() and group_configure(); the result points into `json`. That leaves out `priority`,
+ * which is meant to differ among nodes. */
+struct group_options group_settings_options(const struct group_settings *settings,
+                                            char json[static GROUP_SETTINGS_JSON_SIZE]);
+
+/* group_configure() with those options. It does not join. */
 bool group_settings_apply(const struct group_settings *settings, struct group *group,
                           struct error *error);
 

@@ -1,0 +1,1 @@
+pgbaton_module(log baton_base PkgConfig::CJSON Threads::Threads)

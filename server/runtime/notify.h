@@ -1,0 +1,5 @@
+/* systemd's readiness protocol, for units of Type=notify. */
+#pragma once
+
+/* Sends `state`, such as "READY=1", to NOTIFY_SOCKET. Does nothing without one; never waits. */
+void notify_systemd(const char *state);

@@ -1,0 +1,231 @@
+#include "runtime/runtime.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/check.h"
+#include "base/clock.h"
+#include "log/log.h"
+#include "runtime/events.h"
+#include "runtime/notify.h"
+
+static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
+
+struct hook {
+    runtime_signal_hook *call;
+    void *user;
+};
+
+struct runtime {
+    const struct settings *settings;
+    struct node *node;
+    uv_loop_t loop;
+    uv_poll_t readable;
+    uv_timer_t timer;
+    uv_prepare_t prepare;
+    uv_signal_t signals[COUNT_OF(handled_signals)];
+    struct listener listener;
+    struct hook on_stop;
+    struct hook on_reload;
+    struct error failure;
+    bool announced_ready;
+    bool shutting_down;
+    bool gave_up;
+};
+
+static void on_event(void *user, const struct event *event)
+{
+    struct runtime *runtime = user;
+    event_log(runtime_elector(runtime), event);
+    if (event->kind == EVENT_FATAL) {
+        error_set(&runtime->failure, ERROR_REFUSED, "%s", event->text);
+        runtime->gave_up = true;
+    }
+}
+
+static void on_readable(uv_poll_t *handle, int status, int events)
+{
+    (void)events;
+    CHECK(status == 0);
+    node_process(((struct runtime *)handle->data)->node);
+}
+
+static void on_timer(uv_timer_t *handle)
+{
+    node_process(((struct runtime *)handle->data)->node);
+}
+
+/* Runs before each wait, since any callback may have given the node work. */
+static void on_prepare(uv_prepare_t *handle)
+{
+    struct runtime *runtime = handle->data;
+    struct elector *elector = runtime_elector(runtime);
+    if (runtime->gave_up || (runtime->shutting_down && elector_is_done(elector))) {
+        uv_stop(&runtime->loop);
+        return;
+    }
+    if (!runtime->announced_ready && elector_is_ready(elector, clock_now_ms())) {
+        runtime->announced_ready = true;
+        log_info("ready");
+        notify_systemd("READY=1");
+    }
+    int timeout_ms = node_timeout_ms(runtime->node);
+    uv_update_time(&runtime->loop);
+    if (timeout_ms < 0) {
+        uv_timer_stop(&runtime->timer);
+    } else {
+        uv_timer_start(&runtime->timer, on_timer, (uint64_t)timeout_ms, 0);
+    }
+}
+
+static void on_signal(uv_signal_t *handle, int signal_number)
+{
+    struct runtime *runtime = handle->data;
+    const struct hook *hook = signal_number == SIGHUP ? &runtime->on_reload : &runtime->on_stop;
+    if (hook->call != NULL) {
+        hook->call(hook->user, signal_number);
+    } else if (signal_number != SIGHUP) {
+        log_info(runtime->shutting_down ? "still closing services" : "shutting down",
+                 LOG_TEXT("signal", signal_number == SIGINT ? "SIGINT" : "SIGTERM"));
+        runtime_shut_down(runtime);
+    }
+}
+
+static void start_handles(struct runtime *runtime)
+{
+    uv_loop_t *loop = &runtime->loop;
+    runtime->readable.data = runtime->timer.data = runtime->prepare.data = runtime;
+    CHECK(uv_poll_init(loop, &runtime->readable, node_fd(runtime->node)) == 0);
+    CHECK(uv_poll_start(&runtime->readable, UV_READABLE, on_readable) == 0);
+    CHECK(uv_timer_init(loop, &runtime->timer) == 0);
+    CHECK(uv_prepare_init(loop, &runtime->prepare) == 0);
+    CHECK(uv_prepare_start(&runtime->prepare, on_prepare) == 0);
+    for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
+        runtime->signals[i].data = runtime;
+        CHECK(uv_signal_init(loop, &runtime->signals[i]) == 0);
+        CHECK(uv_signal_start(&runtime->signals[i], on_signal, handled_signals[i]) == 0);
+    }
+}
+
+struct runtime *runtime_new(const struct settings *settings, const char *url, bool observe_all,
+                            struct error *error)
+{
+    const struct node_config config = {
+        .store = settings_store(settings),
+        .id = settings->id,
+        .url = url,
+        .lease_ms = settings->lease_ms,
+        .observe_all = observe_all,
+    };
+    struct runtime *runtime = check_alloc(calloc(1, sizeof *runtime));
+    runtime->settings = settings;
+    int status = uv_loop_init(&runtime->loop);
+    if (status != 0) {
+        error_set(error, ERROR_SYSTEM, "cannot make an event loop: %s", uv_strerror(status));
+        free(runtime);
+        return NULL;
+    }
+    runtime->node = node_new(&config, error);
+    if (runtime->node == NULL) {
+        (void)uv_loop_close(&runtime->loop);
+        free(runtime);
+        return NULL;
+    }
+    runtime->listener = (struct listener){.on_event = on_event, .user = runtime};
+    elector_listen(runtime_elector(runtime), &runtime->listener);
+    start_handles(runtime);
+    return runtime;
+}
+
+static void close_handle(uv_handle_t *handle, void *unused)
+{
+    (void)unused;
+    if (!uv_is_closing(handle)) {
+        uv_close(handle, NULL);
+    }
+}
+
+void runtime_free(struct runtime *runtime)
+{
+    if (runtime == NULL) {
+        return;
+    }
+    /* Closing the handles restores the default actions; a late signal must not change the status
+     * of a process that has already resigned. */
+    sigset_t late;
+    sigemptyset(&late);
+    for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
+        sigaddset(&late, handled_signals[i]);
+    }
+    pthread_sigmask(SIG_BLOCK, &late, NULL);
+
+    uv_close((uv_handle_t *)&runtime->readable, NULL);
+    node_free(runtime->node);
+    runtime->node = NULL;
+    uv_walk(&runtime->loop, close_handle, NULL);
+    uv_run(&runtime->loop, UV_RUN_DEFAULT);
+    CHECK(uv_loop_close(&runtime->loop) == 0);
+    free(runtime);
+}
+
+uv_loop_t *runtime_loop(struct runtime *runtime)
+{
+    return &runtime->loop;
+}
+
+struct node *runtime_node(const struct runtime *runtime)
+{
+    return runtime->node;
+}
+
+struct elector *runtime_elector(const struct runtime *runtime)
+{
+    return node_elector(runtime->node);
+}
+
+const struct settings *runtime_settings(const struct runtime *runtime)
+{
+    return runtime->settings;
+}
+
+void runtime_on_stop_signal(struct runtime *runtime, runtime_signal_hook *hook, void *user)
+{
+    runtime->on_stop = (struct hook){.call = hook, .user = user};
+}
+
+void runtime_on_reload(struct runtime *runtime, runtime_signal_hook *hook, void *user)
+{
+    runtime->on_reload = (struct hook){.call = hook, .user = user};
+}
+
+bool runtime_run(struct runtime *runtime, struct error *error)
+{
+    uv_run(&runtime->loop, UV_RUN_DEFAULT);
+    if (runtime->failure.kind != ERROR_NONE) {
+        return error_set(error, runtime->failure.kind, "%s", runtime->failure.text);
+    }
+    return true;
+}
+
+void runtime_shut_down(struct runtime *runtime)
+{
+    if (!runtime->shutting_down) {
+        runtime->shutting_down = true;
+        notify_systemd("STOPPING=1");
+        elector_shut_down(runtime_elector(runtime));
+    }
+}
+
+bool runtime_is_shutting_down(const struct runtime *runtime)
+{
+    return runtime->shutting_down;
+}
+
+void runtime_fail(struct runtime *runtime, const struct error *error)
+{
+    if (runtime->failure.kind == ERROR_NONE) {
+        runtime->failure = *error;
+    }
+    runtime_shut_down(runtime);
+}

@@ -1,0 +1,1 @@
+pgbaton_module(supervise baton_runtime)
