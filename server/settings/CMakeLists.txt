@@ -1,1 +1,1 @@
-pgbaton_module(settings baton_log baton_stream baton_node PkgConfig::CJSON PkgConfig::INIH m)
+pgbaton_module(settings baton_log baton_stream baton_election PkgConfig::CJSON PkgConfig::INIH m)
