@@ -72,6 +72,12 @@ static void dismiss(const struct warden *warden)
         (void)kill(warden->pid, SIGKILL);
 }
 
+static bool is_own_child(pid_t pid)
+{
+    siginfo_t unused;
+    return pid > 0 && waitid(P_PID, (id_t)pid, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
 /* The keepers of a dead warden are our children now. One that runs a command goes on until that
  * ends; the others leave by themselves. */
 static void adopt_keepers(struct warden *warden)
@@ -81,8 +87,7 @@ static void adopt_keepers(struct warden *warden)
         pid_t holder = job->slot->holder;
         if (holder <= 0 || holder == job->own_keeper || job->orphaned)
             continue;
-        siginfo_t unused;
-        if (waitid(P_PID, (id_t)holder, &unused, WEXITED | WNOHANG | WNOWAIT) == 0)
+        if (is_own_child(holder))
             job->own_keeper = holder;
         else
             job->orphaned = true;
@@ -246,15 +251,23 @@ static void on_closed(uv_handle_t *handle)
         free(warden);
 }
 
+/* Leaves no zombie to an init that may not reap. */
+static void bury(pid_t pid)
+{
+    if (is_own_child(pid) && kill(pid, SIGKILL) == 0)
+        (void)waitpid(pid, NULL, 0);
+}
+
 void warden_free(struct warden *warden)
 {
     if (!warden)
         return;
     struct board *board = &warden->board;
     /* After an orderly end nothing is left to guard. Otherwise this is a death like any other. */
-    if (warden->pid != 0 && elector_is_done(runtime_elector(warden->runtime))) {
-        dismiss(warden);
-        (void)waitpid(warden->pid, NULL, 0);
+    if (elector_is_done(runtime_elector(warden->runtime))) {
+        bury(warden->pid);
+        for (size_t i = 0; i < warden->job_count; i++)
+            bury(board->shared->slots[i].keeper);
     }
     (void)close(warden->lifeline);
     (void)close(board->lifeline);
