@@ -1,0 +1,11 @@
+/* Reads keys out of JSON text, exactly; cJSON would round large integers. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "stream/key.h"
+
+/* The integer or string at `field` (as in the `key` setting) of an object that may be spread over
+ * lines and start with a BOM. False, with KEY_NONE, if there is none. */
+bool document_key(const char *text, size_t size, const char *field, struct key *key);

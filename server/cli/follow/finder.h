@@ -1,0 +1,40 @@
+/* Asks the database who leads a group, and reconnects as needed. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "store/client.h"
+#include "stream/options.h"
+
+struct leader {
+    int64_t epoch;
+    int64_t lease_ms;
+    int64_t period_ms;
+    char url[LIMIT_URL_BYTES + 1];
+    char key[STREAM_KEY_PATH_SIZE]; /* empty if the group has none */
+};
+
+struct finder {
+    struct store_config store;
+    const char *group;
+    struct client *client;
+    bool has_connected;
+};
+
+enum finder_result {
+    FINDER_FOUND,
+    FINDER_NO_LEADER, /* none that can be read from; the error says why, or is empty */
+    FINDER_NO_ANSWER, /* from the database, for now */
+    FINDER_FAILED,    /* the database refused before it had ever answered */
+};
+
+/* Changes `leader` only with FINDER_FOUND. */
+enum finder_result finder_ask(struct finder *finder, struct leader *leader, struct error *error);
+
+/* Pauses until the leader may have changed, for at most `timeout_ms`. */
+void finder_wait(const struct finder *finder, int timeout_ms);
+
+void finder_close(struct finder *finder);
