@@ -16,7 +16,7 @@ install_packages() {
         browser=()
         export PYTEST_ADDOPTS="${PYTEST_ADDOPTS:-} --ignore=tests/browser"
     fi
-    need "${HARNESS_PACKAGES[@]}" libcmocka-dev python3-pytest python3-pytest-xdist python3-yaml \
+    need "${HARNESS_PACKAGES[@]}" libcmocka-dev python3-pytest python3-pytest-xdist \
         clang libclang-rt-dev pgbouncer faketime nginx-light haproxy prometheus curl openssl \
         git dpkg-dev file procps "${browser[@]}"
 }
