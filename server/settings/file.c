@@ -28,15 +28,6 @@ struct reader {
     int node_line;
 };
 
-/* Makes room for item `count`, doubling at each power of two. */
-static void *grow(void *items, size_t count, size_t size)
-{
-    if ((count & (count - 1)) != 0) {
-        return items;
-    }
-    return check_alloc(reallocarray(items, count == 0 ? 1 : 2 * count, size));
-}
-
 static bool add_group(struct settings *settings, const char *name, int line, struct error *error)
 {
     if (!text_check_name("the group's name", name, error)) {
@@ -45,7 +36,7 @@ static bool add_group(struct settings *settings, const char *name, int line, str
     if (settings->group_count == LIMIT_GROUPS) {
         return error_set(error, ERROR_INVALID, "more than %d groups", LIMIT_GROUPS);
     }
-    settings->groups = grow(settings->groups, settings->group_count, sizeof *settings->groups);
+    settings->groups = array_grow(settings->groups, settings->group_count, sizeof *settings->groups);
     settings->groups[settings->group_count++] = (struct configured_group){
         .name = check_alloc(strdup(name)), .line = line, .settings = settings->group};
     return true;
@@ -69,7 +60,7 @@ static bool add_service(struct settings *settings, const char *name, int line, s
         .name = check_alloc(strdup(slash + 1 + strspn(slash + 1, " "))),
         .line = line,
     };
-    settings->services = grow(settings->services, settings->service_count, sizeof service);
+    settings->services = array_grow(settings->services, settings->service_count, sizeof service);
     settings->services[settings->service_count++] = service;
     return text_check_name("the group's name", service.group, error) &&
            text_check_name("the service's name", service.name, error);

@@ -102,9 +102,7 @@ static bool parse_text(const struct setting *row, const char *text, void *field,
         }
         memcpy(field, text, strlen(text) + 1);
     } else if (row->kind == SETTING_LIST) {
-        struct text_list *list = field;
-        list->items = check_alloc(reallocarray(list->items, list->count + 1, sizeof(char *)));
-        list->items[list->count++] = check_alloc(strdup(text));
+        text_list_add(field, check_alloc(strdup(text)));
     } else {
         char **pointer = field;
         free(*pointer);
@@ -172,6 +170,19 @@ void setting_fill_defaults(const struct setting *table, void *base)
     for (const struct setting *row = table; row != NULL && row->name != NULL; row++) {
         CHECK(row->fallback == NULL || setting_parse(row, base, row->fallback, NULL));
     }
+}
+
+void *array_grow(void *items, size_t count, size_t item_size)
+{
+    if ((count & (count - 1)) != 0)
+        return items;
+    return check_alloc(reallocarray(items, count == 0 ? 1 : 2 * count, item_size));
+}
+
+void text_list_add(struct text_list *list, char *text)
+{
+    list->items = array_grow((void *)list->items, list->count, sizeof(char *));
+    list->items[list->count++] = text;
 }
 
 void text_list_clear(struct text_list *list)

@@ -24,7 +24,12 @@ struct text_list {
     size_t count;
 };
 
+/* Takes over `text`. */
+void text_list_add(struct text_list *list, char *text);
 void text_list_clear(struct text_list *list);
+
+/* Makes room for one more item in an array of `count` that only this function has allocated. */
+void *array_grow(void *items, size_t count, size_t item_size);
 
 /* A table ends with a row whose name is NULL. */
 struct setting {

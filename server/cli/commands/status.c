@@ -1,0 +1,132 @@
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/check.h"
+#include "cli/admin/admin.h"
+#include "cli/admin/group_view.h"
+#include "cli/command.h"
+#include "cli/remote.h"
+
+#define PAGE_GROUPS "250"
+
+struct options {
+    bool json;
+    char *url;
+};
+
+static const struct setting flags[] = {
+    JSON_FLAG(struct options),
+    {.name = "url", .kind = SETTING_TEXT, .offset = offsetof(struct options, url), .min = 1,
+     .placeholder = "URL", .secret = true, .help = "ask this node instead of the database"},
+    {0},
+};
+
+struct source {
+    const char *url; /* NULL for the database */
+    struct remote remote;
+    struct admin admin;
+};
+
+static cJSON *get(struct source *source, const char *before, const char *name, struct error *error)
+{
+    char *url = remote_url(source->url, before, name, "");
+    cJSON *reply = remote_get(&source->remote, url, error);
+    free(url);
+    return reply;
+}
+
+/* `after` is empty for the first page. */
+static cJSON *fetch_page(struct source *source, const char *after, struct error *error)
+{
+    bool first = after[0] == '\0';
+    if (source->url != NULL) {
+        return get(source, first ? "/groups?limit=" PAGE_GROUPS : "/groups?limit=" PAGE_GROUPS "&after=",
+                   after, error);
+    }
+    cJSON *request = first ? check_alloc(cJSON_CreateObject()) : admin_request("after", after);
+    check_alloc(cJSON_AddRawToObject(request, "limit", PAGE_GROUPS));
+    return admin_call(&source->admin, "list_groups", request, error);
+}
+
+/* JSON goes out page by page, so that memory does not grow with the number of groups. */
+static bool show_all(struct source *source, bool json, struct table *table, struct error *error)
+{
+    size_t count = 0;
+    cJSON *page = fetch_page(source, "", error);
+    if (page != NULL && json)
+        printf("{\"groups\":[");
+    while (page != NULL) {
+        cJSON *group = NULL;
+        cJSON_ArrayForEach (group, field_item(page, "groups")) {
+            if (json) {
+                printf("%s", count > 0 ? "," : "");
+                output_json(group, "");
+            } else {
+                group_view_add_row(table, group);
+            }
+            count++;
+        }
+        const char *next = field_text(page, "next", NULL);
+        cJSON *following = next == NULL ? NULL : fetch_page(source, next, error);
+        cJSON_Delete(page);
+        page = following;
+        if (next == NULL) {
+            if (json)
+                printf("],\"total\":%zu}\n", count);
+            else if (count > 0)
+                table_print(table);
+            else
+                output_line("no groups");
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool show_one(struct source *source, const char *name, bool json, struct error *error)
+{
+    cJSON *group = source->url != NULL
+                       ? get(source, "/groups/", name, error)
+                       : admin_call(&source->admin, "show_group", admin_request("group", name), error);
+    if (group == NULL)
+        return false;
+    if (json)
+        output_json(group, "\n");
+    else
+        group_view_print(group);
+    cJSON_Delete(group);
+    return true;
+}
+
+static bool status(struct invocation *invocation, struct error *error)
+{
+    const struct options *options = invocation->options;
+    const char *group = invocation->operands[0];
+    struct source source = {.url = options->url, .admin.settings = invocation->settings};
+    if (source.url != NULL && !remote_open(&source.remote, invocation->settings, error))
+        return false;
+    struct table table;
+    table_start(&table, GROUP_ROW_HEADING);
+    bool good = group != NULL ? show_one(&source, group, options->json, error)
+                              : show_all(&source, options->json, &table, error);
+    table_free(&table);
+    admin_close(&source.admin);
+    remote_close(&source.remote);
+    return good;
+}
+
+const struct command command_status = {
+    .name = "status",
+    .operands = "[GROUP]",
+    .summary = "show leaders and candidates",
+    .description = "Without GROUP it lists every group of the path. It says why a group has no "
+                   "leader, and which settings differ among its candidates.",
+    .example = "pgbaton status\npgbaton status orders --url http://node-a:7420 --json",
+    .rank = 50,
+    .max_operands = 1,
+    .topics = SETTINGS_DATABASE | SETTINGS_CLIENT,
+    .flags = flags,
+    .options_size = sizeof(struct options),
+    .run = status,
+};
