@@ -71,6 +71,12 @@ static void on_end(struct request *request)
         reply_json(request, MHD_HTTP_OK, counts_to_json(&counts));
 }
 
+static void on_room(struct request *request)
+{
+    hold_resume(request);
+    await_input(request);
+}
+
 static void release(struct request *request)
 {
     const struct upload *upload = request->state;
@@ -79,7 +85,7 @@ static void release(struct request *request)
 
 static const struct hold_ops upload_ops = {
     .is_stream = true,
-    .run = hold_resume,
+    .run = on_room,
     .on_data = on_data,
     .on_end = on_end,
     .release = release,
