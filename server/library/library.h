@@ -1,0 +1,63 @@
+/* What the parts of libpgbaton share. The contract is include/pgbaton/pgbaton.h. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+#include <pgbaton/pgbaton.h>
+
+#include "base/error.h"
+#include "node/node.h"
+
+enum library_setting {
+    LIBRARY_DB,
+    LIBRARY_SCHEMA,
+    LIBRARY_PATH,
+    LIBRARY_ID,
+    LIBRARY_ADVERTISE,
+    LIBRARY_SETTINGS,
+};
+
+struct pgbaton_node {
+    char *settings[LIBRARY_SETTINGS];
+    int64_t lease_ms;
+    pgbaton_log_fn *log;
+    void *log_user;
+
+    struct node *core; /* NULL until open */
+    struct listener events;
+    struct error error;
+    struct error refusal;
+    int epoll; /* the core's descriptor and `bell` */
+    int bell;
+    atomic_bool shut_down_asked;
+    bool shutting_down;
+    bool processing;
+
+    LIST_HEAD(, pgbaton_service) services;
+    pthread_mutex_t lock; /* guards `reports`, and a service's report */
+    TAILQ_HEAD(, pgbaton_service) reports;
+
+    TAILQ_HEAD(, pgbaton_listener) listeners;
+    bool listeners_changed;
+};
+
+/* The result that stands for node->error. */
+pgbaton_result library_failure(const pgbaton_node *node);
+
+/* Finds or adds a group. Fills in node->error on failure, also if the node is not open. */
+struct group *library_group(pgbaton_node *node, const char *name);
+
+/* Makes the node's descriptor readable. Safe in a signal handler. */
+void library_ring(const pgbaton_node *node);
+
+/* library/service.c */
+void library_pass_reports(pgbaton_node *node);
+void library_renew_services(pgbaton_node *node);
+void library_free_services(pgbaton_node *node);
+
+/* library/candidate.c */
+void library_tell_listeners(const struct group *group);
+void library_settle_listeners(pgbaton_node *node);
+void library_free_listeners(pgbaton_node *node);
