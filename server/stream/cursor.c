@@ -143,6 +143,7 @@ static enum cursor_state find_state(struct cursor *cursor, int64_t now_ms)
     const struct stream *stream = cursor->stream;
     if (cursor->state != CURSOR_IDLE)
         return cursor->state;
+    CHECK(stream);
     if (cursor->offset > 0)
         return state_inside_line(cursor, now_ms);
 
