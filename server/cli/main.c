@@ -15,7 +15,11 @@
 #include "log/log.h"
 #include "settings/suggest.h"
 
-enum { STATUS_DONE, STATUS_FAILED, STATUS_USAGE };
+enum {
+    STATUS_DONE,
+    STATUS_FAILED,
+    STATUS_USAGE
+};
 
 /* Otherwise a socket could take the number of a closed stdout or stderr, and get our output. */
 static void fill_standard_descriptors(void)

@@ -36,7 +36,8 @@ static bool add_group(struct settings *settings, const char *name, int line, str
     if (settings->group_count == LIMIT_GROUPS) {
         return error_set(error, ERROR_INVALID, "more than %d groups", LIMIT_GROUPS);
     }
-    settings->groups = array_grow(settings->groups, settings->group_count, sizeof *settings->groups);
+    settings->groups =
+        array_grow(settings->groups, settings->group_count, sizeof *settings->groups);
     settings->groups[settings->group_count++] = (struct configured_group){
         .name = check_alloc(strdup(name)), .line = line, .settings = settings->group};
     return true;
@@ -95,8 +96,8 @@ static bool set_command(struct configured_service *service, const char *key, con
                         struct error *error)
 {
     if (strcmp(key, "command") != 0) {
-        return error_set(error, ERROR_INVALID, "unknown key \"%.40s\"; a service has only a command",
-                         key);
+        return error_set(error, ERROR_INVALID,
+                         "unknown key \"%.40s\"; a service has only a command", key);
     }
     if (service->command != NULL) {
         return error_set(error, ERROR_INVALID, "command is set twice in this section");

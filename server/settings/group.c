@@ -49,7 +49,8 @@ static bool parse_field(const struct setting *row, struct group_settings *settin
     if (cJSON_IsNull(field) && row->kind == SETTING_CHARS) {
         return setting_parse(row, settings, "", error);
     }
-    return error_set(error, ERROR_INVALID, "must be a string%s", takes_number ? " or a number" : "");
+    return error_set(error, ERROR_INVALID, "must be a string%s",
+                     takes_number ? " or a number" : "");
 }
 
 bool group_settings_from_json(struct group_settings *settings, const cJSON *object,

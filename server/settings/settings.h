@@ -76,7 +76,7 @@ struct settings {
     enum log_format log_format;
     enum log_level log_level;
 
-    struct group_settings group; /* of every group without a section of its own */
+    struct group_settings group;     /* of every group without a section of its own */
     struct configured_group *groups; /* sorted by name */
     size_t group_count;
     struct configured_service *services;

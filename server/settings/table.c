@@ -47,15 +47,18 @@ static bool check_advertise(const char *text, struct error *error)
 static bool check_host(const char *text, struct error *error)
 {
     if (text[0] == '\0' || strpbrk(text, "/:@ ") != NULL) {
-        return error_set(error, ERROR_INVALID, "expected a host name alone, with no scheme or port");
+        return error_set(error, ERROR_INVALID,
+                         "expected a host name alone, with no scheme or port");
     }
     return text_check_label("the host name", text, LIMIT_URL_BYTES, error);
 }
 
-#define NODE(flag, type, field, topic_set) \
-    .name = (flag), .kind = (type), .offset = offsetof(struct settings, field), .topics = (topic_set)
-#define GROUP(flag, type, field, topic_set) \
-    .name = (flag), .kind = (type), .offset = offsetof(struct group_settings, field), .topics = (topic_set)
+#define NODE(flag, type, field, topic_set)                                                         \
+    .name = (flag), .kind = (type), .offset = offsetof(struct settings, field),                    \
+    .topics = (topic_set)
+#define GROUP(flag, type, field, topic_set)                                                        \
+    .name = (flag), .kind = (type), .offset = offsetof(struct group_settings, field),              \
+    .topics = (topic_set)
 #define TOKEN_TOPICS (SETTINGS_LISTEN | SETTINGS_CLIENT)
 
 const struct setting node_setting_table[] = {
@@ -105,8 +108,8 @@ const struct setting node_setting_table[] = {
 };
 
 const struct setting group_setting_table[] = {
-    {GROUP("priority", SETTING_INTEGER, priority, SETTINGS_NODE), .fallback = "0",
-     .min = INT32_MIN, .max = INT32_MAX, .help = "the candidate with the highest gets a vacancy"},
+    {GROUP("priority", SETTING_INTEGER, priority, SETTINGS_NODE), .fallback = "0", .min = INT32_MIN,
+     .max = INT32_MAX, .help = "the candidate with the highest gets a vacancy"},
     {GROUP("stop-timeout", SETTING_DURATION, stop_timeout_ms, SETTINGS_SERVICE), .fallback = "20s",
      .max = DAY_MS, .help = "time from SIGTERM to SIGKILL in an orderly stop"},
     {GROUP("period", SETTING_DURATION, stream.period_ms, SETTINGS_STREAM), .fallback = "10s",

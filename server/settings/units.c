@@ -21,14 +21,15 @@ struct unit {
 
 /* Those that are printed come first, largest first, down to a factor of 1. */
 static const struct unit duration_units[] = {
-    {"h", 3600000}, {"m", 60000},   {"s", 1000},     {"ms", 1},
-    {"", 1000},     {"sec", 1000},  {"min", 60000},  {NULL, 0},
+    {"h", 3600000}, {"m", 60000},  {"s", 1000},    {"ms", 1},
+    {"", 1000},     {"sec", 1000}, {"min", 60000}, {NULL, 0},
 };
 
 static const struct unit size_units[] = {
-    {"TiB", 1LL << 40}, {"GiB", 1 << 30}, {"GB", 1000000000}, {"MiB", 1 << 20},
-    {"MB", 1000000},    {"KiB", 1 << 10}, {"kB", 1000},       {"B", 1},
-    {"", 1},            {"Gi", 1 << 30},  {"Mi", 1 << 20},    {"Ki", 1 << 10},
+    {"TiB", 1LL << 40},    {"GiB", 1 << 30}, {"GB", 1000000000},
+    {"MiB", 1 << 20},      {"MB", 1000000},  {"KiB", 1 << 10},
+    {"kB", 1000},          {"B", 1},         {"", 1},
+    {"Gi", 1 << 30},       {"Mi", 1 << 20},  {"Ki", 1 << 10},
     {"TB", 1000000000000}, {NULL, 0},
 };
 

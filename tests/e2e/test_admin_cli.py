@@ -22,7 +22,9 @@ def as_json(cluster, *words, **flags):
 def test_status_shows_the_leader_and_flags_settings_that_differ(cluster, db):
     a, b = two_nodes(cluster, period="3s", feed_timeout="5s", priority=2)
     epoch = a.status("g")["epoch"]
-    assert re.search(rf"^g +a +{epoch} .* 2 +settings differ: period$", cluster.cli("status").stdout, re.M)
+    assert re.search(
+        rf"^g +a +{epoch} .* 2 +settings differ: period$", cluster.cli("status").stdout, re.M
+    )
     for source in ({}, {"url": b.url + "/"}):
         text = cluster.cli("status", "g", **source).stdout
         assert f"g: a leads with epoch {epoch}" in text
@@ -52,7 +54,9 @@ def test_handover_moves_once_and_the_history_says_why(cluster):
     assert cluster.cli("handover", "g", if_epoch=old).returncode == 1
     assert cluster.cli("handover", "g", to="nobody").returncode == 1
     assert b.status("g")["epoch"] == new
-    assert re.search(rf"^{new} +b .*\n{old} +a .* handover", cluster.cli("history", "g").stdout, re.M)
+    assert re.search(
+        rf"^{new} +b .*\n{old} +a .* handover", cluster.cli("history", "g").stdout, re.M
+    )
 
 
 def test_handover_and_drain_say_what_they_wait_for(cluster):

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-
 static void append(char text[static ERROR_TEXT_SIZE], const char *separator, const char *part)
 {
     size_t used = strlen(text);
@@ -44,7 +43,8 @@ void group_view_add_row(struct table *table, const cJSON *group)
     cJSON_ArrayForEach (name, differ) {
         if (name == differ->child)
             append(note, "; ", "settings differ:");
-        append(note, name == differ->child ? " " : ", ", cJSON_IsString(name) ? name->valuestring : "?");
+        append(note, name == differ->child ? " " : ", ",
+               cJSON_IsString(name) ? name->valuestring : "?");
     }
     table_add_field(table, group, "group");
     table_add_field(table, group, "leader_id");
@@ -65,7 +65,10 @@ static void add_candidate(struct table *table, const cJSON *group, const cJSON *
     if (!field_is_true(candidate, "ready"))
         append(note, ", ", "not ready");
     table_add_field(table, candidate, "id");
-    table_add(table, "%s", main ? (guard ? "leading" : "acquiring") : guard ? "closing" : "standby");
+    table_add(table, "%s",
+              main    ? (guard ? "leading" : "acquiring")
+              : guard ? "closing"
+                      : "standby");
     table_add_field(table, candidate, "priority");
     table_add_lease(table, candidate);
     table_add_field(table, candidate, "host");

@@ -14,10 +14,15 @@ struct options {
 };
 
 static const struct setting flags[] = {
-    {.name = "undo", .kind = SETTING_SWITCH, .offset = offsetof(struct options, undo),
+    {.name = "undo",
+     .kind = SETTING_SWITCH,
+     .offset = offsetof(struct options, undo),
      .help = "let the node lead again; no group moves back by itself"},
-    {.name = "timeout", .kind = SETTING_DURATION, .offset = offsetof(struct options, timeout_ms),
-     .fallback = "1m", .help = "how long to wait for its services to close"},
+    {.name = "timeout",
+     .kind = SETTING_DURATION,
+     .offset = offsetof(struct options, timeout_ms),
+     .fallback = "1m",
+     .help = "how long to wait for its services to close"},
     JSON_FLAG(struct options),
     {0},
 };

@@ -147,7 +147,8 @@ static bool generate(struct invocation *invocation, struct error *error)
     static const struct {
         const char *name;
         void (*print)(void);
-    } kinds[] = {{"man", print_man}, {"bash", print_bash}, {"zsh", print_zsh}, {"fish", print_fish}};
+    } kinds[] = {
+        {"man", print_man}, {"bash", print_bash}, {"zsh", print_zsh}, {"fish", print_fish}};
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         if (strcmp(kinds[i].name, invocation->operands[0]) == 0) {
             kinds[i].print();

@@ -22,13 +22,23 @@ static bool check_to(const char *id, struct error *error)
 }
 
 static const struct setting flags[] = {
-    {.name = "to", .kind = SETTING_TEXT, .offset = offsetof(struct options, to), .min = 1,
-     .placeholder = "ID", .check = check_to,
+    {.name = "to",
+     .kind = SETTING_TEXT,
+     .offset = offsetof(struct options, to),
+     .min = 1,
+     .placeholder = "ID",
+     .check = check_to,
      .help = "the node that is to lead (default the best other candidate)"},
-    {.name = "if-epoch", .kind = SETTING_INTEGER, .offset = offsetof(struct options, if_epoch),
-     .min = 1, .help = "do it only while this epoch leads"},
-    {.name = "timeout", .kind = SETTING_DURATION, .offset = offsetof(struct options, timeout_ms),
-     .fallback = "1m", .help = "how long to wait for the new leader"},
+    {.name = "if-epoch",
+     .kind = SETTING_INTEGER,
+     .offset = offsetof(struct options, if_epoch),
+     .min = 1,
+     .help = "do it only while this epoch leads"},
+    {.name = "timeout",
+     .kind = SETTING_DURATION,
+     .offset = offsetof(struct options, timeout_ms),
+     .fallback = "1m",
+     .help = "how long to wait for the new leader"},
     JSON_FLAG(struct options),
     {0},
 };
@@ -53,7 +63,8 @@ static cJSON *await_leader(struct admin *admin, const char *name, int64_t old_ep
     for (;;) {
         cJSON *group = admin_call(admin, "show_group", admin_request("group", name), error);
         int64_t epoch = field_number(group, "leader_epoch");
-        if ((epoch != 0 && epoch != old_epoch) || (group == NULL && error->kind != ERROR_UNAVAILABLE))
+        if ((epoch != 0 && epoch != old_epoch) ||
+            (group == NULL && error->kind != ERROR_UNAVAILABLE))
             return group;
         char delay[ERROR_TEXT_SIZE];
         group_view_delay(group, delay);

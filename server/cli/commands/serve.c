@@ -15,8 +15,12 @@ static bool check_group(const char *name, struct error *error)
 }
 
 static const struct setting flags[] = {
-    {.name = "group", .kind = SETTING_LIST, .offset = offsetof(struct options, groups),
-     .placeholder = "GROUP", .check = check_group, .from_environment = true,
+    {.name = "group",
+     .kind = SETTING_LIST,
+     .offset = offsetof(struct options, groups),
+     .placeholder = "GROUP",
+     .check = check_group,
+     .from_environment = true,
      .help = "be a candidate of this group"},
     {0},
 };

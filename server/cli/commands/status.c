@@ -17,8 +17,13 @@ struct options {
 
 static const struct setting flags[] = {
     JSON_FLAG(struct options),
-    {.name = "url", .kind = SETTING_TEXT, .offset = offsetof(struct options, url), .min = 1,
-     .placeholder = "URL", .secret = true, .help = "ask this node instead of the database"},
+    {.name = "url",
+     .kind = SETTING_TEXT,
+     .offset = offsetof(struct options, url),
+     .min = 1,
+     .placeholder = "URL",
+     .secret = true,
+     .help = "ask this node instead of the database"},
     {0},
 };
 
@@ -41,7 +46,8 @@ static cJSON *fetch_page(struct source *source, const char *after, struct error 
 {
     bool first = after[0] == '\0';
     if (source->url != NULL) {
-        return get(source, first ? "/groups?limit=" PAGE_GROUPS : "/groups?limit=" PAGE_GROUPS "&after=",
+        return get(source,
+                   first ? "/groups?limit=" PAGE_GROUPS : "/groups?limit=" PAGE_GROUPS "&after=",
                    after, error);
     }
     cJSON *request = first ? check_alloc(cJSON_CreateObject()) : admin_request("after", after);
@@ -86,9 +92,9 @@ static bool show_all(struct source *source, bool json, struct table *table, stru
 
 static bool show_one(struct source *source, const char *name, bool json, struct error *error)
 {
-    cJSON *group = source->url != NULL
-                       ? get(source, "/groups/", name, error)
-                       : admin_call(&source->admin, "show_group", admin_request("group", name), error);
+    cJSON *group = source->url != NULL ? get(source, "/groups/", name, error)
+                                       : admin_call(&source->admin, "show_group",
+                                                    admin_request("group", name), error);
     if (group == NULL)
         return false;
     if (json)

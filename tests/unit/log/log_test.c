@@ -93,7 +93,9 @@ static void a_closed_pipe_does_not_end_the_process(void **state)
 static void a_blocked_stderr_drops_lines_and_says_how_many(void **state)
 {
     (void)state;
-    enum { LINES = LIMIT_LOG_QUEUE_BYTES / 1000 + 2000 };
+    enum {
+        LINES = LIMIT_LOG_QUEUE_BYTES / 1000 + 2000
+    };
     char filler[1000] = {0};
     memset(filler, 'x', sizeof filler - 1);
     int ends[2];

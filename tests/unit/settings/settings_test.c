@@ -60,14 +60,14 @@ static void durations_and_sizes_are_read_as_people_type_them(void **state)
         const char *text;
         int64_t value; /* -1 if refused */
     } cases[] = {
-        {duration_parse, "500ms", 500},    {duration_parse, " 1.5 S ", 1500},
-        {duration_parse, "2m", 120000},    {duration_parse, "10", 10000},
-        {duration_parse, "0.0001", 1},     {duration_parse, "-1", -1},
-        {duration_parse, "1e3", -1},       {duration_parse, "1,5s", -1},
-        {duration_parse, "1m30s", -1},     {duration_parse, "", -1},
-        {duration_parse, "0x10", -1},      {duration_parse, "99999999999999999h", -1},
-        {size_parse, "64MiB", 64 << 20},   {size_parse, "64 mb", 64000000},
-        {size_parse, "4096", 4096},        {size_parse, "64M", -1},
+        {duration_parse, "500ms", 500},  {duration_parse, " 1.5 S ", 1500},
+        {duration_parse, "2m", 120000},  {duration_parse, "10", 10000},
+        {duration_parse, "0.0001", 1},   {duration_parse, "-1", -1},
+        {duration_parse, "1e3", -1},     {duration_parse, "1,5s", -1},
+        {duration_parse, "1m30s", -1},   {duration_parse, "", -1},
+        {duration_parse, "0x10", -1},    {duration_parse, "99999999999999999h", -1},
+        {size_parse, "64MiB", 64 << 20}, {size_parse, "64 mb", 64000000},
+        {size_parse, "4096", 4096},      {size_parse, "64M", -1},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         int64_t value = -1;
@@ -147,7 +147,7 @@ static void a_mistake_is_named_with_its_line(void **state)
         {"[group a]\nkey=k\nformat=text", ":1: [group a]: key needs format json"},
         {"[service a/b]\n", ":1: [service a/b] has no command"},
         {"[service a/b]\ncommand=x\n[service a/b]", ":3: [service a/b] is already on line 1"},
-        {"[service a/b]\ncommand = x \\\n y", ":2: a command cannot continue"},
+        {"[service a/b]\ncommand = x \\", ":2: a command cannot continue"},
         {"[service a/b]\ncommand = x\n  y", ":3: expected KEY = VALUE"},
         {"[node]\ntls-key = k", "tls-cert and tls-key must be set together"},
     };
