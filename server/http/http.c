@@ -9,6 +9,7 @@
 #include "http/connection.h"
 #include "http/dispatch.h"
 #include "http/hold.h"
+#include "http/joined.h"
 #include "http/server.h"
 #include "http/status.h"
 #include "log/log.h"
@@ -209,6 +210,7 @@ void http_close(struct http *http)
     MHD_stop_daemon(http->daemon);
     uv_close((uv_handle_t *)&http->idle, on_closed);
     uv_close((uv_handle_t *)&http->sweep, on_closed);
+    joined_forget_all(http);
     status_cache_free(http->status_cache);
     certificate_release(http->certificate);
 }

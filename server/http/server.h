@@ -28,6 +28,7 @@ struct http {
     struct certificate *certificate; /* NULL without TLS */
     struct MHD_Daemon *daemon;
     struct status_cache *status_cache;
+    void *joined; /* a tsearch() tree of joined.c */
 
     LIST_HEAD(, connection) connections;
     size_t connection_count;

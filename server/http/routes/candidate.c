@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "feed/feed.h"
+#include "http/joined.h"
 #include "http/reply.h"
 #include "http/routes/handlers.h"
 #include "http/server.h"
@@ -8,7 +9,7 @@
 
 static struct group *join(const struct request *request, struct error *error)
 {
-    const struct http *http = request->http;
+    struct http *http = request->http;
     struct group_settings settings = *settings_group(http->settings, request->group);
     if (request->json && !group_settings_from_json(&settings, request->json, error))
         return NULL;
@@ -19,7 +20,10 @@ static struct group *join(const struct request *request, struct error *error)
     char json[GROUP_SETTINGS_JSON_SIZE];
     struct group_options options = group_settings_options(&settings, json);
     struct group *group = elector_group(http->elector, request->group, error);
-    return group && feed_join(http->feeds, group, &options, &settings.stream, error) ? group : NULL;
+    if (!group || !feed_join(http->feeds, group, &options, &settings.stream, error))
+        return NULL;
+    joined_remember(http, group, &settings);
+    return group;
 }
 
 void handle_join(struct request *request)
@@ -49,5 +53,6 @@ void handle_leave(struct request *request)
         return;
     }
     feed_leave(group);
+    joined_forget(request->http, group);
     reply_no_content(request);
 }

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "election/elector.h"
 #include "http/hold.h"
+#include "http/joined.h"
 #include "http/json.h"
 #include "http/reply.h"
 #include "http/routes/handlers.h"
@@ -72,24 +73,20 @@ static struct group *find_group(const struct request *request, struct error *err
     struct group *group = elector_group(http->elector, request->group, error);
     if (!group || group_status(group, clock_now_ms()).candidate)
         return group;
-    return group_settings_apply(settings_group(http->settings, request->group), group, error)
-               ? group
-               : NULL;
+    return group_settings_apply(joined_settings(http, group), group, error) ? group : NULL;
 }
 
 void handle_service_call(struct request *request)
 {
     const struct http *http = request->http;
-    struct remote_request call = {
-        .name = request->name,
-        .stop_timeout_ms = settings_group(http->settings, request->group)->stop_timeout_ms,
-    };
+    struct remote_request call = {.name = request->name};
     struct error error;
     call.group = read_call(request, &call, &error) ? find_group(request, &error) : NULL;
     if (!call.group) {
         reply_error(request, &error);
         return;
     }
+    call.stop_timeout_ms = joined_settings(http, call.group)->stop_timeout_ms;
     struct service_call *waiting = hold_take(request, &service_ops, sizeof *waiting);
     waiting->call = (struct remote_call){.on_answer = on_answer, .user = request};
     if (remotes_put(http->remotes, &call, &waiting->call, &error))
