@@ -18,19 +18,25 @@ matching() {
     ((${#files[@]}))
 }
 
-compile_files() {
-    local file targets=()
+# The build runs clang-tidy with the compiler, so a file is checked again only after a change.
+# Sources outside the build, such as the fuzz targets, are checked every time.
+analyse() {
+    local file targets=() others=() status=0
     for file; do
         if grep -qF "\"$ROOT/$file\"" "$BUILD/compile_commands.json"; then
             targets+=("$ROOT/$file^")
+        else
+            others+=("$file")
         fi
     done
-    ((${#targets[@]} == 0)) || quietly ninja -C "$BUILD" -k 0 "${targets[@]}"
-}
-
-tidy() {
-    printf '%s\0' "$@" | xargs -0 -n 1 -P "$(nproc)" clang-tidy -p "$BUILD" --quiet 2>&1 |
-        sed -E '/^[0-9]+ warnings? generated\.$/d'
+    if ((${#targets[@]})); then
+        NINJA_STATUS='' ninja -C "$BUILD" -j "$(nproc)" -k 0 "${targets[@]}" |
+            sed -E '/^(Building C|ninja: (Entering|no work)|\/.*__run_co_compile)/d' || status=1
+    fi
+    if ((${#others[@]})); then
+        quietly clang-tidy -p "$BUILD" --quiet "${others[@]}" || status=1
+    fi
+    return "$status"
 }
 
 lint_c() {
@@ -39,9 +45,12 @@ lint_c() {
     check clang-format clang-format --dry-run --Werror "${files[@]}"
     matching '\.c$' || return 0
     need "${BUILD_PACKAGES[@]}" libcmocka-dev clang-tidy
-    configure "$BUILD" -DPGBATON_TESTS=ON -DPGBATON_WERROR=ON
-    check "compiler warnings" compile_files "${files[@]}"
-    check clang-tidy tidy "${files[@]}"
+    # A change to the rules changes the command, which has every file checked again.
+    local rules
+    rules=$(cat .clang-tidy tests/.clang-tidy | cksum | tr ' ' _)
+    configure "$BUILD" -DPGBATON_TESTS=ON -DPGBATON_WERROR=ON \
+        "-DCMAKE_C_CLANG_TIDY=clang-tidy;--quiet;--extra-arg=-DRULES_$rules"
+    check "compiler warnings and clang-tidy" analyse "${files[@]}"
 }
 
 lint_shell() {

@@ -1,21 +1,23 @@
 """Helpers for the tests of singleton services in the group "g"."""
 
-from harness import wait_for
+from typing import Any
+
+from harness import Cluster, wait_for
 
 
-def sh(script):
+def sh(script: str) -> list[str]:
     return ["sh", "-c", script]
 
 
-def last_end(cluster):
+def last_end(cluster: Cluster) -> Any:
     reply = cluster.db.rows("""SELECT list_history('{"path": "", "group": "g"}') AS r""")[0]["r"]
     return next(entry for entry in reply["history"] if entry["reason"])
 
 
-def wait_candidates(cluster, count):
+def wait_candidates(cluster: Cluster, count: int) -> None:
     query = "SELECT count(*) FROM candidates"
     wait_for(lambda: cluster.db.sql(query) == str(count), f"{count} candidates")
 
 
-def leading_epoch(cluster):
+def leading_epoch(cluster: Cluster) -> int:
     return int(cluster.db.sql("SELECT epoch FROM leaders WHERE group_name = 'g'") or 0)
