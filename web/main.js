@@ -1,0 +1,134 @@
+// Picks the view for the URL, keeps it loaded while the tab is in sight, and draws the page.
+import { get, now, setToken } from "./lib/api.js";
+import { patch } from "./lib/dom.js";
+import { Poll } from "./lib/poll.js";
+import { header, trouble } from "./parts/shell.js";
+import { empty } from "./parts/widgets.js";
+import { groupView } from "./views/group.js";
+import { groupsView } from "./views/groups.js";
+import { nodesView } from "./views/nodes.js";
+import { signIn } from "./views/sign-in.js";
+
+/** @param {string} id */
+const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+/** @type {import("./lib/types.js").App} */
+const app = { self: null, roster: null, locked: null, draw, refresh };
+let view = chooseView();
+let loadedAtMs = 0;
+let checkingToken = false;
+
+// /node is answered from memory, which tells a node that is gone from a database that is.
+const nodePoll = new Poll(1000, loadSelf, onNodePolled);
+const rosterPoll = new Poll(3000, loadRoster, draw);
+const viewPoll = new Poll(1000, loadView, draw);
+const polls = [nodePoll, rosterPoll, viewPoll];
+
+/** @param {AbortSignal} signal */
+async function loadSelf(signal) {
+  app.self = await get("node", signal);
+}
+
+/** @param {AbortSignal} signal */
+async function loadRoster(signal) {
+  app.roster = await get("nodes", signal);
+}
+
+/** @param {AbortSignal} signal */
+async function loadView(signal) {
+  await view.load(signal);
+  loadedAtMs = now();
+}
+
+function needsToken() {
+  return nodePoll.error?.status === 401;
+}
+
+function onNodePolled() {
+  checkingToken = false;
+  if (needsToken()) {
+    for (const poll of polls) poll.stop();
+    app.self = app.roster = null;
+    resetView();
+  }
+  draw();
+  if (needsToken()) element("token").focus();
+}
+
+function chooseView() {
+  const [, group] = /^#\/groups\/(.+)/.exec(location.hash) ?? [];
+  if (group === undefined) return location.hash === "#/nodes" ? nodesView(app) : groupsView(app);
+  try {
+    return groupView(app, decodeURIComponent(group));
+  } catch {
+    // Typed by hand, with a bare "%".
+    return groupView(app, group);
+  }
+}
+
+function resetView() {
+  view.close?.();
+  view = chooseView();
+  loadedAtMs = 0;
+  viewPoll.error = null;
+}
+
+function refresh() {
+  for (const poll of polls) poll.start();
+}
+
+function signOut() {
+  setToken(null);
+  refresh();
+}
+
+function onSignIn() {
+  checkingToken = true;
+  refresh();
+  draw();
+}
+
+function whyLocked() {
+  if (nodePoll.error || viewPoll.error || !app.self?.db_up)
+    return "What you see may be out of date";
+  return app.self.access === "admin" ? null : "This needs the admin token";
+}
+
+function draw() {
+  const error = needsToken() ? null : (nodePoll.error ?? viewPoll.error);
+  const staleSinceMs = error ? loadedAtMs : 0;
+  const main = element("main");
+  app.locked = whyLocked();
+  document.title = `${nodePoll.error?.status === 0 ? "Not answering" : view.title} · pgbaton`;
+  patch(element("header"), header(app.self, nodePoll.error?.status === 0, signOut));
+  patch(
+    element("alert"),
+    !needsToken() && trouble(app, nodePoll.error, viewPoll.error, staleSinceMs),
+  );
+  main.classList.toggle("stale", staleSinceMs > 0);
+  if (needsToken()) patch(main, signIn(checkingToken, onSignIn));
+  else patch(main, view.render() ?? (!error && empty("Loading…")));
+}
+
+addEventListener("hashchange", () => {
+  resetView();
+  refresh();
+  draw();
+  element("main").focus({ preventScroll: true });
+  scrollTo(0, 0);
+});
+
+addEventListener("keydown", (event) => {
+  const search = document.getElementById("search");
+  if (event.key !== "/" || !search || event.target === search) return;
+  event.preventDefault();
+  search.focus();
+});
+
+document.addEventListener("visibilitychange", () => {
+  if (!document.hidden) refresh();
+  else for (const poll of polls) poll.stop();
+});
+
+refresh();
+draw();

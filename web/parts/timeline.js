@@ -1,0 +1,121 @@
+// Who led when, and why each leadership ended: a lane per node, and the same as a table.
+import { now } from "../lib/api.js";
+import { h, svg } from "../lib/dom.js";
+import { clock, duration } from "../lib/format.js";
+import { ending } from "../lib/meaning.js";
+import { badge, card, empty, muted, name, table } from "./widgets.js";
+
+/** @import { App, Leadership } from "../lib/types.js" */
+
+const RANGES = { "5 min": 3e5, "1 h": 36e5, "24 h": 864e5, All: Infinity };
+const ROWS_AT_FIRST = 5;
+
+/** @param {Leadership} term */
+const startOf = (term) => Date.parse(term.started_at);
+
+/** @param {Leadership} term */
+const endOf = (term) => (term.ended_at ? Date.parse(term.ended_at) : now());
+
+/**
+ * @param {Leadership} term
+ * @param {(ms: number) => number} place A time as a percentage of the width.
+ */
+function span(term, place) {
+  const [left, right] = [place(startOf(term)), place(endOf(term))];
+  const [reason, tone] = ending(term.reason);
+  const end = term.ended_at ? `${clock(endOf(term))}: ${reason}` : "now";
+  const width = `${Math.max(right - left, 0.3)}%`;
+  return svg(
+    "g",
+    {},
+    svg("title", {}, `${term.leader_id}, ${clock(startOf(term))} to ${end}`),
+    svg("rect", { class: term.ended_at ? "past" : "open", x: `${left}%`, y: 5, width, height: 14 }),
+    term.ended_at && svg("circle", { class: `end ${tone}`, cx: `${right}%`, cy: 12, r: 6 }),
+  );
+}
+
+/**
+ * @param {Leadership[]} history Newest first.
+ * @param {number} rangeMs
+ */
+function picture(history, rangeMs) {
+  const to = Math.max(now(), startOf(history[0]) + 1);
+  const from = Number.isFinite(rangeMs) ? to - rangeMs : Math.min(...history.map(startOf));
+  const shown = history.filter((term) => endOf(term) >= from).reverse();
+  /** @param {number} ms */
+  const place = (ms) => Math.min(Math.max((ms - from) / (to - from), 0), 1) * 100;
+  const lanes = [...new Set(shown.map((term) => term.leader_id))].sort().flatMap((id) => {
+    const spans = shown.filter((term) => term.leader_id === id).map((term) => span(term, place));
+    return [name(id), svg("svg", { class: "lane" }, spans)];
+  });
+  const ticks = [clock(from), clock((from + to) / 2), "now"].map((text) => h("span", {}, text));
+  const label = "Who led when. The table below has the same facts.";
+  const axis = h("div", { class: "axis" }, ticks);
+  return h("div", { class: "timeline", role: "img", "aria-label": label }, lanes, axis);
+}
+
+/**
+ * @param {Leadership} term
+ * @param {Leadership | undefined} next
+ */
+function row(term, next) {
+  const detail = term.detail && [" ", muted(term.detail)];
+  return {
+    key: term.epoch,
+    cells: [
+      name(term.leader_id),
+      h("time", { datetime: term.started_at, title: term.started_at }, clock(startOf(term))),
+      duration(endOf(term) - startOf(term)),
+      term.ended_at ? h("span", {}, badge(...ending(term.reason)), detail) : muted("Not yet"),
+      next && duration(startOf(next) - endOf(term)),
+      h("code", {}, term.epoch),
+    ],
+  };
+}
+
+/** @param {App} app */
+export function createTimeline(app) {
+  let rangeMs = Infinity;
+  let expanded = false;
+
+  function ranges() {
+    const buttons = Object.entries(RANGES).map(([text, ms]) => {
+      const onclick = () => {
+        rangeMs = ms;
+        app.draw();
+      };
+      return h("button", { onclick, "aria-pressed": String(ms === rangeMs) }, text);
+    });
+    return h("div", { class: "segments", role: "group", "aria-label": "Time range" }, buttons);
+  }
+
+  function toggle() {
+    expanded = !expanded;
+    app.draw();
+  }
+
+  /** @param {Leadership[] | null} history */
+  return (history) => {
+    if (!history?.length) {
+      const why = history ? "Nobody has led this group yet." : "The history needs the database.";
+      return card("history", "History", null, empty(why));
+    }
+    const rows = history.map((term, index) => row(term, history[index - 1]));
+    const more = h(
+      "button",
+      { onclick: toggle },
+      expanded ? "Show fewer" : `Show all ${rows.length}`,
+    );
+    return card(
+      "history",
+      "History",
+      ranges(),
+      picture(history, rangeMs),
+      table(
+        ["Leader", "Started", "Led for", "Ended", "Gap after", "Epoch"],
+        expanded ? rows : rows.slice(0, ROWS_AT_FIRST),
+      ),
+      rows.length > ROWS_AT_FIRST && h("div", { class: "card-foot" }, more),
+    );
+  };
+}
