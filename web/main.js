@@ -1,7 +1,8 @@
 // Picks the view for the URL, keeps it loaded while the tab is in sight, and draws the page.
-import { get, now, setToken } from "./lib/api.js";
+import { get, setToken } from "./lib/api.js";
 import { patch } from "./lib/dom.js";
 import { Poll } from "./lib/poll.js";
+import { asOf, markLoaded } from "./lib/time.js";
 import { header, trouble } from "./parts/shell.js";
 import { empty } from "./parts/widgets.js";
 import { groupView } from "./views/group.js";
@@ -15,7 +16,6 @@ const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id))
 /** @type {import("./lib/types.js").App} */
 const app = { self: null, roster: null, locked: null, draw, refresh };
 let view = chooseView();
-let loadedAtMs = 0;
 let checkingToken = false;
 
 // /node is answered from memory, which tells a node that is gone from a database that is.
@@ -37,7 +37,7 @@ async function loadRoster(signal) {
 /** @param {AbortSignal} signal */
 async function loadView(signal) {
   await view.load(signal);
-  loadedAtMs = now();
+  markLoaded();
 }
 
 function needsToken() {
@@ -69,7 +69,6 @@ function chooseView() {
 function resetView() {
   view.close?.();
   view = chooseView();
-  loadedAtMs = 0;
   viewPoll.error = null;
 }
 
@@ -95,19 +94,17 @@ function whyLocked() {
 }
 
 function draw() {
-  const error = needsToken() ? null : (nodePoll.error ?? viewPoll.error);
-  const staleSinceMs = error ? loadedAtMs : 0;
-  const main = element("main");
+  const gone = nodePoll.error?.status === 0;
+  const failure = nodePoll.error ?? viewPoll.error;
+  const error = failure?.status === 401 ? null : failure;
   app.locked = whyLocked();
-  document.title = `${nodePoll.error?.status === 0 ? "Not answering" : view.title} · pgbaton`;
-  patch(element("header"), header(app.self, nodePoll.error?.status === 0, signOut));
-  patch(
-    element("alert"),
-    !needsToken() && trouble(app, nodePoll.error, viewPoll.error, staleSinceMs),
-  );
-  main.classList.toggle("stale", staleSinceMs > 0);
-  if (needsToken()) patch(main, signIn(checkingToken, onSignIn));
-  else patch(main, view.render() ?? (!error && empty("Loading…")));
+  const content = needsToken() ? signIn(checkingToken, onSignIn) : view.render();
+  const stale = error !== null && content !== null;
+  document.title = `${gone ? "Not answering" : view.title} · pgbaton`;
+  patch(element("header"), header(app.self, gone, signOut));
+  patch(element("alert"), trouble(app, gone, error, stale ? asOf() : null));
+  patch(element("main"), content ?? (!error && empty("Loading…")));
+  element("main").classList.toggle("stale", stale);
 }
 
 addEventListener("hashchange", () => {

@@ -1,11 +1,8 @@
 // Requests to the node that served the page. URLs are relative, so a proxy may add a prefix.
+import { learnTime } from "./time.js";
 
 const TOKEN_KEY = "pgbaton-token";
 const TIMEOUT_MS = 5000;
-/** The Date header has whole seconds, so a smaller difference is no sign of a wrong clock. */
-const SKEW_MIN_MS = 3000;
-
-let skewMs = 0;
 
 export class ApiError extends Error {
   /**
@@ -25,11 +22,6 @@ export class ApiError extends Error {
 export function asApiError(error) {
   if (error instanceof ApiError) return error;
   throw error;
-}
-
-/** The time by the node's clock. */
-export function now() {
-  return Date.now() + skewMs;
 }
 
 export function hasToken() {
@@ -84,8 +76,7 @@ export async function open(path, init) {
     const headers = { ...credentials(), ...init.headers };
     const response = await fetch(path, { ...init, headers, cache: "no-store" });
     if (!response.ok) throw await refusal(response);
-    const offsetMs = Date.parse(response.headers.get("Date") ?? "") + 500 - Date.now();
-    skewMs = Math.abs(offsetMs) > SKEW_MIN_MS ? offsetMs : 0;
+    learnTime(response.headers.get("Date"));
     return response;
   } catch (error) {
     throw noAnswer(error);

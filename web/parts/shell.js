@@ -54,19 +54,18 @@ function otherNodes({ self, roster }) {
 /**
  * Its text holds still while the trouble lasts, since a screen reader repeats each change.
  * @param {App} app
- * @param {ApiError | null} nodeError
- * @param {ApiError | null} viewError
- * @param {number} staleSinceMs When the view was last loaded, if that no longer works; else 0.
+ * @param {boolean} gone
+ * @param {ApiError | null} error
+ * @param {number | null} staleMs When what is shown was loaded, if that no longer works.
  */
-export function trouble(app, nodeError, viewError, staleSinceMs) {
+export function trouble(app, gone, error, staleMs) {
   const who = app.self ? ["Node ", name(app.self.id)] : ["The node"];
-  const error = nodeError ?? viewError;
   let headline;
-  if (nodeError?.status === 0) headline = [...who, " is not answering."];
-  else if (!nodeError && app.self?.db_up === false) headline = [...who, " has no database."];
+  if (gone) headline = [...who, " is not answering."];
+  else if (app.self?.db_up === false) headline = [...who, " cannot reach the database."];
   else if (error) headline = sentence(error.message);
   else return null;
-  const stale = staleSinceMs > 0 && ` What you see is from ${clock(staleSinceMs)}.`;
+  const stale = staleMs !== null && ` What you see is from ${clock(staleMs)}.`;
   const passing = !error || error.status === 0 || error.status >= 429;
   const text = h("p", {}, h("strong", {}, headline), stale, passing && " Trying again.");
   return h("div", { class: "notice bad" }, text, passing && otherNodes(app));

@@ -1,8 +1,8 @@
 // Who led when, and why each leadership ended: a lane per node, and the same as a table.
-import { now } from "../lib/api.js";
 import { h, svg } from "../lib/dom.js";
 import { clock, duration } from "../lib/format.js";
 import { ending } from "../lib/meaning.js";
+import { asOf } from "../lib/time.js";
 import { badge, card, empty, muted, name, table } from "./widgets.js";
 
 /** @import { App, Leadership } from "../lib/types.js" */
@@ -14,7 +14,7 @@ const ROWS_AT_FIRST = 5;
 const startOf = (term) => Date.parse(term.started_at);
 
 /** @param {Leadership} term */
-const endOf = (term) => (term.ended_at ? Date.parse(term.ended_at) : now());
+const endOf = (term) => (term.ended_at ? Date.parse(term.ended_at) : asOf());
 
 /**
  * @param {Leadership} term
@@ -39,7 +39,7 @@ function span(term, place) {
  * @param {number} rangeMs
  */
 function picture(history, rangeMs) {
-  const to = Math.max(now(), startOf(history[0]) + 1);
+  const to = Math.max(asOf(), startOf(history[0]) + 1);
   const from = Number.isFinite(rangeMs) ? to - rangeMs : Math.min(...history.map(startOf));
   const shown = history.filter((term) => endOf(term) >= from).reverse();
   /** @param {number} ms */

@@ -1,8 +1,9 @@
 // The tuples that reach this node. It reads lossy ports, so it never slows a producer.
-import { asApiError, now, open, pathOf } from "../lib/api.js";
+import { asApiError, open, pathOf } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { clock, sentence } from "../lib/format.js";
 import { sleep } from "../lib/poll.js";
+import { now } from "../lib/time.js";
 import { card, empty, muted } from "./widgets.js";
 
 /** @import { App } from "../lib/types.js" */

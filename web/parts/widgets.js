@@ -1,8 +1,8 @@
 // The small pieces that all views are made of.
-import { now } from "../lib/api.js";
 import { h, svg } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
 import { freshness } from "../lib/meaning.js";
+import { asOf } from "../lib/time.js";
 
 /** @import { Child } from "../lib/dom.js" */
 /** @import { App, Session, Tone } from "../lib/types.js" */
@@ -20,7 +20,7 @@ export const muted = (...content) => h("span", { class: "muted" }, ...content);
 export const empty = (...content) => h("p", { class: "empty" }, ...content);
 
 /** @param {string} time */
-export const age = (time) => duration(now() - Date.parse(time));
+export const age = (time) => duration(asOf() - Date.parse(time));
 
 /**
  * @param {string} text
