@@ -13,6 +13,3 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(pgbaton ${sources} "${CMAKE_CURRENT_BINARY_DIR}/commands.c")
 target_link_libraries(pgbaton PRIVATE baton_http baton_supervise baton_feed baton_runtime
                                       PkgConfig::CURL)
-if(NOT EXISTS "${PROJECT_SOURCE_DIR}/server/node/CMakeLists.txt")
-  set_target_properties(pgbaton PROPERTIES EXCLUDE_FROM_ALL ON)
-endif()

@@ -20,7 +20,7 @@ struct elector_config {
     const char *url; /* or NULL */
     int64_t lease_ms;
     bool observe_all;         /* follow every group of the path, not only those joined */
-    uint64_t seed;            /* for session ids and jitter; must differ between processes */
+    uint64_t seed;            /* for session ids; must differ between processes */
     int64_t (*wall_ms)(void); /* labels changes of status */
 };
 
@@ -96,8 +96,14 @@ void elector_step(struct elector *elector, int64_t now_ms);
 /* `can_call`: the driver is connected and has no call under way. */
 int64_t elector_wake_at_ms(const struct elector *elector, bool can_call);
 
-/* The call to send now, or NULL. It stays valid until the driver answers it, once, with
- * elector_on_reply() or elector_on_failure(). */
+/* Whether a beat is due, so that the connection must not be used for anything else first. */
+bool elector_must_renew(const struct elector *elector, int64_t now_ms);
+
+/* How long a call that is sent now, the elector's or another, may keep the connection. */
+int64_t elector_call_timeout_ms(const struct elector *elector);
+
+/* The call to send now, or NULL; its texts last until the elector or a group is next used. The
+ * driver answers it once, with one of the next three, and reads the clock anew for that. */
 const struct call *elector_next_call(struct elector *elector, int64_t now_ms);
 void elector_on_reply(struct elector *elector, const struct reply *reply, int64_t now_ms);
 

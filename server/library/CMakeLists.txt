@@ -1,6 +1,3 @@
-if(NOT EXISTS "${PROJECT_SOURCE_DIR}/server/node/CMakeLists.txt")
-  return()
-endif()
 include(CMakePackageConfigHelpers)
 
 pgbaton_module(library baton_node)

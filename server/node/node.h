@@ -49,8 +49,9 @@ struct node_stats node_stats(const struct node *node);
 /* Exactly one of `reply` (JSON text, perhaps "null") and `error` is set, for the call's length. */
 typedef void node_query_done(void *user, const char *reply, const struct error *error);
 
-/* Calls a function of sql/ between the node's own calls. Takes over `request`, an object or NULL,
- * and adds "path". If it returns true, `done` runs once, from node_process() or node_free(). Fails
- * at once while the database is down, and past LIMIT_QUERIES_WAITING. */
+/* Calls a function of sql/ between the node's own calls; `function` is a literal. Takes over
+ * `request`, an object or NULL, and adds "path" and "lease_ms". If it returns true, `done` runs
+ * once, from node_process() or node_free(). Fails at once while the database is down, and past
+ * LIMIT_QUERIES_WAITING. */
 bool node_query(struct node *node, const char *function, cJSON *request, node_query_done *done,
                 void *user, struct error *error);

@@ -1,4 +1,4 @@
--- The reply to every call of a node. server/store/calls.c reads it; new fields go at the end of
+-- The reply to every call of a node. server/store/replies.c reads it; new fields go at the end of
 -- an array. It is small enough for the socket's buffer, so a frozen client cannot hold up a commit.
 
 -- Null if the caller has nothing to settle(); else 0 for new work, or how often the least tried of

@@ -1,0 +1,1 @@
+pgbaton_module(election baton_base)

@@ -1,0 +1,188 @@
+/* Keeps the database's picture of this node's candidacies equal to ours. A group is reported
+ * whenever the two differ or may differ, so no change is lost with a call. */
+#include <string.h>
+
+#include "base/limits.h"
+#include "election/internal.h"
+
+/* RDS Proxy pins a client that sends a statement of more than 16 KB. */
+#define BATCH_BYTES 12000
+#define CLAIM_BYTES 140
+
+enum standing claims_standing(const struct group *group)
+{
+    if (!group->candidate)
+        return STANDING_LEAVING;
+    bool closing_old_term =
+        group_has_term(group) && group->term.session != group->elector->session.id;
+    return group->backoff_until_ms != 0 || closing_old_term ? STANDING_FAILING : STANDING_READY;
+}
+
+/* A node that does not follow the whole path must ask for the rows that it has passed over. */
+static bool needs_reread(const struct group *group)
+{
+    return !group->elector->config.observe_all && !row_is_current(group);
+}
+
+static bool owes_release(const struct group *group)
+{
+    return group->release.epoch != 0 && group->release.epoch != group->told.freed;
+}
+
+static bool differs(const struct group *group)
+{
+    const struct told *told = &group->told;
+    enum standing standing = claims_standing(group);
+    if (told->in_doubt || told->standing != standing || owes_release(group) ||
+        (needs_reread(group) && !told->reread))
+        return true;
+    return standing != STANDING_LEAVING &&
+           (told->options_version != group->options_version || group->hunger.yields ||
+            told->fed_ms != group->hunger.fed_ms || told->idle_ms != group->hunger.idle_ms);
+}
+
+static void set_unreported(struct group *group, bool unreported)
+{
+    if (unreported == group->unreported)
+        return;
+    group->unreported = unreported;
+    if (unreported)
+        TAILQ_INSERT_TAIL(&group->elector->unreported, group, unreported_link);
+    else
+        TAILQ_REMOVE(&group->elector->unreported, group, unreported_link);
+}
+
+/* Ending the session frees all its guards and gives up all its mains at once. */
+static bool goes_with_session(const struct group *group)
+{
+    const struct release *release = &group->release;
+    bool plain = !release->mark && !release->lagging && release->reason &&
+                 strcmp(release->reason, "resigned") == 0;
+    return group->elector->shutting_down && group->elector->term_count == 0 &&
+           (plain || !release->led || !owes_release(group));
+}
+
+void claims_review(struct group *group)
+{
+    set_unreported(group, differs(group));
+}
+
+void claims_prune(struct elector *elector)
+{
+    for (struct group *group = TAILQ_FIRST(&elector->unreported), *next = NULL; group;
+         group = next) {
+        next = TAILQ_NEXT(group, unreported_link);
+        if (goes_with_session(group))
+            set_unreported(group, false);
+    }
+}
+
+bool group_is_reported(const struct group *group)
+{
+    const struct told *told = &group->told;
+    return !told->in_doubt && !told->in_flight &&
+           (told->standing != STANDING_LEAVING) == group->candidate;
+}
+
+static int64_t age_ms(int64_t at_ms, int64_t now_ms)
+{
+    return at_ms == TIME_NEVER ? PROTOCOL_NONE : time_max(now_ms - at_ms, 0);
+}
+
+static struct claim make_claim(const struct group *group, int64_t now_ms)
+{
+    struct claim claim = {
+        .name = group->name,
+        .standing = claims_standing(group),
+        .priority = group->options.priority,
+        .period_ms = group->options.period_ms,
+        .feed_timeout_ms = group->options.feed_timeout_ms,
+        .settings = group->options.settings,
+        .highest_epoch = group->spent_epoch,
+        .fed_ms = age_ms(group->hunger.fed_ms, now_ms),
+        .idle_ms = age_ms(group->hunger.idle_ms, now_ms),
+        .reread = needs_reread(group),
+        .yield = group->hunger.yields,
+        .behind_ms = PROTOCOL_NONE,
+    };
+    const struct release *release = &group->release;
+    if (owes_release(group)) {
+        claim.free = release->epoch;
+        claim.reason = release->reason;
+        claim.detail = release->detail;
+        claim.mark = release->mark;
+        if (release->led)
+            claim.behind_ms = time_min(age_ms(group->kept_up_ms, now_ms), PROTOCOL_LAG_MAX_MS);
+    }
+    return claim;
+}
+
+static size_t text_size(const char *text)
+{
+    return text ? strlen(text) : 0;
+}
+
+static size_t claim_size(const struct claim *claim, const struct claim *previous)
+{
+    bool shares_settings = previous && previous->settings && claim->settings &&
+                           strcmp(previous->settings, claim->settings) == 0;
+    return CLAIM_BYTES + strlen(claim->name) + text_size(claim->detail) + text_size(claim->mark) +
+           (claim->free != 0 ? CLAIM_BYTES / 2 : 0) +
+           (shares_settings ? 0 : text_size(claim->settings));
+}
+
+size_t claims_collect(struct elector *elector, int64_t now_ms)
+{
+    struct schedule *schedule = &elector->schedule;
+    size_t count = 0;
+    struct group *group = NULL;
+    for (size_t bytes = 0; count < PROTOCOL_CLAIMS && bytes < BATCH_BYTES &&
+                           (group = TAILQ_FIRST(&elector->unreported));
+         count++) {
+        struct claim *claim = &schedule->claims[count];
+        *claim = make_claim(group, now_ms);
+        bytes += claim_size(claim, count > 0 ? claim - 1 : NULL);
+        schedule->claimants[count] = group;
+        group->told = (struct told){.ever = true,
+                                    .in_flight = true,
+                                    .reread = claim->reread,
+                                    .standing = claim->standing,
+                                    .options_version = group->options_version,
+                                    .fed_ms = group->hunger.fed_ms,
+                                    .idle_ms = group->hunger.idle_ms,
+                                    .freed = group->release.epoch};
+        group->hunger.yields = false;
+        set_unreported(group, false);
+    }
+    return count;
+}
+
+void claims_doubt(struct group *group)
+{
+    group->told.in_doubt = group->told.ever;
+    group->told.reread = false;
+    group->told.freed = 0;
+    elector_touch(group);
+}
+
+/* `reply` is NULL if the call failed. */
+void claims_conclude(struct elector *elector, const struct reply *reply, int64_t now_ms)
+{
+    const struct schedule *schedule = &elector->schedule;
+    for (size_t i = 0; i < schedule->call.claim_count; i++) {
+        struct group *group = schedule->claimants[i];
+        group->told.in_flight = false;
+        if (!reply)
+            claims_doubt(group);
+    }
+    for (size_t i = 0; reply && i < reply->rejected_count; i++) {
+        struct group *group = elector_find(elector, reply->rejected[i]);
+        if (!group || group_has_term(group))
+            continue;
+        /* When the back-off ends its standing changes, and it is reported again. */
+        group->rejected = true;
+        group->backoff_until_ms = now_ms + LIMIT_BACKOFF_MAX_MS;
+        group->told.standing = STANDING_FAILING;
+        elector_touch(group);
+    }
+}

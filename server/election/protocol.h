@@ -1,0 +1,123 @@
+/* What a node says to the database, and hears back. store/calls.c puts these on the wire; the
+ * function of the same name in sql/ answers each. Sessions, servers and epochs are never 0. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define PROTOCOL_NONE (-1) /* for a duration or count that is absent */
+#define PROTOCOL_CLAIMS 100
+#define PROTOCOL_LAGGARDS 4
+#define PROTOCOL_LAG_MAX_MS INT64_C(1000000000000) /* stands for "never kept up" */
+
+enum call_kind {
+    CALL_OPEN_SESSION,
+    CALL_BEAT,
+    CALL_POLL,
+    CALL_REPORT,
+    CALL_SETTLE,
+    CALL_EXPIRE_SESSION,
+    CALL_CLOSE_SESSION,
+};
+
+enum standing {
+    STANDING_LEAVING,
+    STANDING_FAILING,
+    STANDING_READY,
+};
+
+/* A node's whole standing in one group. */
+struct claim {
+    const char *name;
+    enum standing standing;
+    int32_t priority;
+    int64_t period_ms;
+    int64_t feed_timeout_ms;
+    const char *settings; /* a JSON object, or NULL */
+    int64_t highest_epoch;
+    int64_t fed_ms;  /* since its first input, or PROTOCOL_NONE */
+    int64_t idle_ms; /* since its last, or PROTOCOL_NONE while input flows */
+    bool reread;     /* have the group's rows sent again */
+    bool yield;      /* give up main if still starved */
+
+    int64_t free; /* the epoch whose guard to free, or 0. The rest go with it; texts may be NULL. */
+    const char *reason;
+    const char *detail;
+    const char *mark;
+    int64_t behind_ms; /* or PROTOCOL_NONE */
+};
+
+/* Up to when a node's output had kept up, counted from its previous beat. See sighting.c. */
+struct progress {
+    bool known;
+    int64_t offset_ms; /* for each group whose guard it owns, except: */
+    size_t laggard_count;
+    struct laggard {
+        uint32_t name_hash;
+        int64_t offset_ms;
+    } laggards[PROTOCOL_LAGGARDS];
+};
+
+struct call {
+    enum call_kind kind;
+    int64_t session;
+    int64_t number; /* rises with each call */
+    int64_t server; /* from which `seen` is, or 0 */
+    int64_t seen;   /* the path's version that the node has acted on */
+    int64_t lease_ms;
+
+    const char *id; /* open_session */
+    const char *url;
+    struct progress progress;   /* beat */
+    const struct claim *claims; /* report */
+    size_t claim_count;
+    int64_t quiet_ms;    /* settle: what is left of the quiet period, or PROTOCOL_NONE */
+    int64_t target;      /* expire_session, close_session */
+    int64_t target_beat; /* expire_session */
+    const char *reason;  /* close_session */
+};
+
+struct reply_session {
+    int64_t id;
+    int64_t beat;
+    int64_t lease_ms;
+    int64_t seen;
+    struct progress progress;
+};
+
+struct reply_group {
+    const char *name;
+    int64_t main; /* the owners' sessions, or 0 */
+    int64_t guard;
+    int64_t epoch;
+    const char *reason; /* why the guard's owner lost main, or NULL */
+    bool starved;
+    const char *mark;  /* or NULL */
+    int64_t behind_ms; /* or PROTOCOL_NONE */
+    const char *blocked_by;
+};
+
+struct reply_owner {
+    int64_t session;
+    const char *id;
+    const char *url; /* or NULL */
+};
+
+struct reply {
+    const char *refusal; /* if set, why no session was opened; nothing else is */
+    int64_t server;
+    int64_t quiet_ms;
+    int64_t seen;
+    bool more;       /* groups have changed after `seen` too */
+    int64_t retries; /* PROTOCOL_NONE: nothing to settle; 0: new work; else the tries so far */
+
+    const struct reply_session *sessions; /* all live ones of the path, by rising id */
+    size_t session_count;
+    const struct reply_group *groups; /* none unless the call named this server */
+    size_t group_count;
+    const struct reply_owner *owners; /* of those groups' guards */
+    size_t owner_count;
+    const char *const *rejected; /* groups for which the path has no room */
+    size_t rejected_count;
+};

@@ -1,0 +1,102 @@
+/* An elector's groups, by name and by age. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/limits.h"
+#include "base/text.h"
+#include "election/internal.h"
+
+#define FIRST_BUCKETS 16
+
+/* FNV-1a. Beats carry it, so it is the same on all nodes and in all releases. */
+static uint32_t hash_name(const char *name)
+{
+    uint32_t hash = 2166136261U;
+    for (; *name != '\0'; name++)
+        hash = (hash ^ (unsigned char)*name) * 16777619U;
+    return hash;
+}
+
+static void put_in_bucket(struct elector *elector, struct group *group)
+{
+    struct group **bucket = &elector->buckets[group->name_hash % elector->bucket_count];
+    group->next_in_bucket = *bucket;
+    *bucket = group;
+}
+
+static bool make_room(struct elector *elector)
+{
+    if (elector->group_count < elector->bucket_count)
+        return true;
+    size_t count = elector->bucket_count == 0 ? FIRST_BUCKETS : 2 * elector->bucket_count;
+    struct group **buckets = calloc(count, sizeof(struct group *));
+    if (!buckets)
+        return false;
+    free(elector->buckets);
+    elector->buckets = buckets;
+    elector->bucket_count = count;
+    struct group *group = NULL;
+    TAILQ_FOREACH (group, &elector->groups, link)
+        put_in_bucket(elector, group);
+    return true;
+}
+
+struct group *elector_find(const struct elector *elector, const char *name)
+{
+    if (elector->bucket_count == 0)
+        return NULL;
+    struct group *group = elector->buckets[hash_name(name) % elector->bucket_count];
+    while (group && strcmp(group->name, name) != 0)
+        group = group->next_in_bucket;
+    return group;
+}
+
+struct group *elector_group(struct elector *elector, const char *name, struct error *error)
+{
+    struct group *group = elector_find(elector, name);
+    if (group || !text_check_name("a group name", name, error))
+        return group;
+    if (elector->group_count == LIMIT_GROUPS) {
+        error_set(error, ERROR_LIMIT, "this node has its limit of %d groups", LIMIT_GROUPS);
+        return NULL;
+    }
+    size_t size = strlen(name) + 1;
+    group = make_room(elector) ? calloc(1, sizeof *group + size) : NULL;
+    if (!group) {
+        error_memory(error);
+        return NULL;
+    }
+    memcpy(group->name, name, size);
+    group->name_hash = hash_name(name);
+    group->elector = elector;
+    group->wake_at_ms = TIME_NEVER;
+    group->kept_up_ms = TIME_LONG_AGO;
+    group->shown.changed_wall_ms = elector->config.wall_ms();
+    hunger_reset(group, TIME_NEVER);
+    TAILQ_INIT(&group->services);
+    TAILQ_INSERT_TAIL(&elector->groups, group, link);
+    elector->group_count++;
+    put_in_bucket(elector, group);
+    elector_touch(group);
+    return group;
+}
+
+struct group *elector_next(const struct elector *elector, const struct group *previous)
+{
+    return previous ? TAILQ_NEXT(previous, link) : TAILQ_FIRST(&elector->groups);
+}
+
+void registry_free(struct elector *elector)
+{
+    for (struct group *group = TAILQ_FIRST(&elector->groups), *next = NULL; group; group = next) {
+        next = TAILQ_NEXT(group, link);
+        services_free(group);
+        free((char *)group->options.settings);
+        free(group->row.mark);
+        free(group->row.blocked_by);
+        free(group->release.detail);
+        free(group->release.mark);
+        free(group);
+    }
+    free(elector->buckets);
+}

@@ -1,0 +1,136 @@
+/* The node's own session: opened, renewed, lost, and ended once its work has stopped. */
+#include <string.h>
+
+#include "election/internal.h"
+#include "election/lease.h"
+
+bool session_is_own(const struct elector *elector, int64_t session)
+{
+    for (size_t i = 0; i < elector->session.retired_count; i++) {
+        if (elector->session.retired[i].id == session)
+            return true;
+    }
+    return session == elector->session.id;
+}
+
+static void forget_retired(struct session *session, size_t at)
+{
+    session->retired_count--;
+    memmove(&session->retired[at], &session->retired[at + 1],
+            (session->retired_count - at) * sizeof session->retired[0]);
+}
+
+static void lose(struct elector *elector, const char *why)
+{
+    struct session *session = &elector->session;
+    struct retired retired = {.id = session->id};
+    struct group *group = NULL;
+    TAILQ_FOREACH (group, &elector->groups, link) {
+        if (group_has_term(group) && group->term.session == session->id)
+            retired.term_count++;
+        term_lose(group);
+        group->told = (struct told){0};
+        group->release.epoch = 0;
+        elector_touch(group);
+    }
+    /* One that we forget expires like any other node's. */
+    if (session->retired_count == RETIRED_SESSIONS)
+        forget_retired(session, 0);
+    session->retired[session->retired_count++] = retired;
+    session->id = 0;
+    elector->joining = true;
+    elector->loss = why;
+    elector_owe(elector, EVENT_SESSION_LOST);
+}
+
+int64_t session_wake_at_ms(const struct elector *elector)
+{
+    const struct session *session = &elector->session;
+    if (session->id == 0)
+        return TIME_NEVER;
+    return session->lapsed ? lease_kill_at_ms(session->renewed_ms, elector->config.lease_ms)
+                           : lease_stop_at_ms(session->renewed_ms, elector->config.lease_ms);
+}
+
+void session_check(struct elector *elector, int64_t now_ms)
+{
+    if (!elector->session.lapsed && now_ms >= session_wake_at_ms(elector)) {
+        elector->session.lapsed = true;
+        struct group *group = NULL;
+        TAILQ_FOREACH (group, &elector->groups, link)
+            term_check_deadline(group, now_ms);
+        elector_touch_all(elector);
+    }
+    if (now_ms >= session_wake_at_ms(elector))
+        lose(elector, "the lease ran out before it could be renewed");
+}
+
+void session_set_jeopardy(struct elector *elector, bool in_jeopardy)
+{
+    if (elector->session.in_jeopardy != in_jeopardy)
+        elector_touch_all(elector);
+    elector->session.in_jeopardy = in_jeopardy;
+}
+
+static void renew(struct elector *elector, int64_t now_ms)
+{
+    struct session *session = &elector->session;
+    if (session->lapsed)
+        elector_touch_all(elector); /* a guard may be waiting for a fresh lease */
+    session->lapsed = false;
+    session->renewed_ms = elector->schedule.sent_ms;
+    session->answered_ms = now_ms;
+    session_set_jeopardy(elector, false);
+    elector_owe(elector, EVENT_RENEWED);
+}
+
+static void note_closed(struct session *session, int64_t id)
+{
+    if (id == session->id)
+        session->id = 0;
+    for (size_t i = 0; i < session->retired_count; i++) {
+        if (session->retired[i].id == id)
+            forget_retired(session, i);
+    }
+}
+
+void session_on_reply(struct elector *elector, int64_t now_ms)
+{
+    struct session *session = &elector->session;
+    const struct call *call = &elector->schedule.call;
+    bool listed = peers_find(elector, call->session) != NULL;
+    if (call->kind == CALL_CLOSE_SESSION)
+        note_closed(session, call->target);
+    if (call->kind == CALL_OPEN_SESSION && listed) {
+        session->id = call->session;
+        elector_owe(elector, EVENT_SESSION_OPENED);
+        elector_touch_all(elector);
+    }
+    if (session->id == 0 || call->session != session->id)
+        return;
+    if (!listed)
+        lose(elector, "the database no longer has it");
+    else if (call->kind == CALL_BEAT || call->kind == CALL_OPEN_SESSION)
+        renew(elector, now_ms);
+}
+
+void session_end_term(struct elector *elector, int64_t session)
+{
+    for (size_t i = 0; i < elector->session.retired_count; i++) {
+        if (elector->session.retired[i].id == session)
+            elector->session.retired[i].term_count--;
+    }
+}
+
+/* A session of ours under which nothing runs, or will, any more; else 0. */
+int64_t session_to_close(const struct elector *elector)
+{
+    const struct session *session = &elector->session;
+    for (size_t i = 0; i < session->retired_count; i++) {
+        if (session->retired[i].term_count == 0)
+            return session->retired[i].id;
+    }
+    bool finished =
+        elector->shutting_down && elector->term_count == 0 && TAILQ_EMPTY(&elector->unreported);
+    return finished ? session->id : 0;
+}

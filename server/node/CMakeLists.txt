@@ -1,0 +1,1 @@
+pgbaton_module(node baton_store baton_election)

@@ -1,0 +1,289 @@
+#include "node/node.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/limits.h"
+#include "base/text.h"
+#include "store/calls.h"
+
+struct query {
+    STAILQ_ENTRY(query) link;
+    const char *function;
+    char *request;
+    node_query_done *done;
+    void *user;
+};
+
+struct node {
+    struct elector *elector;
+    struct store *store;
+    char *path;
+    char host[HOST_NAME_MAX + 1];
+
+    const struct call *call; /* under way, or: */
+    struct query *query;
+    int64_t sent_ms;
+    STAILQ_HEAD(, query) queries;
+    size_t query_count;
+    bool queries_next; /* they take turns with the elector */
+
+    struct node_stats stats;
+    bool was_up;
+    bool gave_up;
+    struct error outage; /* as last announced */
+};
+
+static bool set_up(struct node *node, const struct node_config *config, struct error *error)
+{
+    struct store_config store = config->store;
+    store.schema = store.schema ? store.schema : "pgbaton";
+    store.path = store.path ? store.path : "";
+    if (!text_check_label("the path", store.path, LIMIT_NAME_BYTES, error))
+        return false;
+    struct elector_config elector = {
+        .id = config->id ? config->id : node->host,
+        .url = config->url,
+        .lease_ms = config->lease_ms,
+        .observe_all = config->observe_all,
+        .wall_ms = clock_wall_ms,
+    };
+    if (gethostname(node->host, sizeof node->host) != 0 ||
+        getentropy(&elector.seed, sizeof elector.seed) != 0)
+        return error_set(error, ERROR_SYSTEM, "cannot identify this node: %s", strerror(errno));
+    text_make_printable(node->host);
+    node->path = strdup(store.path);
+    if (!node->path)
+        return error_memory(error);
+    node->elector = elector_new(&elector, clock_now_ms(), error);
+    node->store = node->elector ? store_new(&store, config->lease_ms, error) : NULL;
+    return node->store != NULL;
+}
+
+struct node *node_new(const struct node_config *config, struct error *error)
+{
+    struct node *node = calloc(1, sizeof *node);
+    if (!node) {
+        error_memory(error);
+        return NULL;
+    }
+    STAILQ_INIT(&node->queries);
+    if (!set_up(node, config, error)) {
+        node_free(node);
+        return NULL;
+    }
+    return node;
+}
+
+static void take_query(struct node *node)
+{
+    node->query = STAILQ_FIRST(&node->queries);
+    STAILQ_REMOVE_HEAD(&node->queries, link);
+    node->query_count--;
+}
+
+static void finish_query(struct node *node, const char *reply, const struct error *error)
+{
+    struct query *query = node->query;
+    node->query = NULL;
+    query->done(query->user, reply, error);
+    free(query->request);
+    free(query);
+}
+
+/* The database must be marked down first, so that a callback cannot add more. */
+static void fail_queries(struct node *node, const struct error *error)
+{
+    if (node->query)
+        finish_query(node, NULL, error);
+    while (!STAILQ_EMPTY(&node->queries)) {
+        take_query(node);
+        finish_query(node, NULL, error);
+    }
+}
+
+void node_free(struct node *node)
+{
+    if (!node)
+        return;
+    node->stats.db_up = false;
+    error_set(&node->outage, ERROR_UNAVAILABLE, "the node is shutting down");
+    fail_queries(node, &node->outage);
+    store_free(node->store);
+    elector_free(node->elector);
+    free(node->path);
+    free(node);
+}
+
+struct elector *node_elector(const struct node *node)
+{
+    return node->elector;
+}
+
+struct node_stats node_stats(const struct node *node)
+{
+    return node->stats;
+}
+
+int node_fd(const struct node *node)
+{
+    return store_fd(node->store);
+}
+
+int node_timeout_ms(const struct node *node)
+{
+    bool idle = store_is_idle(node->store) && !node->gave_up;
+    if (idle && node->query_count > 0)
+        return 0;
+    int64_t at_ms = elector_wake_at_ms(node->elector, idle);
+    if (!node->gave_up)
+        at_ms = time_min(at_ms, store_wake_at_ms(node->store));
+    return clock_timeout_ms(at_ms, clock_now_ms());
+}
+
+static void on_outage(struct node *node, const struct error *error)
+{
+    node->stats.call_failures += node->call || node->query;
+    node->call = NULL;
+    elector_on_failure(node->elector, clock_now_ms());
+    bool news = node->stats.db_up || strcmp(node->outage.text, error->text) != 0;
+    node->stats.db_up = false;
+    node->outage = *error;
+    node->gave_up = error->kind == ERROR_REFUSED && !node->was_up;
+    if (news || node->gave_up)
+        elector_emit(node->elector,
+                     &(struct event){.kind = node->gave_up ? EVENT_FATAL : EVENT_DB_DOWN,
+                                     .text = error->text});
+    struct error failure;
+    error_set(&failure, ERROR_UNAVAILABLE, "%s", error->text);
+    fail_queries(node, &failure);
+}
+
+static void on_reply(struct node *node, const char *text)
+{
+    struct parsed_reply parsed;
+    struct error error;
+    if (!calls_decode(text, &parsed, &error)) {
+        calls_free_reply(&parsed);
+        on_outage(node, &error);
+        return;
+    }
+    int64_t now_ms = clock_now_ms();
+    if (node->call->kind == CALL_BEAT) {
+        node->stats.beats++;
+        node->stats.last_beat_ms = now_ms - node->sent_ms;
+    }
+    node->call = NULL;
+    elector_on_reply(node->elector, &parsed.reply, now_ms);
+    calls_free_reply(&parsed);
+    if (!node->stats.db_up) {
+        node->stats.db_up = node->was_up = true;
+        elector_emit(node->elector, &(struct event){.kind = EVENT_DB_UP});
+    }
+}
+
+static void on_store_event(struct node *node, const struct store_event *event)
+{
+    if (event->kind == STORE_CONNECTED) {
+        node->stats.connects++;
+        elector_set_notified(node->elector, event->listening);
+    } else if (event->kind == STORE_NOTICE) {
+        elector_on_notice(node->elector, strtoll(event->text, NULL, 10));
+    } else if (node->query && event->kind != STORE_DISCONNECTED) {
+        bool answered = event->kind == STORE_REPLY;
+        node->stats.call_failures += !answered;
+        finish_query(node, answered ? event->text : NULL, answered ? NULL : &event->error);
+    } else if (event->kind == STORE_REPLY) {
+        on_reply(node, event->text);
+    } else if (event->kind == STORE_BUSY) {
+        node->stats.call_failures++;
+        node->call = NULL;
+        elector_on_busy(node->elector, clock_now_ms());
+    } else {
+        on_outage(node, &event->error);
+    }
+}
+
+static void send_request(struct node *node, const char *function, const char *request)
+{
+    node->stats.calls++;
+    node->queries_next = node->call != NULL;
+    store_send(node->store, function, request,
+               node->sent_ms + elector_call_timeout_ms(node->elector));
+}
+
+static void send_next(struct node *node)
+{
+    node->sent_ms = clock_now_ms();
+    bool has_query = node->query_count > 0;
+    if (!has_query || !node->queries_next || elector_must_renew(node->elector, node->sent_ms))
+        node->call = elector_next_call(node->elector, node->sent_ms);
+    if (node->call) {
+        char *request = calls_encode(node->call, node->path, node->host);
+        struct error error;
+        if (request)
+            send_request(node, calls_function(node->call), request);
+        else if (!error_memory(&error))
+            on_outage(node, &error);
+        free(request);
+    } else if (has_query) {
+        take_query(node);
+        send_request(node, node->query->function, node->query->request);
+    }
+}
+
+void node_process(struct node *node)
+{
+    struct store_event event;
+    store_hurry(node->store, elector_hurry_until_ms(node->elector));
+    while (!node->gave_up && store_next_event(node->store, clock_now_ms(), &event))
+        on_store_event(node, &event);
+    elector_step(node->elector, clock_now_ms());
+    if (!node->gave_up && store_is_idle(node->store))
+        send_next(node);
+}
+
+static char *print_request(const struct node *node, cJSON *request)
+{
+    bool complete =
+        cJSON_AddStringToObject(request, "path", node->path) &&
+        cJSON_AddNumberToObject(request, "lease_ms", (double)elector_lease_ms(node->elector));
+    char *text = complete ? cJSON_PrintUnformatted(request) : NULL;
+    cJSON_Delete(request);
+    return text;
+}
+
+static bool check_room(const struct node *node, struct error *error)
+{
+    if (!node->stats.db_up)
+        return error_set(error, ERROR_UNAVAILABLE, "%s",
+                         node->outage.kind != ERROR_NONE ? node->outage.text
+                                                         : "not connected to the database yet");
+    return node->query_count < LIMIT_QUERIES_WAITING ||
+           error_set(error, ERROR_LIMIT, "%d requests are waiting for the database already",
+                     LIMIT_QUERIES_WAITING);
+}
+
+bool node_query(struct node *node, const char *function, cJSON *request, node_query_done *done,
+                void *user, struct error *error)
+{
+    if (!check_room(node, error)) {
+        cJSON_Delete(request);
+        return false;
+    }
+    char *text = print_request(node, request ? request : cJSON_CreateObject());
+    struct query *query = text ? malloc(sizeof *query) : NULL;
+    if (!query) {
+        free(text);
+        return error_memory(error);
+    }
+    *query = (struct query){.function = function, .request = text, .done = done, .user = user};
+    STAILQ_INSERT_TAIL(&node->queries, query, link);
+    node->query_count++;
+    return true;
+}

@@ -1,0 +1,131 @@
+/* Reads what reply() in sql/ builds. Its integers are all below 2^53, so cJSON keeps them exact. */
+#include <stdlib.h>
+
+#include "store/calls.h"
+
+#define EXACT_LIMIT 9007199254740992.0
+
+static const cJSON *field(const cJSON *object, const char *name)
+{
+    return cJSON_GetObjectItemCaseSensitive(object, name);
+}
+
+static int64_t integer(const cJSON *item, int64_t absent)
+{
+    bool fits = cJSON_IsNumber(item) && item->valuedouble >= -EXACT_LIMIT &&
+                item->valuedouble <= EXACT_LIMIT;
+    return fits ? (int64_t)item->valuedouble : absent;
+}
+
+/* Returns an element of an array, and moves on; past the end it gives NULL. */
+static const cJSON *take(const cJSON **place)
+{
+    const cJSON *item = *place;
+    if (item)
+        *place = item->next;
+    return item;
+}
+
+static struct progress read_progress(const cJSON *numbers)
+{
+    const cJSON *at = numbers ? numbers->child : NULL;
+    struct progress progress = {.known = at != NULL};
+    progress.offset_ms = integer(take(&at), -PROTOCOL_LAG_MAX_MS);
+    for (; at && progress.laggard_count < PROTOCOL_LAGGARDS; progress.laggard_count++) {
+        struct laggard *laggard = &progress.laggards[progress.laggard_count];
+        laggard->name_hash = (uint32_t)integer(take(&at), 0);
+        laggard->offset_ms = integer(take(&at), -PROTOCOL_LAG_MAX_MS);
+    }
+    return progress;
+}
+
+static bool read_session(const cJSON *item, void *into)
+{
+    struct reply_session *session = into;
+    const cJSON *at = item->child;
+    session->id = integer(take(&at), 0);
+    session->beat = integer(take(&at), 0);
+    session->lease_ms = integer(take(&at), 0);
+    session->seen = integer(take(&at), 0);
+    session->progress = read_progress(take(&at));
+    return session->id > 0 && session->lease_ms > 0;
+}
+
+static bool read_group(const cJSON *item, void *into)
+{
+    struct reply_group *group = into;
+    const cJSON *at = item->child;
+    group->name = cJSON_GetStringValue(take(&at));
+    group->main = integer(take(&at), 0);
+    group->guard = integer(take(&at), 0);
+    group->epoch = integer(take(&at), 0);
+    group->reason = cJSON_GetStringValue(take(&at));
+    group->starved = cJSON_IsTrue(take(&at));
+    group->mark = cJSON_GetStringValue(take(&at));
+    group->behind_ms = integer(take(&at), PROTOCOL_NONE);
+    group->blocked_by = cJSON_GetStringValue(take(&at));
+    return group->name != NULL;
+}
+
+static bool read_owner(const cJSON *item, void *into)
+{
+    struct reply_owner *owner = into;
+    const cJSON *at = item->child;
+    owner->session = integer(take(&at), 0);
+    owner->id = cJSON_GetStringValue(take(&at));
+    owner->url = cJSON_GetStringValue(take(&at));
+    return owner->id != NULL;
+}
+
+static bool read_name(const cJSON *item, void *into)
+{
+    const char **name = into;
+    *name = cJSON_GetStringValue(item);
+    return *name != NULL;
+}
+
+/* Returns a new array of `*count` elements of `size` bytes; clears `*ok` if it is incomplete. */
+static void *read_list(const cJSON *list, size_t size, bool (*read)(const cJSON *, void *),
+                       size_t *count, bool *ok)
+{
+    *count = (size_t)cJSON_GetArraySize(list);
+    char *elements = *count > 0 ? calloc(*count, size) : NULL;
+    const cJSON *at = list ? list->child : NULL;
+    for (size_t i = 0; i < *count && *ok; i++)
+        *ok = elements && at && read(take(&at), elements + i * size);
+    return elements;
+}
+
+bool calls_decode(const char *text, struct parsed_reply *parsed, struct error *error)
+{
+    *parsed = (struct parsed_reply){.json = cJSON_Parse(text)};
+    const cJSON *json = parsed->json;
+    struct reply *reply = &parsed->reply;
+    if (field(json, "error"))
+        reply->refusal = cJSON_GetStringValue(field(json, "detail"));
+    reply->server = integer(field(json, "server"), 0);
+    reply->quiet_ms = integer(field(json, "quiet_ms"), 0);
+    reply->seen = integer(field(json, "seen"), 0);
+    reply->more = cJSON_IsTrue(field(json, "more"));
+    reply->retries = integer(field(json, "retries"), PROTOCOL_NONE);
+
+    bool ok = reply->server != 0 || reply->refusal;
+    reply->sessions = read_list(field(json, "sessions"), sizeof *reply->sessions, read_session,
+                                &reply->session_count, &ok);
+    reply->groups = read_list(field(json, "groups"), sizeof *reply->groups, read_group,
+                              &reply->group_count, &ok);
+    reply->owners = read_list(field(json, "owners"), sizeof *reply->owners, read_owner,
+                              &reply->owner_count, &ok);
+    reply->rejected = read_list(field(json, "rejected"), sizeof *reply->rejected, read_name,
+                                &reply->rejected_count, &ok);
+    return ok || error_set(error, ERROR_UNAVAILABLE, "cannot read the database's reply");
+}
+
+void calls_free_reply(struct parsed_reply *parsed)
+{
+    free((void *)parsed->reply.sessions);
+    free((void *)parsed->reply.groups);
+    free((void *)parsed->reply.owners);
+    free((void *)parsed->reply.rejected);
+    cJSON_Delete(parsed->json);
+}
