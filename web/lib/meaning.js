@@ -72,7 +72,7 @@ export function verdict(group) {
   if (group.partial) return { label: "Unconfirmed", tone: "warn", note: "As this node last heard" };
   const differ = group.settings_differ ?? [];
   const note = differ.length > 0 ? `Settings differ: ${differ.join(", ")}` : "";
-  return { label: "Led", tone: "good", note };
+  return { label: "Active", tone: "good", note };
 }
 
 /**
@@ -86,6 +86,14 @@ export function hindrance(candidate) {
 }
 
 /**
+ * @param {Candidate} candidate
+ * @returns {string | null} Why it cannot take a group, or may not be able to for long.
+ */
+export function doubt(candidate) {
+  return hindrance(candidate) ?? (freshness(candidate) === "good" ? null : "Late");
+}
+
+/**
  * @param {Group} group
  * @param {Candidate} candidate
  * @returns {[string, Tone]}
@@ -96,6 +104,6 @@ export function role(group, candidate) {
   if (candidate.lease_left_ms === 0) return ["Expired", "bad"];
   if (main) return guard ? ["Leading", "good"] : ["Acquiring", "warn"];
   if (guard) return ["Closing", "warn"];
-  const why = hindrance(candidate);
+  const why = doubt(candidate);
   return why ? [why, "warn"] : ["Standby", "plain"];
 }

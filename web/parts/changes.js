@@ -2,36 +2,43 @@
 import { call, pathOf } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
-import { hindrance } from "../lib/meaning.js";
+import { doubt, hindrance } from "../lib/meaning.js";
 import { sleep } from "../lib/poll.js";
 import { confirmChange } from "./confirm.js";
 import { muted, name } from "./widgets.js";
 
-/** @import { Child } from "../lib/dom.js" */
-/** @import { App, Group } from "../lib/types.js" */
+/** @import { Attributes, Child } from "../lib/dom.js" */
+/** @import { App, Candidate, Group } from "../lib/types.js" */
 
 const HANDOVER_WAIT_MS = 60000;
 const DRAIN_POLL_MS = 500;
 
 /**
- * @param {string} value
- * @param {Child} label
- * @param {string | null} obstacle
+ * @param {Attributes} state
+ * @param {...Child} label
  */
-function choice(value, label, obstacle) {
-  const state = { checked: value === "", disabled: obstacle !== null };
-  const input = h("input", { type: "radio", name: "to", value, ...state });
-  return h("label", { class: "choice" }, input, label, obstacle && muted(obstacle));
+function choice(state, ...label) {
+  const input = h("input", { type: "radio", name: "to", required: true, ...state });
+  return h("label", { class: "choice" }, input, ...label);
+}
+
+/** @param {Candidate} candidate */
+function candidateChoice(candidate) {
+  const state = { value: candidate.id, disabled: hindrance(candidate) !== null };
+  const why = doubt(candidate);
+  return choice(state, name(candidate.id), why && muted(why));
 }
 
 /**
- * The request names the epoch that was on the screen, so it cannot unseat a later leader.
+ * The request names the epoch that was on the screen, so it cannot unseat a later leader. When
+ * there is no epoch to name, it must name the new leader.
  * @param {App} app
  * @param {Group} group
  */
 export function askHandover(app, group) {
   const others = (group.candidates ?? []).filter(({ id }) => id !== group.main?.id);
   const possible = others.some((candidate) => !hindrance(candidate));
+  const anyOther = possible && group.leader_epoch !== null;
   const effect = group.leader_id
     ? [name(group.leader_id), " closes its services first. Then the new leader starts."]
     : "The new leader starts once the work of the old one has ended.";
@@ -39,8 +46,8 @@ export function askHandover(app, group) {
     title: ["Hand over ", name(group.group), "?"],
     body: [
       h("p", {}, possible ? effect : "No other candidate can take this group."),
-      possible && choice("", "The best other candidate", null),
-      others.map((other) => choice(other.id, name(other.id), hindrance(other))),
+      anyOther && choice({ value: "", checked: true }, "The best other candidate"),
+      others.map(candidateChoice),
     ],
     verb: possible ? "Hand over" : null,
     async run({ form, report, closed }) {

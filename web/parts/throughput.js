@@ -62,7 +62,7 @@ function fill({ used_bytes, limit_bytes, tuples, span_ms }) {
 /** @param {Counters} counters */
 function totals({ accepted, duplicates, skipped, dropped, consumers_cut_off }) {
   const parts = Object.entries({ accepted, duplicate: duplicates, skipped, dropped });
-  const tuples = parts.map(([word, value]) => `${count(value)} ${word}`).join(" · ");
+  const tuples = parts.map(([word, value]) => `${count(value)}\u00a0${word}`).join(" · ");
   const text = `${tuples} · ${plural(consumers_cut_off, "consumer")} cut off`;
   return h("p", { class: "card-foot muted" }, text);
 }

@@ -34,6 +34,15 @@ function span(term, place) {
   );
 }
 
+function legend() {
+  const entries = Object.entries({ plain: "ended on request", bad: "ended by a fault" });
+  const items = entries.map(([tone, text]) => {
+    const mark = svg("circle", { class: `end ${tone}`, cx: 6, cy: 6, r: 4.5 });
+    return h("span", {}, svg("svg", { width: 12, height: 12 }, mark), text);
+  });
+  return h("div", { class: "legend" }, items);
+}
+
 /**
  * @param {Leadership[]} history Newest first.
  * @param {number} rangeMs
@@ -51,7 +60,7 @@ function picture(history, rangeMs) {
   const ticks = [clock(from), clock((from + to) / 2), "now"].map((text) => h("span", {}, text));
   const label = "Who led when. The table below has the same facts.";
   const axis = h("div", { class: "axis" }, ticks);
-  return h("div", { class: "timeline", role: "img", "aria-label": label }, lanes, axis);
+  return h("div", { class: "timeline", role: "img", "aria-label": label }, lanes, axis, legend());
 }
 
 /**

@@ -2,7 +2,7 @@
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, plural } from "../lib/format.js";
-import { freshness, hindrance, verdict } from "../lib/meaning.js";
+import { doubt, freshness, verdict } from "../lib/meaning.js";
 import { sleep } from "../lib/poll.js";
 import { age, badge, card, empty, figures, muted, name, table } from "../parts/widgets.js";
 
@@ -23,7 +23,7 @@ const query = {
 /** @param {Candidate} candidate */
 function standby(candidate) {
   const fresh = freshness(candidate);
-  const why = hindrance(candidate) ?? (fresh === "good" ? null : "Late");
+  const why = doubt(candidate);
   const tone = why && fresh === "good" ? "warn" : fresh;
   const note = why && muted(` ${why.toLowerCase()}`);
   return h("span", { class: `chip ${tone}` }, name(candidate.id), note);
