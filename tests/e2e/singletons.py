@@ -1,5 +1,6 @@
 """Helpers for the tests of singleton services in the group "g"."""
 
+import json
 from typing import Any
 
 from harness import Cluster, wait_for
@@ -10,7 +11,7 @@ def sh(script: str) -> list[str]:
 
 
 def last_end(cluster: Cluster) -> Any:
-    reply = cluster.db.rows("""SELECT list_history('{"path": "", "group": "g"}') AS r""")[0]["r"]
+    reply = json.loads(cluster.db.sql("""SELECT list_history('{"path": "", "group": "g"}')"""))
     return next(entry for entry in reply["history"] if entry["reason"])
 
 
