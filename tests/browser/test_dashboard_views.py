@@ -14,15 +14,15 @@ MARKUP = "<img src=x onerror=alert(1)> \"'&amp; é#?%41"
 def test_a_takeover_shows_without_a_reload_and_the_history_says_why(serve, page, shoot):
     a = serve("a", "orders")
     first = a.wait_leading("orders")
-    b = serve("b", "orders", period="5s")
+    b = serve("b", "orders", stop_timeout="5s")
     page.open(b.url)
     page.wait_column("#groups", 2, ["a"])
-    assert page.rows("#groups")[0][1] == "Active Settings differ: period"
+    assert page.rows("#groups")[0][1] == "Active Settings differ: stop_timeout"
 
     page.click("orders")
     page.wait_column("#candidates", 1, ["Leading", "Standby"])
     assert page.texts("#owners dd:not(.note)") == ["a", str(first), "a", "a"]
-    assert [row[5] for row in page.rows("#candidates")] == ["10s", "5s"]
+    assert [row[5] for row in page.rows("#candidates")] == ["20s", "5s"]
 
     a.kill()
     second = b.wait_leading("orders")
@@ -37,16 +37,20 @@ def test_a_takeover_shows_without_a_reload_and_the_history_says_why(serve, page,
     shoot("takeover")
 
 
-def test_a_leader_that_stops_beating_shows_as_at_risk_and_then_as_gone(serve, page, shoot):
-    a = serve("a", "orders", lease="8s")
+def test_a_leader_that_stops_beating_shows_as_at_risk_and_then_as_gone(db, serve, page, shoot):
+    a = serve("a", "orders", lease="1h")
     a.wait_leading("orders")
     page.open(f"{serve('watcher').url}/#/groups/orders")
     page.wait_text(".heading", "Active")
     a.freeze(tree=True)
+    # Moving the lease's end stands in for time, so that each state lasts until it has been seen.
+    db.sql("UPDATE sessions SET lease_expires_at = now() + '20 min' WHERE name = 'a'")
     page.wait_text(".heading", "At risk a is not renewing its lease")
     shoot("at-risk")
-    page.wait_text(".heading", "No leader")
-    assert page.texts("#owners dd")[0] == "None"
+    db.sql("UPDATE sessions SET lease_expires_at = now() WHERE name = 'a'")
+    page.wait_text(".heading", "No leader The lease of a has expired")
+    assert page.texts("#owners dd:not(.note)") == ["None", "None", "a", "a"]
+    assert page.rows("#candidates")[0][1:3] == ["Expired", "expired"]
 
 
 def test_a_slow_close_and_a_failed_service_are_explained(cluster, serve, page, shoot):
