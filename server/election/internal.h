@@ -159,7 +159,7 @@ struct schedule {
     struct claim claims[PROTOCOL_CLAIMS];
     struct group *claimants[PROTOCOL_CLAIMS];
     bool calling;
-    bool just_renewed;
+    bool just_renewed; /* and so slowly that the next beat is due */
     bool failing;
     bool notified;
     bool work_noticed;

@@ -212,7 +212,9 @@ void elector_on_reply(struct elector *elector, const struct reply *reply, int64_
     plan_settling(elector, reply, now_ms);
     schedule->calling = false;
     schedule->failing = false;
-    schedule->just_renewed = is_renewal(&schedule->call) && elector->session.id != 0;
+    schedule->just_renewed =
+        is_renewal(&schedule->call) && elector->session.id != 0 && now_ms >= renew_at_ms(elector);
+    elector->step_owed = true;
     elector->refusal.kind = ERROR_NONE;
     if (schedule->call.kind == CALL_REPORT)
         elector->give_up_at_ms = TIME_NEVER;

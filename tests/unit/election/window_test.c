@@ -1,0 +1,115 @@
+#include "base/clock.h"
+#include "rig.h"
+#include "unit.h"
+
+static int64_t kept_up_ms(const struct rig *rig)
+{
+    return group_replay(rig->group).kept_up_ms;
+}
+
+static struct rig *stand_by(void **state)
+{
+    struct rig *rig = *state;
+    group_join(rig->group);
+    rig->rival = (struct reply_session){.id = RIVAL, .lease_ms = 60000};
+    rig_set_row(rig, RIVAL, RIVAL, 7);
+    rig->rival.seen = rig->version;
+    return rig;
+}
+
+static void rival_beats(struct rig *rig, int64_t offset_ms)
+{
+    rig->rival.beat++;
+    rig->rival.progress = (struct progress){.known = true, .offset_ms = offset_ms};
+    rig_run(rig, 200);
+}
+
+static void a_beat_that_was_held_up_does_not_move_the_window_too_far(void **state)
+{
+    struct rig *rig = stand_by(state);
+    rival_beats(rig, 200);
+    int64_t sent_ms = rig->now_ms; /* a fifth of a lease after the one before */
+    rig_run(rig, 5000);
+    rival_beats(rig, 200);
+    assert_in_range(kept_up_ms(rig), sent_ms - 200, sent_ms);
+}
+
+static void a_beat_says_nothing_about_a_grant_that_its_sender_had_not_read(void **state)
+{
+    struct rig *rig = stand_by(state);
+    rig->rival.seen = rig->version - 1;
+    rival_beats(rig, 200);
+    rival_beats(rig, 200);
+    assert_int_equal(kept_up_ms(rig), TIME_LONG_AGO);
+}
+
+static void a_closing_leader_is_not_keeping_up(void **state)
+{
+    struct rig *rig = stand_by(state);
+    rival_beats(rig, 200);
+    int64_t before_ms = kept_up_ms(rig);
+    assert_int_not_equal(before_ms, TIME_LONG_AGO);
+    rig_set_row(rig, rig->session, RIVAL, 7);
+    rival_beats(rig, 200);
+    rival_beats(rig, 200);
+    assert_int_equal(kept_up_ms(rig), before_ms);
+}
+
+static void a_leaders_beat_carries_its_lag(void **state)
+{
+    struct rig *rig = *state;
+    struct worker worker = {.progress.behind_ms = 3000};
+    rig_add_worker(rig, &worker, "w");
+    rig_grant(rig, 5);
+    rig_run(rig, 200);
+    const struct progress *progress = &rig->last[CALL_BEAT].progress;
+    assert_int_equal(progress->laggard_count, 1);
+    assert_int_equal(progress->laggards[0].offset_ms, 200 - 3000);
+}
+
+static void only_a_node_that_stood_by_uses_the_mark(void **state)
+{
+    struct rig *rig = stand_by(state);
+    rig->row.mark = "17";
+    rig_grant(rig, 8);
+    assert_string_equal(group_replay(rig->group).mark, "17");
+    group_leave(rig->group);
+    rig_run(rig, 0);
+    group_join(rig->group);
+    rig_grant(rig, 9);
+    assert_true(rig_leads(rig));
+    assert_null(group_replay(rig->group).mark);
+}
+
+static void a_starved_leader_yields_after_two_timeouts_unless_it_holds_input(void **state)
+{
+    struct rig *rig = *state;
+    struct worker worker = {.progress.holding_input = true};
+    assert_true(group_configure(rig->group, &(struct group_options){.feed_timeout_ms = 500}, NULL));
+    rig_add_worker(rig, &worker, "w");
+    rig->row.starved = true;
+    rig_grant(rig, 5);
+    group_note_input(rig->group, rig->now_ms);
+    rig_run(rig, 5000);
+    assert_int_equal(rig->yields, 0);
+
+    worker.progress.holding_input = false;
+    group_note_input(rig->group, rig->now_ms);
+    rig_run(rig, 999);
+    assert_int_equal(rig->yields, 0);
+    rig_run(rig, 100);
+    assert_int_equal(rig->yields, 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RIG_TEST(a_beat_that_was_held_up_does_not_move_the_window_too_far),
+        RIG_TEST(a_beat_says_nothing_about_a_grant_that_its_sender_had_not_read),
+        RIG_TEST(a_closing_leader_is_not_keeping_up),
+        RIG_TEST(a_leaders_beat_carries_its_lag),
+        RIG_TEST(only_a_node_that_stood_by_uses_the_mark),
+        RIG_TEST(a_starved_leader_yields_after_two_timeouts_unless_it_holds_input),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
