@@ -32,6 +32,7 @@ struct filter {
     struct listener listener;
     uv_timer_t timer;
     uv_idle_t idle;
+    int closing_handles;
     bool busy; /* there is more to do right away */
     int64_t hold_input_until_ms;
 
@@ -304,15 +305,11 @@ struct filter *filter_new(struct runtime *runtime, struct group *group,
     return filter;
 }
 
-static void on_timer_closed(uv_handle_t *timer)
+static void on_closed(uv_handle_t *handle)
 {
-    free(timer->data);
-}
-
-static void on_idle_closed(uv_handle_t *idle)
-{
-    struct filter *filter = idle->data;
-    uv_close((uv_handle_t *)&filter->timer, on_timer_closed);
+    struct filter *filter = handle->data;
+    if (--filter->closing_handles == 0)
+        free(filter);
 }
 
 void filter_free(struct filter *filter)
@@ -325,6 +322,7 @@ void filter_free(struct filter *filter)
     close_port(&filter->when_not_leader);
     close_port(&filter->out);
     channel_close(&filter->input);
-    uv_timer_stop(&filter->timer);
-    uv_close((uv_handle_t *)&filter->idle, on_idle_closed);
+    filter->closing_handles = 2;
+    uv_close((uv_handle_t *)&filter->timer, on_closed);
+    uv_close((uv_handle_t *)&filter->idle, on_closed);
 }
