@@ -52,7 +52,11 @@ function onNodePolled() {
     resetView();
   }
   draw();
-  if (needsToken()) element("token").focus();
+  const field = document.getElementById("token");
+  if (field instanceof HTMLInputElement && needsToken()) {
+    field.focus();
+    field.select();
+  }
 }
 
 function chooseView() {

@@ -40,7 +40,7 @@ def _program(name: str) -> str:
 
 
 class Chromium(Closing):
-    """One browser. The methods act on the tab of the last new_tab()."""
+    """One browser. The methods act on the newest tab that is open."""
 
     def __init__(self, folder: Path) -> None:
         self._port = reserve_port()
@@ -61,18 +61,20 @@ class Chromium(Closing):
             self.close()
             raise
         self._url += f"/session/{session['sessionId']}"
-        self._first_tab = self._send("GET", "/window")
+        self._tabs = [self._send("GET", "/window")]
 
     def close(self) -> None:
         self._driver.close()
         release_port(self._port)
 
     def new_tab(self) -> None:
-        self._send("POST", "/window", handle=self._send("POST", "/window/new")["handle"])
+        self._tabs.append(self._send("POST", "/window/new")["handle"])
+        self._send("POST", "/window", handle=self._tabs[-1])
 
     def close_tab(self) -> None:
         self._send("DELETE", "/window")
-        self._send("POST", "/window", handle=self._first_tab)
+        self._tabs.pop()
+        self._send("POST", "/window", handle=self._tabs[-1])
 
     def open(self, url: str) -> None:
         self._send("POST", "/url", url=url)

@@ -8,7 +8,7 @@ import pytest
 from chromium import Chromium
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def chromium(tmp_path_factory):
     with Chromium(tmp_path_factory.mktemp("chromium")) as browser:
         yield browser

@@ -1,6 +1,6 @@
 """Changes made from the dashboard, who may make them, and what it says when it is cut off."""
 
-from chromium import BACKSPACE, DOWN, ENTER, ESCAPE, TAB
+from chromium import DOWN, ENTER, ESCAPE, TAB
 
 
 def tab_to(page, label):
@@ -105,7 +105,7 @@ def test_tokens_are_asked_for_and_the_read_token_changes_nothing(serve, page, sh
     page.press(f"wrong€{ENTER}")
     page.wait_text("main", "not a token of this node")
     shoot("token")
-    page.press(BACKSPACE * 6 + f" read-secret {ENTER}")
+    page.press(f" read-secret {ENTER}")
     page.wait_text("header", "Read-only")
     page.wait_text("h1", "orders")
     assert page.texts("button:disabled") == ["Hand over…"]

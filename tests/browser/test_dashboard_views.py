@@ -174,8 +174,27 @@ def test_a_standby_shows_its_rate_its_buffer_and_a_sample_of_a_flood(serve, page
     shoot("flood")
 
     page.until(lambda: b.feed("orders", ['{"last":1}']) and "last" in page.text(".tuples"), "more")
+
+
+def test_watching_ends_on_leaving_the_page_or_the_tab(serve, page):
+    a = serve("a", "orders")
+
+    def wait_streams(count):
+        line = f"\npgbaton_http_streams {count}\n"
+        wait_for(lambda: line in a.get("/metrics").text, f"{count} streams")
+
+    page.open(f"{a.url}/#/groups/orders")
+    page.click("Watch")
+    wait_streams(2)
+    page.new_tab()
+    wait_streams(0)
+    page.close_tab()
+    page.click("Watch")
+    wait_streams(2)
+    assert a.put("/groups/later/candidate").status == 201
     page.click("Groups")
-    wait_for(lambda: "\npgbaton_http_streams 0\n" in b.get("/metrics").text, "the ports to close")
+    wait_streams(0)
+    page.wait_column("#groups", 0, ["later", "orders"])
 
 
 def test_ten_thousand_groups_are_paged_searched_and_filtered(cluster, serve, page, shoot):

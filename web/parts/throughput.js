@@ -54,7 +54,7 @@ function plot(rates) {
 function fill({ used_bytes, limit_bytes, tuples, span_ms }) {
   const fraction = used_bytes / limit_bytes;
   const used = `Buffer: ${bytes(used_bytes)} of ${bytes(limit_bytes)}`;
-  const held = muted(`${plural(tuples, "tuple")} over ${duration(span_ms)}`);
+  const held = tuples > 0 && muted(`${plural(tuples, "tuple")} over ${duration(span_ms)}`);
   const caption = h("p", {}, h("span", {}, used), held);
   return h("div", { class: "fill" }, caption, bar(fraction, fraction > 0.9 ? "warn" : "plain"));
 }

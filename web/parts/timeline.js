@@ -63,20 +63,20 @@ function picture(history, rangeMs) {
   return h("div", { class: "timeline", role: "img", "aria-label": label }, lanes, axis, legend());
 }
 
-/**
- * @param {Leadership} term
- * @param {Leadership | undefined} next
- */
-function row(term, next) {
+/** @param {string} text */
+const time = (text) => h("time", { datetime: text, title: text }, clock(Date.parse(text)));
+
+/** @param {Leadership} term */
+function row(term) {
   const detail = term.detail && [" ", muted(term.detail)];
   return {
     key: term.epoch,
     cells: [
       name(term.leader_id),
-      h("time", { datetime: term.started_at, title: term.started_at }, clock(startOf(term))),
-      duration(endOf(term) - startOf(term)),
+      time(term.started_at),
+      term.ended_at && time(term.ended_at),
       term.ended_at ? h("span", {}, badge(...ending(term.reason)), detail) : muted("Not yet"),
-      next && duration(startOf(next) - endOf(term)),
+      duration(endOf(term) - startOf(term)),
       h("code", {}, term.epoch),
     ],
   };
@@ -109,7 +109,7 @@ export function createTimeline(app) {
       const why = history ? "Nobody has led this group yet." : "The history needs the database.";
       return card("history", "History", null, empty(why));
     }
-    const rows = history.map((term, index) => row(term, history[index - 1]));
+    const rows = history.map(row);
     const more = h(
       "button",
       { onclick: toggle },
@@ -121,7 +121,7 @@ export function createTimeline(app) {
       ranges(),
       picture(history, rangeMs),
       table(
-        ["Leader", "Started", "Led for", "Ended", "Gap after", "Epoch"],
+        ["Leader", "From", "Until", "Ended", "Led for", "Epoch"],
         expanded ? rows : rows.slice(0, ROWS_AT_FIRST),
       ),
       rows.length > ROWS_AT_FIRST && h("div", { class: "card-foot" }, more),
