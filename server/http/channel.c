@@ -36,13 +36,15 @@ static ssize_t read_body(void *user, uint64_t position, char *buffer, size_t siz
 {
     (void)position, (void)buffer, (void)size;
     struct request *request = user;
-    if (request->phase == REQUEST_ABORTED)
-        return MHD_CONTENT_READER_END_WITH_ERROR;
-    if (!request->hold)
-        return MHD_CONTENT_READER_END_OF_STREAM;
-    hold_pause(request);
-    hold_schedule(request);
-    return 0;
+    if (request->hold) {
+        hold_pause(request);
+        hold_schedule(request);
+        return 0;
+    }
+    bool aborted = request->phase == REQUEST_ABORTED;
+    if (aborted || request->is_http_1_0)
+        connection_expect_close(request->connection);
+    return aborted ? MHD_CONTENT_READER_END_WITH_ERROR : MHD_CONTENT_READER_END_OF_STREAM;
 }
 
 void channel_begin(struct channel *channel, int64_t epoch)

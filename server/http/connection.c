@@ -46,6 +46,13 @@ void connection_allow(struct connection *connection, int64_t ms)
     connection->deadline_ms = clock_now_ms() + (connection->surplus ? SURPLUS_MS : ms);
 }
 
+/* Each pass visits the connections that have a timeout of their own, and of the others only the
+ * oldest. */
+void connection_expect_close(struct connection *connection)
+{
+    CHECK(MHD_set_connection_option(connection->mhd, MHD_CONNECTION_OPTION_TIMEOUT, 1U) == MHD_YES);
+}
+
 static void on_sweep(uv_timer_t *timer)
 {
     struct http *http = timer->data;

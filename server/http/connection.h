@@ -34,3 +34,7 @@ struct connection *connection_of(struct MHD_Connection *mhd);
 /* Gives the client `ms` from now for its next step. Unlike libmicrohttpd's own timeout, this one
  * is not renewed by every byte that trickles in. */
 void connection_allow(struct connection *connection, int64_t ms);
+
+/* Call it when a body's reader is about to end the connection. libmicrohttpd then only marks it as
+ * closed, and would keep the socket open for as long as an older connection lasts. */
+void connection_expect_close(struct connection *connection);

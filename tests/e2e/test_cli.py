@@ -75,10 +75,10 @@ def test_secrets_leave_the_process_title(cluster, db):
 
 
 def test_a_database_that_refuses_at_first_start_is_status_1(cluster, db):
-    missing = f"host=127.0.0.1 port={db.server.port} user=nobody_here dbname=missing"
+    missing = f"host=127.0.0.1 port={db.server.port} user=nobody_here password=hunter2"
     done = cluster.cli("serve", listen=True, db=missing)
     assert done.returncode == 1
-    assert "nobody_here" in done.log.splitlines()[-1]
+    assert "nobody_here" in done.log.splitlines()[-1] and "hunter2" not in done.log
 
 
 def test_a_database_that_is_down_is_one_line_and_is_retried(cluster):

@@ -146,6 +146,8 @@ def test_a_lossy_consumer_slows_nobody(cluster):
 
 def test_a_consumer_can_tell_a_cut_from_a_clean_end(cluster):
     a = leader(cluster, format="text", buffer="1MiB", max_tuple="64KiB", consumer_timeout="500ms")
+    idle = connect(a, head("GET", "/healthz"))  # libmicrohttpd looks after only its oldest
+    read_response(idle)
     stuck = a.stream(TUPLES, paused=True)
     stuck_old = connect(a, head("GET", TUPLES, version="1.0"))
     wait_for(lambda: counter(a, "consumers") == 2)
@@ -164,6 +166,20 @@ def test_a_consumer_can_tell_a_cut_from_a_clean_end(cluster):
     a.delete("/groups/g/candidate")
     assert fine.wait_end() == "clean"
     assert read_to_end(fine_old).endswith(b"\r\n\r\nlast\n")
+
+
+def test_replies_that_end_with_the_connection_do_so_beside_an_idle_one(cluster):
+    a = leader(cluster)
+    read_response(connect(a, head("GET", "/healthz")))
+    for headers in ((), ("Connection: keep-alive",)):
+        scrape = connect(a, head("GET", "/metrics", *headers, version="1.0"))
+        assert read_to_end(scrape).endswith(b'pgbaton_buffer_tuples{group="g"} 0\n')
+    closing = connect(a, head("GET", TUPLES, "Connection: close"))
+    wait_for(lambda: counter(a, "consumers") == 1)
+    a.feed("g", ["{}"])
+    a.delete("/groups/g/candidate")
+    assert read_to_end(closing).endswith(b"\r\n\r\n3\r\n{}\n\r\n0\r\n\r\n")
+    wait_for(lambda: metric(a, "http_connections") == 2)
 
 
 def test_a_thawed_leader_does_not_write_what_a_full_socket_had_refused(cluster):
