@@ -1,7 +1,8 @@
 """`pgbaton doctor`. Its findings on TLS, poolers, rights and timeouts are tested with those."""
 
 import json
-from pathlib import Path
+
+from harness.faketime import faketime
 
 
 def examine(cluster, **options):
@@ -51,9 +52,7 @@ def test_it_weighs_commit_latency_against_the_lease(cluster):
 
 
 def test_it_notices_a_skewed_clock(cluster):
-    library = next(Path("/usr/lib").glob("**/faketime/libfaketimeMT.so.1"))
-    env = {"LD_PRELOAD": str(library), "FAKETIME": "+1h", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
-    clock = examine(cluster, env=env)[1]["clock"]
+    clock = examine(cluster, env=faketime("+1h"))[1]["clock"]
     assert clock.startswith("warning") and "ahead of the server" in clock
 
 

@@ -5,14 +5,6 @@ from harness import holds_for, wait_for
 from harness.workload import GROUP, Workload, url_with_hosts
 
 
-def end_replication(primary):
-    rules = (primary.data / "pg_hba.conf").read_text().splitlines(keepends=True)
-    primary.install("pg_hba.conf", "".join(r for r in rules if "replication" not in r).encode())
-    primary.configure()
-    primary.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_replication")
-    wait_for(lambda: primary.sql("SELECT count(*) FROM pg_stat_replication") == "0")
-
-
 def wait_without_leader(work):
     wait_for(lambda: not any(node.leads(GROUP) for node in work.nodes.values()), "no leader")
 
@@ -102,13 +94,13 @@ def test_promoting_a_replica_that_missed_commits(new_postgres, new_cluster, miss
         assert cluster.cli("migrate").returncode == 0
     replica = new_postgres(primary)
     if missed != "the takeover":
-        end_replication(primary)
+        primary.end_replication()
     url = url_with_hosts(cluster, primary.port, replica.port)
     hidden = cluster.proxy()
     work = Workload(cluster, {"a": url, "b": hidden, "c": url}, url, lease="3s")
     if missed == "the takeover":
         replica.wait_replayed(primary)
-        end_replication(primary)
+        primary.end_replication()
     assert cluster.cli("handover", GROUP, to="b").returncode == 0
     second = work.log.wait_epoch(node="b")
 

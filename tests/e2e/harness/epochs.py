@@ -31,11 +31,19 @@ class EpochLog:
         return [sys.executable, "-IS", str(worker), str(self.path), *options]
 
     def entries(self) -> list[Entry]:
-        rows = (line.split(" ") for line in self.path.read_text().split("\n")[:-1])
-        return [
+        return self.entries_from(0)[0]
+
+    def entries_from(self, offset: int) -> tuple[list[Entry], int]:
+        """The entries from that byte of the file on, and the offset of the next."""
+        with self.path.open("rb") as file:
+            file.seek(offset)
+            lines = file.read().split(b"\n")[:-1]
+        rows = (line.decode().split(" ") for line in lines)
+        entries = [
             Entry(int(epoch), " ".join(node), int(pid), event, float(time))
             for epoch, *node, pid, event, time in rows
         ]
+        return entries, offset + sum(len(line) + 1 for line in lines)
 
     def epochs(self) -> list[int]:
         """In the order of their first entries."""

@@ -12,7 +12,7 @@ from typing import Any
 from .closing import Closing
 from .database import Database, Session, SqlClient, quote_literal
 from .ports import HOST, release_port, reserve_port
-from .process import Process
+from .process import Environment, Process
 from .waiting import wait_for
 
 DEFAULT_SETTINGS = {"fsync": "off", "shared_buffers": "32MB", "max_connections": 200}
@@ -49,14 +49,20 @@ class Postgres(Closing, SqlClient):
 
     The ordinary role `role` owns the database `dbname` and has `password`. TCP connections are
     checked by the method `auth`; the socket, in a folder that only we can enter, trusts everyone.
+    `env` has more variables for the server's programs.
     """
 
     role = "baton"
     dbname = "app"
 
     def __init__(
-        self, primary: "Postgres | None" = None, auth: str = "scram-sha-256", **settings: object
+        self,
+        primary: "Postgres | None" = None,
+        auth: str = "scram-sha-256",
+        env: Environment | None = None,
+        **settings: object,
     ) -> None:
+        self._env = {"LC_ALL": "C", **(env or {})}
         self.programs = server_programs()
         # Not TMPDIR: the server's user must reach it, and a socket's path must be short.
         self.folder = Path(tempfile.mkdtemp(prefix="pgbaton-pg-", dir="/tmp"))
@@ -133,10 +139,18 @@ class Postgres(Closing, SqlClient):
 
     def replica(self, **settings: object) -> "Postgres":
         """A streaming standby, for the caller to close. Set cluster_name to name it."""
-        return Postgres(self, "scram-sha-256", **settings)
+        return Postgres(self, "scram-sha-256", self._env, **settings)
 
     def promote(self) -> None:
         assert self.sql("SELECT pg_promote()") == "t"
+
+    def end_replication(self) -> None:
+        """Sends no more commits to any standby."""
+        rules = (self.data / "pg_hba.conf").read_text().splitlines(keepends=True)
+        self.install("pg_hba.conf", "".join(r for r in rules if "replication" not in r).encode())
+        self.configure()
+        end_senders = "SELECT count(pg_terminate_backend(pid)) FROM pg_stat_replication"
+        wait_for(lambda: self.sql(end_senders) == "0", "replication to end")
 
     def wait_replayed(self, primary: "Postgres") -> None:
         """Returns once this standby has all that the primary has committed so far."""
@@ -178,7 +192,7 @@ class Postgres(Closing, SqlClient):
 
     def _spawn(self, program: str, *arguments: object, **popen: Any) -> Process:
         command = [self.programs / program, *arguments]
-        return Process(program, command, self.folder, {"LC_ALL": "C"}, **unprivileged(), **popen)
+        return Process(program, command, self.folder, self._env, **unprivileged(), **popen)
 
     def _write_settings(self, **settings: object) -> None:
         with (self.data / "postgresql.conf").open("a") as file:
