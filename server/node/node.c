@@ -7,6 +7,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "base/check.h"
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/text.h"
@@ -166,6 +167,7 @@ static void on_outage(struct node *node, const struct error *error)
 
 static void on_reply(struct node *node, const char *text)
 {
+    CHECK(node->call != NULL);
     struct parsed_reply parsed;
     struct error error;
     if (!calls_decode(text, &parsed, &error)) {
