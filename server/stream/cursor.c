@@ -97,6 +97,7 @@ struct cursor *cursor_open(struct stream *stream, const struct cursor_request *r
         .port = request->port,
         .state = request->after ? CURSOR_SEEKING : CURSOR_IDLE,
         .lossy = request->lossy,
+        .resets = request->resets,
         .active_ms = now_ms,
     };
     if (request->after && !resume_begin(&draft, request, error))

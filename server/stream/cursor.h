@@ -34,7 +34,8 @@ struct cursor_request {
     enum cursor_from from;
     const char *after; /* a key as text, or NULL; CURSOR_TUPLES only; overrides `from` */
     size_t after_size;
-    bool lossy; /* an onlooker: it holds nobody up, is owed nothing, and skips what it misses */
+    bool lossy;  /* an onlooker: it holds nobody up, is owed nothing, and skips what it misses */
+    bool resets; /* cutting it off also loses what has left the process and is still on its way */
     stream_wake *wake; /* after IDLE or SEEKING when there is news, and whenever the cursor ends */
     void *user;
 };

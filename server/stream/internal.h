@@ -47,6 +47,7 @@ struct cursor {
     enum cursor_state state; /* IDLE while it is in service, whether or not there is data */
     const char *cause;       /* of a final state */
     bool lossy;
+    bool resets;
     bool asleep;
     bool awaits_start; /* it goes no further until the start of the next output is known */
     bool from_oldest;  /* and then ignores that start, once */
@@ -74,6 +75,8 @@ struct output {
     uint64_t gone_place;  /* of a consumer that left while it was owed tuples, or NO_PLACE */
     int64_t gone_owed_ms; /* when the first of those arrived */
     int64_t gone_until_ms;
+    int64_t backlog_since_ms; /* when back-pressure began, */
+    int64_t backlog_until_ms; /* and a period after it last held input up */
 };
 
 struct stream {
@@ -160,6 +163,8 @@ int64_t resume_look(struct stream *stream, int64_t now_ms);
 void output_place_cursor(struct cursor *cursor, enum cursor_from from, int64_t now_ms);
 void output_cursor_came(struct cursor *cursor);
 void output_cursor_left(struct cursor *cursor, int64_t now_ms);
+/* A producer has found no room, or has `waited` for it until now. */
+void output_note_backlog(struct stream *stream, bool waited, int64_t now_ms);
 int64_t output_look_for_mark(struct stream *stream, int64_t now_ms);
 void output_give_up_mark(struct stream *stream, int64_t now_ms);
 /* The first tuple that a replay, or a consumer that is not here, would still want. */

@@ -12,6 +12,11 @@ static bool is_consumer(const struct cursor *cursor)
     return cursor_reads_output(cursor) && !cursor->lossy && cursor->state != CURSOR_SEEKING;
 }
 
+static bool is_writing(const struct cursor *cursor)
+{
+    return is_consumer(cursor) && (cursor->offset > 0 || cursor->given < cursor->place);
+}
+
 /* How far the slowest consumer has got, among those of this leadership or of the one that ended. */
 static uint64_t slowest_place(const struct stream *stream, bool outlived)
 {
@@ -88,6 +93,13 @@ void output_cursor_came(struct cursor *cursor)
         output->gone_place = NO_PLACE;
 }
 
+/* A consumer that broke off may not have read the last of what it was given. */
+static void forget_put_out(struct output *output)
+{
+    output->put_out = 0;
+    output->trusted = false;
+}
+
 void output_cursor_left(struct cursor *cursor, int64_t now_ms)
 {
     struct stream *stream = cursor->stream;
@@ -96,6 +108,8 @@ void output_cursor_left(struct cursor *cursor, int64_t now_ms)
         return;
     if (!output->leading && cursor->outlived) {
         output->put_out = place_min(output->put_out, cursor->given);
+        if (is_writing(cursor))
+            forget_put_out(output);
         stream->host->tick_at(stream->user, now_ms);
     }
     if (!output->leading || cursor->outlived || cursor->awaits_start)
@@ -166,6 +180,7 @@ void stream_lead(struct stream *stream, const char *mark, int64_t now_ms)
         .replay_end = stream->tuples.end,
         .started_ms = now_ms,
         .gone_place = NO_PLACE,
+        .backlog_until_ms = TIME_LONG_AGO,
     };
     struct cursor *cursor = NULL;
     LIST_FOREACH (cursor, &stream->cursors, link) {
@@ -196,7 +211,8 @@ void stream_step_down(struct stream *stream, int64_t now_ms)
     } else if (output->mark || output->put_out < default_start(stream, now_ms)) {
         output->trusted = false; /* the output never began, or nobody has read for a period */
     }
-    output->put_out = place_min(output->put_out, gone_place(output, now_ms));
+    if (gone_place(output, now_ms) != NO_PLACE)
+        forget_put_out(output);
     output->leading = false;
     free(output->mark);
     output->mark = NULL;
@@ -221,10 +237,20 @@ bool stream_is_settled(const struct stream *stream)
 {
     const struct cursor *cursor = NULL;
     LIST_FOREACH (cursor, &stream->cursors, link) {
-        if (is_consumer(cursor) && (cursor->offset > 0 || cursor->given < cursor->place))
+        if (is_writing(cursor))
             return false;
     }
     return true;
+}
+
+static bool may_lose_what_was_given(const struct stream *stream)
+{
+    const struct cursor *cursor = NULL;
+    LIST_FOREACH (cursor, &stream->cursors, link) {
+        if (cursor->resets && is_writing(cursor))
+            return true;
+    }
+    return false;
 }
 
 bool stream_mark(const struct stream *stream, char mark[static LIMIT_MARK_BYTES + 1])
@@ -232,7 +258,7 @@ bool stream_mark(const struct stream *stream, char mark[static LIMIT_MARK_BYTES 
     const struct tuples *tuples = &stream->tuples;
     uint64_t place = put_out_place(stream);
     if (!stream->output.trusted || tuples->key_type == KEY_NONE || place == 0 ||
-        place < tuples->first)
+        place < tuples->first || may_lose_what_was_given(stream))
         return false;
     struct key key = tuples->dropped_key;
     if (place > tuples->first)
@@ -241,12 +267,11 @@ bool stream_mark(const struct stream *stream, char mark[static LIMIT_MARK_BYTES 
     return true;
 }
 
-int64_t stream_behind_ms(const struct stream *stream, int64_t now_ms)
+/* While leading: when the oldest tuple arrived that the output still owes, else now. */
+static int64_t oldest_owed_ms(const struct stream *stream, int64_t now_ms)
 {
     const struct output *output = &stream->output;
     const struct tuples *tuples = &stream->tuples;
-    if (!output->leading)
-        return 0;
     uint64_t place = slowest_place(stream, false);
     bool replay_waits = !output->consumed && output->start < output->replay_end &&
                         now_ms - output->started_ms <= stream->options.period_ms;
@@ -257,7 +282,32 @@ int64_t stream_behind_ms(const struct stream *stream, int64_t now_ms)
     int64_t owed_ms = place < tuples->end ? tuples_get(tuples, place).arrived_ms : now_ms;
     if (gone_place(output, now_ms) != NO_PLACE)
         owed_ms = time_min(owed_ms, output->gone_owed_ms);
-    return now_ms - owed_ms;
+    return owed_ms;
+}
+
+void output_note_backlog(struct stream *stream, bool waited, int64_t now_ms)
+{
+    struct output *output = &stream->output;
+    if (!output->leading)
+        return;
+    /* Tuples that were held up before may still be waiting in the log. */
+    bool goes_on = waited || oldest_owed_ms(stream, now_ms) < output->backlog_until_ms;
+    if (!goes_on || output->backlog_until_ms == TIME_LONG_AGO)
+        output->backlog_since_ms = now_ms;
+    output->backlog_until_ms = now_ms + stream->options.period_ms;
+}
+
+/* Input that was held up has reached the other nodes earlier than it reached this one: at any time
+ * since the back-pressure began. */
+int64_t stream_behind_ms(const struct stream *stream, int64_t now_ms)
+{
+    const struct output *output = &stream->output;
+    if (!output->leading)
+        return 0;
+    int64_t owed_ms = oldest_owed_ms(stream, now_ms);
+    bool held_up = output->backlog_until_ms != TIME_LONG_AGO &&
+                   (owed_ms < output->backlog_until_ms || stream_holds_input(stream));
+    return now_ms - (held_up ? time_min(owed_ms, output->backlog_since_ms) : owed_ms);
 }
 
 bool stream_has_replay(const struct stream *stream)

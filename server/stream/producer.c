@@ -204,6 +204,8 @@ enum producer_result producer_write(struct producer *producer, const char *bytes
     uint64_t end = stream->tuples.end;
     producer->asleep = false;
     enum producer_result result = take_bytes(&batch, bytes, size, taken);
+    if (producer->waiting || result == PRODUCER_FULL)
+        output_note_backlog(stream, producer->waiting, now_ms);
     producer->waiting = producer->asleep = result == PRODUCER_FULL;
     /* Duplicates and bad lines are no sign of life: a feed that only repeats itself is dead. */
     if (stream->tuples.end > end) {

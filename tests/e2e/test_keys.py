@@ -1,6 +1,7 @@
 """Keys, resuming and the mark, through HTTP."""
 
 import json
+import socket
 
 import pytest
 from harness import wait_for
@@ -102,6 +103,21 @@ def test_the_mark_stops_at_what_a_lagging_consumer_was_given(cluster):
     lagging.wait_end()
     replayed = wait_key(second, 20_000)
     assert 1 < replayed[0] <= json.loads(lagging.lines[-1])["seq"] + 1 < 20_000
+
+
+def test_the_mark_passes_over_nothing_that_a_reset_takes_from_an_old_client(cluster):
+    a, b = leader_and_standby(cluster, key="seq")
+    second, received = b.stream(f"{PORTS}/out"), b""
+    with socket.create_connection(("127.0.0.1", a.port), timeout=30) as old:
+        old.sendall(f"GET {TUPLES} HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n".encode())
+        for node in (a, b):
+            node.feed("g", numbered(1, 5000, padding=1000))
+        assert a.post("/groups/g/handover").status == 200
+        with pytest.raises(ConnectionResetError):
+            while data := old.recv(1 << 16):
+                received += data
+    lines = received.partition(b"\r\n\r\n")[2].split(b"\n")[:-1]
+    assert wait_key(second, 5000)[0] <= len(lines) + 1 < 5000
 
 
 def test_a_feed_that_starts_again_after_a_restart_is_not_swallowed(cluster):

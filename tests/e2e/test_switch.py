@@ -107,6 +107,42 @@ def test_a_sink_that_stalls_or_goes_makes_it_resign_and_fail(cluster):
     assert closed.wait() == 1 and "Broken pipe" in closed.log
 
 
+def test_what_a_sink_left_unread_when_it_died_is_replayed(cluster):
+    a = cluster.switch("a", "g", listen=True, key="seq", stdout=subprocess.PIPE)
+    a.wait_ready()
+    a.wait_leading("g")
+    b = cluster.switch("b", "g", listen=True, key="seq")
+    b.wait_ready()
+    a.write(as_input(numbered(1, 5))), b.write(as_input(numbered(1, 6)))
+    assert select.select([a.popen.stdout], [], [], 30)[0]
+    a.popen.stdout.close()
+    a.write(as_input(numbered(6, 6)))
+    assert a.wait() == 1
+    assert wait_key(b, 6) == list(range(1, 7))
+
+
+def test_the_standby_keeps_what_back_pressure_held_from_the_leader(cluster):
+    lines, path = numbered(1, 2000, padding=1000), cluster.folder / "input"
+    path.write_bytes(as_input(lines))
+    options = {"listen": True, "period": "500ms", "feed_timeout": "off", "consumer_timeout": "60s"}
+    with path.open("rb") as first, path.open("rb") as second:
+        a = cluster.switch("a", "g", stdin=first, stdout=subprocess.PIPE, buffer="64KiB", **options)
+        printed = [a.popen.stdout.readline()]
+        b = cluster.switch("b", "g", stdin=second, **options)
+    b.wait_ready()
+
+    def read_slowly():
+        printed.extend(a.popen.stdout.readline() for _ in range(20))
+        return b.running
+
+    holds_for(read_slowly, 3, "the standby")
+    a.kill()
+    printed += a.popen.stdout.readlines()
+    assert len(printed) < len(lines)
+    assert b.wait() == 0
+    assert sorted({*keys(printed), *keys(b.lines)}) == keys(lines)
+
+
 def test_the_other_outputs_go_to_files(cluster):
     a = cluster.serve("a", "g")
     a.wait_leading("g")

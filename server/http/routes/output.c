@@ -230,7 +230,8 @@ static bool read_start(const struct request *request, struct cursor_request *sta
 
 static void open_output(struct request *request, enum cursor_port port)
 {
-    struct cursor_request start = {.port = port, .wake = hold_schedule, .user = request};
+    struct cursor_request start = {
+        .port = port, .resets = request->is_http_1_0, .wake = hold_schedule, .user = request};
     struct output output = {.port = port};
     struct error error;
     if (!read_start(request, &start, &error) || !channel_init(&output.channel, request, &error)) {

@@ -128,6 +128,36 @@ static void the_mark_is_what_has_left_for_the_slowest_consumer(void **state)
     cursor_close(fast, rig.now_ms);
 }
 
+static void a_consumer_that_broke_off_leaves_no_mark(void **state)
+{
+    (void)state;
+    stream_lead(rig.stream, NULL, rig.now_ms);
+    take(20);
+    rig_state(&rig, out);
+    close_out();
+    stream_step_down(rig.stream, rig.now_ms);
+    assert_string_equal(mark(), "none");
+    stream_lead(rig.stream, NULL, rig.now_ms);
+    expect_new(CURSOR_FROM_DEFAULT, 15, 30);
+    stream_step_down(rig.stream, rig.now_ms);
+    assert_string_equal(mark(), "i:30");
+}
+
+static void a_write_that_may_be_lost_after_the_step_down_leaves_no_mark(void **state)
+{
+    (void)state;
+    close_out();
+    stream_lead(rig.stream, NULL, rig.now_ms);
+    struct cursor_request request = {.port = CURSOR_TUPLES, .resets = true};
+    out = cursor_open(rig.stream, &request, rig.now_ms, NULL);
+    take(20);
+    take(20);
+    stream_step_down(rig.stream, rig.now_ms);
+    assert_string_equal(mark(), "none");
+    close_out();
+    assert_string_equal(mark(), "none");
+}
+
 static void tuples_gathered_for_one_write_are_not_given_before_it(void **state)
 {
     (void)state;
@@ -282,6 +312,10 @@ int main(void)
         cmocka_unit_test_setup_teardown(the_mark_is_what_has_left_for_the_slowest_consumer, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(tuples_gathered_for_one_write_are_not_given_before_it,
+                                        set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_consumer_that_broke_off_leaves_no_mark, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_write_that_may_be_lost_after_the_step_down_leaves_no_mark,
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(no_mark_is_left_when_nobody_has_read, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_mark_that_nobody_has_passed_is_handed_on, set_up,

@@ -59,6 +59,35 @@ static void a_consumer_that_takes_a_little_is_never_cut_off(void **state)
     rig_close(&rig);
 }
 
+static void input_that_was_held_up_is_as_old_as_the_back_pressure(void **state)
+{
+    (void)state;
+    struct rig rig;
+    struct stream_options options = small_buffer();
+    options.consumer_timeout_ms = 10 * PERIOD_MS;
+    rig_open(&rig, options, NULL);
+    stream_lead(rig.stream, NULL, 0);
+    struct cursor *slow = rig_cursor(&rig, CURSOR_TUPLES, CURSOR_FROM_NOW);
+    int next = 1;
+    for (int round = 1; round <= 5; round++) {
+        next = rig_send(&rig, next, MANY);
+        rig_pass(&rig, 2 * PERIOD_MS);
+        rig_read(&rig, slow);
+        assert_int_equal(stream_behind_ms(rig.stream, rig.now_ms), PERIOD_MS * 2 * round);
+    }
+    rig_send(&rig, next, next);
+    rig_pass(&rig, 2 * PERIOD_MS);
+    assert_int_equal(stream_behind_ms(rig.stream, rig.now_ms), 12 * PERIOD_MS);
+    rig_read(&rig, slow);
+    assert_int_equal(stream_behind_ms(rig.stream, rig.now_ms), 0);
+
+    rig_send(&rig, next + 1, MANY);
+    rig_pass(&rig, 7);
+    assert_int_equal(stream_behind_ms(rig.stream, rig.now_ms), 7);
+    cursor_close(slow, rig.now_ms);
+    rig_close(&rig);
+}
+
 static void a_standby_counts_only_drops_from_its_window(void **state)
 {
     (void)state;
@@ -185,6 +214,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_stalled_consumer_holds_input_up_and_is_then_cut_off),
         cmocka_unit_test(a_consumer_that_takes_a_little_is_never_cut_off),
+        cmocka_unit_test(input_that_was_held_up_is_as_old_as_the_back_pressure),
         cmocka_unit_test(a_standby_counts_only_drops_from_its_window),
         cmocka_unit_test(a_full_buffer_ends_the_wait_for_the_mark),
         cmocka_unit_test(an_onlooker_holds_nobody_up),
