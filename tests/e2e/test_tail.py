@@ -75,8 +75,28 @@ def test_without_a_key_it_says_once_that_tuples_may_repeat(cluster):
     wait_key(tail, 2)
     a.kill()
     assert wait_key(tail, 3) == [1, 2, 1, 2, 3]
-    assert tail.log.count("may repeat") == 1
+    assert tail.log.count("may repeat") == 1 and "missing" not in tail.log
     assert "has no key" in cluster.cli("tail", "g", after=1).log
+
+
+@pytest.mark.parametrize("key", ["seq", None])
+def test_a_broken_link_to_the_leader_loses_nothing_in_silence(cluster, key):
+    port = cluster.port()
+    link = cluster.proxy(port)
+    addresses = {"listen": f"127.0.0.1:{port}", "advertise": f"http://127.0.0.1:{link.port}"}
+    a = leader(cluster, key=key, period="300ms", **addresses)
+    a.feed("g", numbered(1, 1))
+    tail = cluster.tail("g", **{"from": "oldest"})
+    wait_key(tail, 1)
+    link.refuse()
+    link.reset()
+    a.feed("g", numbered(2, 3))
+    holds_for(lambda: len(tail.lines) == 1, 0.5, "more than a period without the leader")
+    link.heal()
+    if key:
+        assert wait_key(tail, 3) == [1, 2, 3] and "missing" not in tail.log
+    else:
+        tail.wait_log("tuples may be missing")
 
 
 def test_a_line_cut_by_a_crash_is_printed_once_and_whole(cluster):

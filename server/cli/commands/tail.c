@@ -33,6 +33,7 @@ struct tail {
     enum tail_from from;
     bool told_of_repeats;
     int64_t ahead_epoch; /* of the leader that last said that our key is ahead of its feed */
+    int64_t read_epoch;  /* of the leader that was last read from */
     int retry_ms;
     struct error told_of_database; /* the last reasons for waiting that were logged */
     struct error told_of_leader;
@@ -128,11 +129,16 @@ static bool read_leader(struct tail *tail, struct error *error)
         .leader = &tail->leader,
         .from = tail->from == TAIL_FROM_WINDOW ? NULL : from_names[tail->from],
     };
+    /* A takeover replays what the last leader owed, but a leader serves only its last period. */
+    if (tail->printer.last.type == KEY_NONE && tail->read_epoch == tail->leader.epoch &&
+        tail->from != TAIL_FROM_OLDEST)
+        transfer.warning = "reconnected with no key to resume after, so tuples may be missing";
     tail->printer.has_printed = false;
     bool ended = transfer_run(&transfer, error);
     if (transfer.status == 200) {
         tail->retry_ms = 0;
         tail->ahead_epoch = 0;
+        tail->read_epoch = tail->leader.epoch;
         tail->told_of_database = tail->told_of_leader = (struct error){0};
         /* Starting from now a second time would pass over what came in between. */
         if (tail->from == TAIL_FROM_NOW || tail->printer.has_printed)

@@ -7,6 +7,7 @@
 
 #include "base/check.h"
 #include "base/clock.h"
+#include "log/log.h"
 
 #define RECEIVE_BYTES 262144L
 #define KEEPALIVES_PER_LEASE 5
@@ -20,6 +21,10 @@ static size_t on_body(char *bytes, size_t unit, size_t count, void *user)
     size_t size = unit * count;
     transfer->heard_ms = clock_now_ms();
     curl_easy_getinfo(transfer->remote->curl, CURLINFO_RESPONSE_CODE, &transfer->status);
+    if (transfer->status == 200 && transfer->warning) {
+        log_warn(transfer->warning, LOG_TEXT("group", transfer->printer->group));
+        transfer->warning = NULL;
+    }
     if (transfer->status == 200)
         return printer_add(transfer->printer, bytes, size) ? size : 0;
     if (size >= sizeof transfer->body - transfer->body_size)

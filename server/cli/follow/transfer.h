@@ -16,7 +16,8 @@ struct transfer {
     struct finder *finder;
     struct printer *printer;
     const struct leader *leader;
-    const char *from; /* used while the printer has no key; or NULL */
+    const char *from;    /* used while the printer has no key; or NULL */
+    const char *warning; /* logged if the stream begins; or NULL */
 
     /* The outcome. */
     long status;                   /* 0 without a reply */
