@@ -188,13 +188,16 @@ bool remotes_put(struct remotes *remotes, const struct remote_request *request,
     instance->running = request->running;
     instance->epoch = request->epoch;
     instance->asked_ms = now_ms;
-    if (service->worker == instance && !request->running && request->epoch == service->epoch)
+    bool ends_work =
+        service->worker == instance && !request->running && request->epoch == service->epoch;
+    if (ends_work)
         let_go(service, "its client stopped by itself");
 
     timer_fire_by(&remotes->timer, on_timer, now_ms + remotes->lease_ms / TICKS_PER_LEASE);
     instance->call = call;
     call->waiting = instance;
-    if (may_run(instance, now_ms) != instance->running)
+    /* A node that is shutting down waited only for this call, and will see no next beat. */
+    if (ends_work || may_run(instance, now_ms) != instance->running)
         answer(instance, now_ms);
     return true;
 }

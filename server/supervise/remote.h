@@ -42,10 +42,10 @@ struct remotes *remotes_new(struct runtime *runtime, struct warden *warden);
  * may still be cancelled. NULL is fine. */
 void remotes_free(struct remotes *remotes);
 
-/* Registers, renews and acknowledges. The answer comes at once if `run` differs from `running`,
- * else at the next beat, and within a quarter of a lease even without one. Fails, with no answer,
- * on a bad name or instance, on the name of a service of another kind (ERROR_CONFLICT) and past
- * LIMIT_SERVICES services or instances. */
+/* Registers, renews and acknowledges. The answer comes at once if `run` differs from `running` or
+ * the call ends the work, else at the next beat, and within a quarter of a lease even without one.
+ * Fails, with no answer, on a bad name or instance, on the name of a service of another kind
+ * (ERROR_CONFLICT) and past LIMIT_SERVICES services or instances. */
 bool remotes_put(struct remotes *remotes, const struct remote_request *request,
                  struct remote_call *call, struct error *error);
 

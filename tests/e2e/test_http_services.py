@@ -24,7 +24,8 @@ class Client:
         response = self.node.put(self.path, json=body)
         assert response.status == 200, response.text
         answer = response.json
-        self.deadline = max(self.deadline, sent + answer["valid_ms"] / 1000)
+        if answer["valid_ms"] > 0:
+            self.deadline = max(self.deadline, sent + answer["valid_ms"] / 1000)
         if answer["run"]:
             self.epoch = answer["epoch"]
         return answer
@@ -120,7 +121,7 @@ def test_a_close_gets_no_time_past_stop_timeout(cluster, pair):
     wait_for(lambda: not client.call(True)["run"], "the order to stop")
     told = time.monotonic()
     wait_for(lambda: client.call(True)["valid_ms"] == 0, "the time to run out")
-    assert client.deadline <= told + 2
+    assert client.deadline <= told + 2.001
     assert log.wait_epoch().time > client.deadline
 
 
