@@ -87,7 +87,8 @@ def test_no_process_shows_the_password(cluster):
     [(signal.SIGTERM, 11), (signal.SIGINT, 12), (signal.SIGHUP, 11), (signal.SIGQUIT, 137)],
 )
 def test_a_signal_stops_the_command_and_run_exits_with_its_status(cluster, sent, status):
-    script = "trap 'exit 11' TERM; trap 'exit 12' INT; sleep 1000 & echo up; wait"
+    # A shell that has been forked and has not yet dropped its parent's traps loses a signal.
+    script = f"trap 'exit 11' TERM; trap 'exit 12' INT; sh -c '{FOR_EVER}' & wait"
     a = cluster.run("a", "g", sh(script), restart=True, stop_timeout="10m")
     a.wait_lines(1)
     a.signal(sent)
@@ -213,10 +214,10 @@ def test_once_does_not_record_a_failure(cluster):
 
 def test_once_holds_the_guard_until_the_key_is_recorded(cluster):
     link = cluster.proxy()
-    held = link.hold("up", matching=b"once_record")
     script = "echo ran; while [ ! -e go ]; do sleep 0.02; done"
     a = cluster.run("a", "g", sh(script), once="k", db=link, lease="10s")
     a.wait_lines(1)
+    held = link.hold("up", matching=b"once_record")
     b = cluster.run("b", "g", sh(script), once="k")
     wait_candidates(cluster, 2)
     (cluster.folder / "go").touch()

@@ -112,7 +112,7 @@ def namespaces():
 def test_as_pid_1_run_reaps_orphans_and_stops_on_sigterm(cluster):
     # The orphan comes from outside the command's tree, as those of `docker exec` do.
     orphan = "(sh -c 'until [ -e go ]; do sleep 0.02; done; touch gone' &); exec \"$@\""
-    script = "trap 'exit 5' TERM; echo up; sleep 1000 & wait"
+    script = "trap 'exit 5' TERM; sh -c 'echo up; exec sleep 1000' & wait"
     a = cluster.run("a", "g", sh(script), prefix=[*PID_1, "--mount-proc", *sh(orphan), "-"])
     a.wait_lines(1)
     (node,) = a.children()
