@@ -36,7 +36,6 @@ class Worker(threading.Thread):
     def __init__(self, epoch: int, deadline: float) -> None:
         super().__init__()
         self.epoch, self.deadline, self.wanted = epoch, deadline, True
-        self.start()
 
     def run(self) -> None:
         while self.wanted and now() + STEP_SECONDS < self.deadline:
@@ -77,10 +76,12 @@ def main(url: str) -> None:
                     worker.join(STEP_SECONDS)
             elif answer["run"]:
                 worker = Worker(answer["epoch"], deadline)
+                worker.start()
     except KeyboardInterrupt:
         if worker:
             worker.wanted = False
-            worker.join()
+            if worker.is_alive():
+                worker.join()
         call("DELETE", f"{url}?instance={INSTANCE}")
 
 
