@@ -54,7 +54,8 @@ void custody_sweep(struct board *board, const struct pids *spared)
             return;
         swept = true;
         job->orphaned = false;
-        slot_end(board, job->slot, END_KEEPER_LOST);
+        bool overdue = clock_now_ms() >= job->slot->kill_at_ms;
+        slot_end(board, job->slot, overdue ? END_KILLED : END_KEEPER_LOST);
     }
 }
 

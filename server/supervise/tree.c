@@ -26,6 +26,16 @@ bool pids_contain(const struct pids *pids, pid_t pid)
     return false;
 }
 
+void pids_remove(struct pids *pids, pid_t pid)
+{
+    for (size_t i = 0; i < pids->count; i++) {
+        if (pids->items[i] == pid) {
+            pids->items[i] = pids->items[--pids->count];
+            return;
+        }
+    }
+}
+
 bool tree_check(struct error *error)
 {
     char self[16] = "";

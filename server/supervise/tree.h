@@ -15,6 +15,7 @@ struct pids {
 };
 
 void pids_add(struct pids *pids, pid_t pid);
+void pids_remove(struct pids *pids, pid_t pid);
 bool pids_contain(const struct pids *pids, pid_t pid);
 
 /* Checks that /proc is mounted, belongs to our pid namespace and lists children. */

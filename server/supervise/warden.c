@@ -96,6 +96,8 @@ static void adopt_keepers(struct warden *warden)
 
 static void note_child(struct warden *warden, pid_t pid, int status)
 {
+    if (!WIFSTOPPED(status))
+        pids_remove(&warden->inherited, pid); /* Its number may go to a command's descendant. */
     if (pid != warden->pid) {
         custody_note(&warden->board, pid, status);
     } else if (WIFSTOPPED(status)) {
@@ -117,7 +119,7 @@ static void reap(struct warden *warden)
 
     pids_add(&warden->inherited, warden->pid);
     custody_sweep(&warden->board, &warden->inherited);
-    warden->inherited.count--;
+    pids_remove(&warden->inherited, warden->pid);
 }
 
 static void on_timer(uv_timer_t *timer)
