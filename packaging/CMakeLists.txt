@@ -18,10 +18,15 @@ install(FILES pgbaton.ini DESTINATION "${share}/pgbaton")
 # systemd looks in lib/, whatever the folder of libraries is called.
 install(FILES pgbaton.service DESTINATION lib/systemd/system)
 install(FILES pgbaton.sysusers DESTINATION lib/sysusers.d RENAME pgbaton.conf)
+# Debian's zsh looks in a different folder under /usr than under /usr/local.
+set(zsh_folder site-functions)
+if(CMAKE_INSTALL_PREFIX STREQUAL "/usr")
+  set(zsh_folder vendor-completions)
+endif()
 if(NOT CMAKE_CROSSCOMPILING)
   install_printed("${CMAKE_INSTALL_MANDIR}/man1/pgbaton.1" generate man)
   install_printed("${share}/bash-completion/completions/pgbaton" generate bash)
-  install_printed("${share}/zsh/vendor-completions/_pgbaton" generate zsh)
+  install_printed("${share}/zsh/${zsh_folder}/_pgbaton" generate zsh)
   install_printed("${share}/fish/vendor_completions.d/pgbaton.fish" generate fish)
 endif()
 
