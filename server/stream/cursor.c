@@ -227,7 +227,7 @@ void cursor_advance(struct cursor *cursor, size_t size, int64_t now_ms)
     }
     cursor->run_size = 0;
     cursor->active_ms = now_ms;
-    stream->counts.delivered_bytes += size;
+    stream->counts.delivered_bytes += cursor->lossy ? 0 : size;
 
     uint64_t block_end = tuples_oldest_block_end(tuples);
     if (before < block_end && (cursor->place >= block_end || cursor->outlived))

@@ -38,7 +38,7 @@ struct stream_stats {
     uint64_t duplicates;
     uint64_t skipped;
     uint64_t dropped;         /* for lack of room, while a replay or a consumer was owed them */
-    uint64_t delivered_bytes; /* summed over consumers */
+    uint64_t delivered_bytes; /* summed over consumers, without onlookers */
     uint64_t consumers_cut_off;
     uint64_t held_tuples;
     size_t memory_bytes; /* what counts against `buffer` */
