@@ -1,7 +1,7 @@
 // Rates, from the counters of this node's stream as the page has seen them, and its buffer.
 import { h, svg } from "../lib/dom.js";
 import { bytes, count, duration, plural, short } from "../lib/format.js";
-import { bar, card, figures, muted } from "./widgets.js";
+import { badge, bar, card, figures, muted } from "./widgets.js";
 
 /** @import { Buffer, Counters } from "../lib/types.js" */
 /** @typedef {{fromMs: number, toMs: number, tuples: number, input: number, output: number}} Rate */
@@ -50,13 +50,16 @@ function plot(rates) {
   );
 }
 
-/** @param {Buffer} buffer */
+/**
+ * A full buffer is normal for a stream with a key; dropped tuples are the sign of trouble.
+ * @param {Buffer} buffer
+ */
 function fill({ used_bytes, limit_bytes, tuples, span_ms }) {
   const fraction = used_bytes / limit_bytes;
   const used = `Buffer: ${bytes(used_bytes)} of ${bytes(limit_bytes)}`;
   const held = tuples > 0 && muted(`${plural(tuples, "tuple")} over ${duration(span_ms)}`);
   const caption = h("p", {}, h("span", {}, used), held);
-  return h("div", { class: "fill" }, caption, bar(fraction, fraction > 0.9 ? "warn" : "plain"));
+  return h("div", { class: "fill" }, caption, bar(fraction, "plain"));
 }
 
 /** @param {Counters} counters */
@@ -104,7 +107,7 @@ export class Throughput {
     return card(
       "stream",
       "Stream on this node",
-      null,
+      counters.dropped > 0 && badge(`${plural(counters.dropped, "tuple")} dropped`, "bad"),
       figures([
         ["Tuples in", rate ? `${short(rate.tuples)}/s` : "…", rate && `${bytes(rate.input)}/s`],
         ["Out", rate ? `${bytes(rate.output)}/s` : "…", `${duration(counters.behind_ms)} behind`],

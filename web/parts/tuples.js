@@ -15,6 +15,7 @@ const LINE_CHARACTERS = 500;
 /** Past this in one turn, a port is closed until the next: the view stays fresh and cheap. */
 const TURN_BYTES = 64 * 1024;
 const TURN_MS = 1000;
+const SAMPLE_NOTE_MS = 10000;
 const DRAW_MS = 200;
 
 /** Cuts a stream into lines, and keeps only the start of a long one. */
@@ -66,7 +67,7 @@ export class TupleWatch {
   /** @type {{key: number, atMs: number, text: string}[]} Newest first. */
   #lines = [];
   #serial = 0;
-  #sampled = false;
+  #sampledAtMs = -Infinity;
   #drawPending = false;
   /** @type {Map<string, string>} Why a port is not open. */
   #trouble = new Map();
@@ -84,7 +85,6 @@ export class TupleWatch {
 
   #start() {
     const { signal } = (this.#watching = new AbortController());
-    this.#sampled = false;
     for (const port of PORTS) {
       this.#trouble.set(port, "Connecting…");
       this.#follow(port, signal);
@@ -112,7 +112,8 @@ export class TupleWatch {
         });
         this.#trouble.delete(port);
         this.#drawSoon();
-        if (await readLines(response, (lines) => this.#add(lines))) this.#sampled = true;
+        if (await readLines(response, (lines) => this.#add(lines)))
+          this.#sampledAtMs = performance.now();
       } catch (error) {
         if (!watching.aborted) this.#trouble.set(port, sentence(asApiError(error).message));
       }
@@ -140,7 +141,8 @@ export class TupleWatch {
   #state() {
     if (!this.#watching) return this.#lines.length > 0 && "Paused";
     const [trouble] = this.#trouble.values();
-    return trouble ?? (this.#sampled ? "Live, a sample" : "Live");
+    const sampled = performance.now() - this.#sampledAtMs < SAMPLE_NOTE_MS;
+    return trouble ?? (sampled ? "Live, a sample" : "Live");
   }
 
   render() {
