@@ -1,0 +1,78 @@
+"""etcd, NATS and nginx, each on loopback ports of its own."""
+
+import socket
+from dataclasses import dataclass
+
+from harness import Cluster, Process, request, wait_for
+from harness.ports import HOST
+
+NGINX_CONFIG = """
+daemon off;
+master_process off;
+pid nginx.pid;
+error_log stderr;
+events {}
+http {
+    access_log off;
+    keepalive_requests 1000000000;
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
+    uwsgi_temp_path .; scgi_temp_path .;
+    server {
+        listen %s:%d;
+        default_type application/json;
+        return 200 '%s';
+    }
+}
+"""
+
+
+@dataclass(frozen=True)
+class Peer:
+    process: Process
+    port: int
+
+    @property
+    def url(self) -> str:
+        return f"http://{HOST}:{self.port}"
+
+
+def _listening(process: Process, port: int) -> Peer:
+    def accepts() -> bool:
+        assert process.running, f"{process.name} did not start"
+        socket.create_connection((HOST, port)).close()
+        return True
+
+    wait_for(accepts, f"{process.name} to listen", interval=0.01)
+    return Peer(process, port)
+
+
+def start_etcd(cluster: Cluster) -> Peer:
+    """One member with the default settings, so it syncs its log."""
+    port = cluster.port()
+    clients, members = f"http://{HOST}:{port}", f"http://{HOST}:{cluster.port()}"
+    command = [
+        "etcd",
+        f"--data-dir={cluster.folder}/etcd",
+        f"--listen-client-urls={clients}",
+        f"--advertise-client-urls={clients}",
+        f"--listen-peer-urls={members}",
+        f"--initial-advertise-peer-urls={members}",
+        f"--initial-cluster=default={members}",
+    ]
+    etcd = _listening(cluster.spawn("etcd", command), port)
+    wait_for(lambda: request("GET", f"{clients}/health").status == 200, "etcd to elect itself")
+    return etcd
+
+
+def start_nats(cluster: Cluster) -> Peer:
+    port = cluster.port()
+    return _listening(cluster.spawn("nats", ["nats-server", "--addr", HOST, "--port", port]), port)
+
+
+def start_nginx(cluster: Cluster, body: str) -> Peer:
+    """One process that answers every request with `body`, from memory."""
+    port = cluster.port()
+    config = cluster.folder / "nginx.conf"
+    config.write_text(NGINX_CONFIG % (HOST, port, body))
+    command = ["nginx", "-e", "stderr", "-p", cluster.folder, "-c", config]
+    return _listening(cluster.spawn("nginx", command), port)

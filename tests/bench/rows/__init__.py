@@ -1,0 +1,1 @@
+"""Each row measures one kind of work, and returns its tables."""
