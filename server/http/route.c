@@ -35,7 +35,7 @@ static const struct route routes[] = {
      QUERY("timeout")},
     {"GET", "/groups/{group}/history", handle_history, .access = ACCESS_READ},
     {"GET", "/groups/{group}", handle_group, .access = ACCESS_READ},
-    {"GET", "/groups", handle_groups, ACCESS_READ, QUERY("after", "limit", "search")},
+    {"GET", "/groups", handle_groups, ACCESS_READ, QUERY("after", "limit", "search", "leaderless")},
     {"GET", "/node", handle_node, .access = ACCESS_READ},
     {"GET", "/nodes", handle_nodes, .access = ACCESS_READ},
     {"PUT", "/nodes/{node}/drain", handle_drain, .access = ACCESS_ADMIN},

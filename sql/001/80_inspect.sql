@@ -110,30 +110,40 @@ DECLARE
     v_search text := lower(coalesce(request->>'search', ''));
     v_until timestamptz := clock_timestamp()
                            + milliseconds(coalesce((request->>'lease_ms')::integer, 10000) / 10);
+    v_after text := coalesce(request->>'after', '');
+    v_leaderless boolean := coalesce((request->>'leaderless')::boolean, false);
+    v_live bigint[] := ARRAY(SELECT id FROM sessions WHERE path = request->>'path' AND ended IS NULL
+                             AND lease_expires_at > statement_timestamp());
+    v_ids bigint[];
+    v_id bigint;
+    v_total bigint;
     v_main mains;
     v_page json[] := '{}';
-    v_last text;
     v_next text;
 BEGIN
-    FOR v_main IN
-        SELECT * FROM mains
-        WHERE path = request->>'path' AND name > coalesce(request->>'after', '')
-          AND strpos(lower(name COLLATE "default"), v_search) > 0
-        ORDER BY name LIMIT v_limit + 1
-    LOOP
-        IF cardinality(v_page) = v_limit OR v_last IS NOT NULL AND clock_timestamp() > v_until THEN
-            v_next := v_last;
+    IF v_search = '' AND NOT v_leaderless THEN
+        v_total := coalesce((SELECT group_count FROM paths WHERE path = request->>'path'), 0);
+        v_ids := ARRAY(SELECT id FROM mains WHERE path = request->>'path' AND name > v_after
+                       ORDER BY name LIMIT v_limit + 1);
+    ELSE
+        SELECT count(*), (array_agg(id ORDER BY name) FILTER (WHERE name > v_after))[:v_limit + 1]
+        INTO v_total, v_ids
+        FROM mains m
+        WHERE path = request->>'path'
+          AND (v_search = '' OR strpos(lower(name COLLATE "default"), v_search) > 0)
+          AND (NOT v_leaderless OR owner IS NULL OR owner <> ALL (v_live)
+               OR owner IS DISTINCT FROM (SELECT g.owner FROM guards g WHERE group_id = m.id));
+    END IF;
+    FOREACH v_id IN ARRAY coalesce(v_ids, '{}') LOOP
+        IF cardinality(v_page) = v_limit OR v_main.id IS NOT NULL AND clock_timestamp() > v_until
+        THEN
+            v_next := v_main.name;
             EXIT;
         END IF;
+        SELECT * INTO v_main FROM mains WHERE id = v_id;
         v_page := v_page || describe_group(v_main);
-        v_last := v_main.name;
     END LOOP;
-    RETURN json_build_object(
-        'groups', v_page, 'next', v_next,
-        'total', CASE WHEN v_search = ''
-                 THEN coalesce((SELECT group_count FROM paths WHERE path = request->>'path'), 0)
-                 ELSE (SELECT count(*) FROM mains WHERE path = request->>'path'
-                       AND strpos(lower(name COLLATE "default"), v_search) > 0) END);
+    RETURN json_build_object('groups', v_page, 'next', v_next, 'total', v_total);
 END $$;
 
 CREATE FUNCTION list_history(request jsonb) RETURNS json

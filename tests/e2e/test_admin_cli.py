@@ -45,6 +45,22 @@ def test_status_pages_through_all_groups(cluster):
     assert refused.returncode == 1 and "--token" in refused.log
 
 
+def test_status_picks_out_the_groups_without_a_leader_and_says_why(cluster):
+    a, b = cluster.serve("a", "led", "left"), cluster.serve("b", "frozen", lease="1h")
+    for node, group in ((a, "led"), (a, "left"), (b, "frozen")):
+        node.wait_leading(group)
+    assert cluster.cli("status", leaderless=True).stdout == "no groups without a leader\n"
+    a.delete("/groups/left/candidate")
+    wait_for(lambda: a.get("/groups/left").json["candidates"] == [])
+    b.freeze(tree=True)
+    cluster.db.sql("UPDATE sessions SET lease_expires_at = now() WHERE name = 'b'")
+    for source in ({}, {"url": a.url}):
+        _, frozen, left = cluster.cli("status", leaderless=True, **source).stdout.splitlines()
+        assert re.fullmatch(r"frozen .* the lease of b has expired", frozen)
+        assert re.fullmatch(r"left .* no candidates", left)
+    assert re.search(r"^b +silent +0 +expired", cluster.cli("status", "frozen").stdout, re.M)
+
+
 def test_handover_moves_once_and_the_history_says_why(cluster):
     a, b = two_nodes(cluster)
     old = a.status("g")["epoch"]

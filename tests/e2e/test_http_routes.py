@@ -141,6 +141,13 @@ def test_groups_come_in_pages(cluster):
     assert (first["total"], second["next"]) == (12, None)
     assert [group["group"] for group in a.get("/groups?search=g1").json["groups"]] == names[10:]
 
+    for name in names[5:]:
+        a.delete(f"/groups/{name}/candidate")
+    wait_for(lambda: a.get("/groups?leaderless=true").json["total"] == 7)
+    page = a.get("/groups?leaderless=true&search=G0&limit=2&after=g05").json
+    assert [group["group"] for group in page["groups"]] == names[6:8]
+    assert (page["total"], page["next"]) == (5, "g07")
+
 
 def test_a_group_shows_this_nodes_part_also_without_the_database(cluster):
     proxy = cluster.proxy()

@@ -10,6 +10,17 @@ static void append(char text[static ERROR_TEXT_SIZE], const char *separator, con
     (void)snprintf(text + used, ERROR_TEXT_SIZE - used, "%s%s", used > 0 ? separator : "", part);
 }
 
+static bool guard_has_expired(const cJSON *group)
+{
+    int64_t session = field_number(field_item(group, "guard"), "session");
+    const cJSON *candidate = NULL;
+    cJSON_ArrayForEach (candidate, field_item(group, "candidates")) {
+        if (field_number(candidate, "session") == session)
+            return field_number(candidate, "lease_left_ms") == 0;
+    }
+    return false;
+}
+
 void group_view_delay(const cJSON *group, char text[static ERROR_TEXT_SIZE])
 {
     const char *blocker = field_text(group, "blocked_by", NULL);
@@ -21,6 +32,8 @@ void group_view_delay(const cJSON *group, char text[static ERROR_TEXT_SIZE])
         return;
     if (blocker != NULL) {
         (void)snprintf(text, ERROR_TEXT_SIZE, "blocked by a fenced transaction: %s", blocker);
+    } else if (guard != NULL && guard_has_expired(group)) {
+        (void)snprintf(text, ERROR_TEXT_SIZE, "the lease of %s has expired", guard);
     } else if (guard != NULL) {
         (void)snprintf(text, ERROR_TEXT_SIZE, "%s is closing its services", guard);
     } else if (quiet_ms > 0) {
@@ -66,9 +79,10 @@ static void add_candidate(struct table *table, const cJSON *group, const cJSON *
         append(note, ", ", "not ready");
     table_add_field(table, candidate, "id");
     table_add(table, "%s",
-              main    ? (guard ? "leading" : "acquiring")
-              : guard ? "closing"
-                      : "standby");
+              field_number(candidate, "lease_left_ms") == 0 ? "silent"
+              : main                                        ? (guard ? "leading" : "acquiring")
+              : guard                                       ? "closing"
+                                                            : "standby");
     table_add_field(table, candidate, "priority");
     table_add_lease(table, candidate);
     table_add_field(table, candidate, "host");

@@ -12,11 +12,16 @@
 
 struct options {
     bool json;
+    bool leaderless;
     char *url;
 };
 
 static const struct setting flags[] = {
     JSON_FLAG(struct options),
+    {.name = "leaderless",
+     .kind = SETTING_SWITCH,
+     .offset = offsetof(struct options, leaderless),
+     .help = "list only the groups that have no leader"},
     {.name = "url",
      .kind = SETTING_TEXT,
      .offset = offsetof(struct options, url),
@@ -29,6 +34,7 @@ static const struct setting flags[] = {
 
 struct source {
     const char *url; /* NULL for the database */
+    bool leaderless;
     struct remote remote;
     struct admin admin;
 };
@@ -44,13 +50,14 @@ static cJSON *get(struct source *source, const char *before, const char *name, s
 /* `after` is empty for the first page. */
 static cJSON *fetch_page(struct source *source, const char *after, struct error *error)
 {
-    bool first = after[0] == '\0';
     if (source->url != NULL) {
         return get(source,
-                   first ? "/groups?limit=" PAGE_GROUPS : "/groups?limit=" PAGE_GROUPS "&after=",
+                   source->leaderless ? "/groups?limit=" PAGE_GROUPS "&leaderless=true&after="
+                                      : "/groups?limit=" PAGE_GROUPS "&after=",
                    after, error);
     }
-    cJSON *request = first ? check_alloc(cJSON_CreateObject()) : admin_request("after", after);
+    cJSON *request = admin_request("after", after);
+    check_alloc(cJSON_AddBoolToObject(request, "leaderless", source->leaderless));
     check_alloc(cJSON_AddRawToObject(request, "limit", PAGE_GROUPS));
     return admin_call(&source->admin, "list_groups", request, error);
 }
@@ -83,7 +90,7 @@ static bool show_all(struct source *source, bool json, struct table *table, stru
             else if (count > 0)
                 table_print(table);
             else
-                output_line("no groups");
+                output_line("no groups%s", source->leaderless ? " without a leader" : "");
             return true;
         }
     }
@@ -109,7 +116,11 @@ static bool status(struct invocation *invocation, struct error *error)
 {
     const struct options *options = invocation->options;
     const char *group = invocation->operands[0];
-    struct source source = {.url = options->url, .admin.settings = invocation->settings};
+    if (group != NULL && options->leaderless)
+        return error_set(error, ERROR_INVALID, "give either GROUP or --leaderless, not both");
+    struct source source = {.url = options->url,
+                            .leaderless = options->leaderless,
+                            .admin.settings = invocation->settings};
     if (source.url != NULL && !remote_open(&source.remote, invocation->settings, error))
         return false;
     struct table table;

@@ -87,12 +87,15 @@ static bool read_page(const struct request *request, cJSON *arguments, struct er
 {
     static const struct setting limit_row = {
         .name = "limit", .kind = SETTING_INTEGER, .min = 1, .max = LIMIT_PAGE};
+    static const struct setting leaderless_row = {.name = "leaderless", .kind = SETTING_SWITCH};
     const char *after = NULL;
     const char *search = NULL;
     int64_t limit = 0;
+    bool leaderless = false;
     if (!request_text(request, "after", &after, error) ||
         !request_text(request, "search", &search, error) ||
-        !request_value(request, &limit_row, &limit, error))
+        !request_value(request, &limit_row, &limit, error) ||
+        !request_value(request, &leaderless_row, &leaderless, error))
         return false;
     /* The page is cut short if it would keep this node's beat waiting. */
     json_add_integer(arguments, "lease_ms", elector_lease_ms(request->http->elector));
@@ -102,6 +105,7 @@ static bool read_page(const struct request *request, cJSON *arguments, struct er
         json_add_text(arguments, "search", search);
     if (limit)
         json_add_integer(arguments, "limit", limit);
+    json_add(arguments, "leaderless", cJSON_CreateBool(leaderless));
     return true;
 }
 
@@ -117,8 +121,7 @@ void handle_groups(struct request *request)
     }
 }
 
-/* For when the database is down, or has not been told of the group yet. NULL if there is nothing.
- */
+/* For when the database is down, or has not been told of the group yet. May be NULL. */
 static cJSON *group_from_memory(const struct request *request, const struct error *why)
 {
     const struct group *group = elector_find(request->http->elector, request->group);
