@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/check.h"
 #include "base/clock.h"
@@ -78,6 +79,11 @@ cJSON *client_run(struct client *client, char *sql, int64_t deadline_ms, struct 
                   error != NULL ? error->text : "");
     }
     if (outcome != OUTCOME_DONE) {
+        return NULL;
+    }
+    /* A demoted server goes on answering a client that only reads, with rows that never change. */
+    if (strcmp(link_value(client->link, 1, ""), "on") == 0) {
+        error_set(error, ERROR_UNAVAILABLE, "lost the database: it has turned read-only");
         return NULL;
     }
     cJSON *reply = cJSON_Parse(link_value(client->link, 0, "null"));

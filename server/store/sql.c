@@ -80,6 +80,6 @@ char *sql_call(const char *schema, const char *function, const char *request, in
             clock_timeout_ms(time_max(timeout_ms, 1), 0), sql_identifier(schema).text,
             sql_identifier(function).text);
     sql_add_literal(&sql, request);
-    sql_add(&sql, "::jsonb)");
+    sql_add(&sql, "::jsonb), current_setting('transaction_read_only')");
     return sql_end(&sql);
 }

@@ -57,8 +57,8 @@ def test_a_herd_returns_spread_out_and_settles(new_postgres, new_cluster):
 def beat_many_times(db, first, last):
     db.sql(
         f"""DO $$ BEGIN
-            FOR call IN {first}..{last} LOOP
-                PERFORM beat(jsonb_build_object('path', '', 'session', 1, 'call', call));
+            FOR number IN {first}..{last} LOOP
+                PERFORM beat(jsonb_build_object('path', '', 'session', 1, 'call', number));
                 COMMIT;
             END LOOP;
         END $$"""

@@ -7,12 +7,13 @@ from harness import holds_for, wait_for
 from harness.pooler import Pooler
 
 RESTARTS = 20
+# transaction_isolation keeps its source, though every transaction resets its value.
 SESSION_STATE = """
     SELECT (SELECT count(*) FROM pg_listening_channels()),
            (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()),
            (SELECT count(*) FROM pg_prepared_statements),
            (SELECT string_agg(name, ',') FROM pg_settings WHERE source = 'session'
-            AND name NOT IN ('application_name', 'client_encoding'))
+            AND name NOT IN ('application_name', 'client_encoding', 'transaction_isolation'))
 """
 
 
