@@ -1,0 +1,229 @@
+"""The faults. Each strikes, yields for as long as it is to last, and then ends or repairs it."""
+
+import contextlib
+import os
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+
+from .stage import GROUP, Member, Stage
+
+Course = Iterator[None]
+Action = Callable[[Stage, Member], Course]
+
+
+class Layer(IntEnum):
+    """Faults of different layers may coincide. They strike in this order and end in reverse."""
+
+    OPERATOR = 1
+    STREAM = 2
+    PROCESS = 3
+    LINK = 4
+    DATABASE = 5
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str
+    layer: Layer
+    strike: Callable[[Stage, Member], AbstractContextManager[None]]
+    aimed: bool  # at a node
+    lethal: bool  # so never aimed at a long-lived one
+    alone: bool  # it needs the other layers in working order
+
+
+FAULTS: dict[str, Fault] = {}
+
+
+def fault(
+    layer: Layer, aimed: bool = True, lethal: bool = False, alone: bool = False
+) -> Callable[[Action], Action]:
+    def register(action: Action) -> Action:
+        name = action.__name__.replace("_", "-")
+        FAULTS[name] = Fault(name, layer, contextlib.contextmanager(action), aimed, lethal, alone)
+        return action
+
+    return register
+
+
+def signal_helpers(member: Member, name: str, number: int) -> None:
+    for pid in member.node.tree():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            if Path(f"/proc/{pid}/comm").read_text().strip() == name:
+                os.kill(pid, number)
+
+
+@fault(Layer.OPERATOR, aimed=False)
+def handover(stage: Stage, _: Member) -> Course:
+    command = stage.cluster.start("handover", GROUP, "--timeout", "5s", db=stage.servers.db)
+    yield
+    stage.wait(lambda: not command.running, "the handover to end")
+
+
+@fault(Layer.OPERATOR)
+def drain(stage: Stage, member: Member) -> Course:
+    stage.command("drain", member.name, "--timeout", "100ms")
+    yield
+    stage.wait(lambda: stage.command("drain", member.name, "--undo"), "the drain to be undone")
+
+
+@fault(Layer.STREAM)
+def stall_feed(_: Stage, member: Member) -> Course:
+    member.producer.stalled = True
+    yield
+    member.producer.stalled = False
+
+
+@fault(Layer.STREAM, aimed=False)
+def freeze_consumer(stage: Stage, _: Member) -> Course:
+    stage.consumer.freeze()
+    yield
+    stage.consumer.signal(signal.SIGCONT)
+
+
+@fault(Layer.PROCESS, lethal=True)
+def kill(stage: Stage, member: Member) -> Course:
+    member.node.kill()
+    yield
+    stage.restart(member)
+
+
+@fault(Layer.PROCESS, lethal=True)
+def kill_host(stage: Stage, member: Member) -> Course:
+    member.node.kill(tree=True)
+    yield
+    stage.restart(member)
+
+
+@fault(Layer.PROCESS, lethal=True)
+def stop(stage: Stage, member: Member) -> Course:
+    member.node.term()
+    yield
+    stage.restart(member)
+
+
+@fault(Layer.PROCESS)
+def freeze(_: Stage, member: Member) -> Course:
+    member.node.freeze()
+    yield
+    member.node.signal(signal.SIGCONT)
+
+
+@fault(Layer.PROCESS)
+def kill_warden(_: Stage, member: Member) -> Course:
+    signal_helpers(member, "baton-warden", signal.SIGKILL)
+    yield
+
+
+@fault(Layer.PROCESS)
+def freeze_warden(_: Stage, member: Member) -> Course:
+    signal_helpers(member, "baton-warden", signal.SIGSTOP)
+    yield
+    member.node.thaw()
+
+
+@fault(Layer.PROCESS)
+def freeze_node_and_warden(_: Stage, member: Member) -> Course:
+    member.node.freeze()
+    signal_helpers(member, "baton-warden", signal.SIGSTOP)
+    yield
+    member.node.thaw()
+
+
+@fault(Layer.PROCESS)
+def kill_keeper(_: Stage, member: Member) -> Course:
+    signal_helpers(member, "baton-keeper", signal.SIGKILL)
+    yield
+
+
+@fault(Layer.LINK)
+def cut_link(_: Stage, member: Member) -> Course:
+    member.link.cut()
+    yield
+    member.link.heal()
+
+
+@fault(Layer.LINK)
+def refuse_link(_: Stage, member: Member) -> Course:
+    member.link.refuse()
+    yield
+    member.link.heal()
+
+
+@fault(Layer.LINK)
+def slow_link(_: Stage, member: Member) -> Course:
+    member.link.delay(0.25)
+    yield
+    member.link.heal()
+
+
+@fault(Layer.LINK)
+def hold_calls(_: Stage, member: Member) -> Course:
+    held = member.link.hold("up")
+    yield
+    held.release()
+
+
+@fault(Layer.LINK)
+def hold_replies(_: Stage, member: Member) -> Course:
+    held = member.link.hold("down")
+    yield
+    held.release()
+
+
+@fault(Layer.LINK)
+def drop_notifications(_: Stage, member: Member) -> Course:
+    member.link.drop_notifications()
+    yield
+    member.link.drop_notifications(False)
+
+
+@fault(Layer.DATABASE, aimed=False)
+def end_connections(stage: Stage, _: Member) -> Course:
+    stage.servers.primary.sql(
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'pgbaton'"
+    )
+    yield
+
+
+@fault(Layer.DATABASE, aimed=False)
+def step_clock(stage: Stage, _: Member) -> Course:
+    """Only forward: a step back, followed by lost commits, is outside the promise on epochs."""
+    stage.servers.step_clock(3600)
+    yield
+
+
+@fault(Layer.DATABASE, aimed=False)
+def restart_database(stage: Stage, _: Member) -> Course:
+    stage.servers.primary.restart()
+    yield
+
+
+@fault(Layer.DATABASE, aimed=False)
+def crash_database(stage: Stage, _: Member) -> Course:
+    stage.servers.primary.crash()
+    yield
+    stage.servers.primary.start()
+
+
+@fault(Layer.DATABASE, aimed=False)
+def promote(stage: Stage, _: Member) -> Course:
+    stage.servers.catch_up()
+    stage.servers.fail_over()
+    yield
+
+
+@fault(Layer.DATABASE, aimed=False, alone=True)
+def promote_stale_replica(stage: Stage, _: Member) -> Course:
+    """The new primary has missed a takeover, and cannot reach the node that won it."""
+    stage.servers.catch_up()
+    stage.servers.primary.end_replication()
+    stage.hand_over("b" if stage.leader != "b" else "d")
+    hidden = stage.members[stage.leader].link
+    hidden.cut()
+    stage.servers.fail_over()
+    yield
+    hidden.heal()

@@ -1,0 +1,127 @@
+"""The nodes, and all the work that goes on while faults are thrown at them."""
+
+import math
+import shlex
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from harness import Cluster, Node, Proxy, wait_for
+from harness.ports import HOST
+
+from . import writers
+from .feed import Feed, Ledger, Producer
+from .servers import Servers
+
+GROUP = "g"
+LEASE_SECONDS = 2
+RECOVERY_SECONDS = 60
+BUFFER = "4MiB"
+FILL_STEPS, FILL_TUPLES = 8, 5000
+# By node: how long its worker goes on after SIGTERM, whether it leaves an escapee, stop-timeout.
+WORKERS = {
+    "a": (0.6, False, "20s"),
+    "b": (1.0, False, "20s"),
+    "c": (0.0, True, "700ms"),
+    "d": (math.inf, False, "2500ms"),
+}
+LONG_LIVED = ("a", "b")
+
+
+@dataclass
+class Member:
+    """A node's place, which outlasts the process."""
+
+    name: str
+    link: Proxy
+    port: int
+    node: Node
+    producer: Producer
+
+
+class Stage:
+    def __init__(self, cluster: Cluster, servers: Servers) -> None:
+        self.cluster, self.servers = cluster, servers
+        self.log = cluster.epoch_log()
+        self.epochs: list[int] = []
+        self.leader = ""
+        self._log_offset = 0
+        self._latest_work = 0.0
+
+        assert self.command("migrate"), "cannot install the schema"
+        servers.db.sql(writers.TABLE)
+        servers.catch_up()
+        self.feed = Feed()
+        self.consumer = cluster.tail(GROUP, db=servers.link(), after=0, skip_gaps=True)
+        self.ledger = Ledger(self.consumer.stdout_path)
+        self.members = {name: self._join(name) for name in WORKERS}
+        self.writers = cluster.own(writers.Writers(lambda: servers.db, GROUP, self.epochs))
+        self._fill_buffers()
+        self.feed.flow()
+
+    def long_lived(self) -> dict[str, Node]:
+        nodes = {f"node {name}": self.members[name].node for name in LONG_LIVED}
+        return nodes | {"tail": self.consumer}
+
+    def restart(self, member: Member) -> None:
+        self.wait(lambda: not member.node.running, f"{member.name} to exit")
+        member.node = self._serve(member.name, member.link, member.port)
+
+    def command(self, *words: object) -> bool:
+        return self.cluster.cli(*words, db=self.servers.db, timeout=90).returncode == 0
+
+    def hand_over(self, name: str) -> None:
+        """Tries once; a node that is backing off cannot take the group."""
+        self.command("handover", GROUP, "--to", name, "--timeout", "10s")
+        self.wait_recovered()
+
+    def wait(self, condition: Callable[[], object], what: str) -> None:
+        wait_for(lambda: self._observe() and condition(), what, RECOVERY_SECONDS)
+
+    def pause(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        self.wait(lambda: time.monotonic() >= until, "time to pass")
+
+    def wait_recovered(self) -> None:
+        """Returns once all nodes are ready, and work, fenced writes and the stream have gone on."""
+        since, committed, fed = time.monotonic(), self.writers.committed, self.feed.last
+        assert self.consumer.running, f"tail exited with {self.consumer.returncode}"
+        for member in self.members.values():
+            member.node.wait_ready(timeout=RECOVERY_SECONDS)
+        self.wait(lambda: self._latest_work > since, "singleton work to go on")
+        self.wait(lambda: self.writers.committed > committed, "fenced writes to go on")
+        self.wait(lambda: self.ledger.highest >= fed, "the stream to go on")
+
+    def _join(self, name: str) -> Member:
+        close_seconds, escape, stop_timeout = WORKERS[name]
+        worker = shlex.join(self.log.command(close_seconds, escape))
+        (self.cluster.folder / f"{name}.ini").write_text(
+            f"[group {GROUP}]\nkey = seq\nbuffer = {BUFFER}\nperiod = 8s\nfeed-timeout = 1s\n"
+            f"stop-timeout = {stop_timeout}\n[service {GROUP}/work]\ncommand = exec {worker}\n"
+        )
+        link, port = self.servers.link(), self.cluster.port()
+        node = self._serve(name, link, port)
+        node.wait_ready()
+        producer = Producer(f"{node.url}/groups/{GROUP}/tuples", self.feed, self.ledger)
+        return Member(name, link, port, node, self.cluster.own(producer))
+
+    def _serve(self, name: str, link: Proxy, port: int) -> Node:
+        flags = {"config": f"{name}.ini", "listen": f"{HOST}:{port}", "lease": LEASE_SECONDS}
+        return self.cluster.serve(name, ready=False, db=link, **flags)
+
+    def _fill_buffers(self) -> None:
+        """A buffer takes memory until it is full, which must not look like a leak."""
+        for _ in range(FILL_STEPS):
+            self.feed.add(FILL_TUPLES)
+            self.wait(lambda: self.ledger.highest >= self.feed.last, "the first tuples")
+
+    def _observe(self) -> bool:
+        self.ledger.update()
+        entries, self._log_offset = self.log.entries_from(self._log_offset)
+        for entry in entries:
+            if entry.event == "start":
+                self.epochs.append(entry.epoch)
+                self.leader = entry.node
+            elif entry.event == "work":
+                self._latest_work = entry.time
+        return True
