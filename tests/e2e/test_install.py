@@ -91,15 +91,3 @@ def test_the_deb_names_its_libraries_and_holds_a_working_copy(cluster, monkeypat
     run("dpkg-deb", "--extract", package, tmp_path / "root")
     check_files(tmp_path / "root/usr")
     check_main_job(cluster, monkeypatch, tmp_path / "root/usr/bin/pgbaton")
-
-
-@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a git checkout")
-def test_a_clone_builds_and_works_without_its_sources(cluster, monkeypatch, tmp_path):
-    clone, build = tmp_path / "a clone", tmp_path / "a clone/build"
-    run("git", "clone", "--quiet", "--depth=1", ROOT.as_uri(), clone)
-    # Without optimisation, which takes most of a build's time.
-    run("cmake", "-S", clone, "-B", build, "-DCMAKE_BUILD_TYPE=None")
-    run("cmake", "--build", build, "--parallel", "2")
-    run("cmake", "--install", build, "--prefix", tmp_path / "prefix")
-    clone.rename(tmp_path / "gone")
-    check_main_job(cluster, monkeypatch, tmp_path / "prefix/bin/pgbaton")

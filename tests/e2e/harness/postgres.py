@@ -62,7 +62,7 @@ class Postgres(Closing, SqlClient):
         env: Environment | None = None,
         **settings: object,
     ) -> None:
-        self._env = {"LC_ALL": "C", **(env or {})}
+        self._env: Environment = {"LC_ALL": "C", **(env or {})}
         self.programs = server_programs()
         # Not TMPDIR: the server's user must reach it, and a socket's path must be short.
         self.folder = Path(tempfile.mkdtemp(prefix="pgbaton-pg-", dir="/tmp"))
