@@ -3,15 +3,21 @@ import os
 import re
 import signal
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
-from .plot import draw
+from harness.cluster import ROOT
+
+from .peers import peer_versions
+from .publish import PAGE, Outcome, publish
 from .results import Table
 from .rig import Rig, start_postgres
 from .rows import groups, status, streams, takeover
 
 Row = Callable[[Rig], list[Table]]
+
+IDLE_SHARE = 0.85
 
 USUAL: dict[str, Row] = {
     "kill": takeover.kill,
@@ -43,38 +49,59 @@ def parse_arguments() -> argparse.Namespace:
         epilog=f"rows run by default:\n{describe(USUAL)}\nonly by name:\n{describe(LONG)}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("rows", nargs="*", metavar="ROW", default=list(USUAL))
+    parser.add_argument("rows", nargs="*", metavar="ROW", default=list(USUAL), help="or `all`")
     parser.add_argument("--rounds", type=int, metavar="N", help="instead of each row's own number")
     parser.add_argument("--quick", action="store_true", help="one tiny round, to see that it works")
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="write the results as SVG")
-    options = parser.parse_args()
+    parser.add_argument("--publish", action="store_true", help=f"write the figures into {PAGE}")
+    options = parser.parse_intermixed_args()
+    if "all" in options.rows:
+        options.rows = list(ROWS)
     if unknown := [name for name in options.rows if name not in ROWS]:
         parser.error(f"no row {unknown[0]!r}; choose from {', '.join(ROWS)}")
     if options.rounds is not None and options.rounds < 1:
         parser.error("--rounds must be at least 1")
-    if options.plot and not options.plot.parent.is_dir():
-        parser.error(f"--plot: no folder {options.plot.parent}")
+    if options.publish and options.quick:
+        parser.error("--quick measures nothing worth publishing")
     return options
+
+
+def idle_share(seconds: int) -> float:
+    """Of the processors' time, from now on."""
+
+    def ticks() -> list[int]:
+        return [int(field) for field in Path("/proc/stat").read_text().split()[1:9]]
+
+    before = ticks()
+    time.sleep(seconds)
+    spent = [after - first for first, after in zip(before, ticks())]
+    return spent[3] / sum(spent)
 
 
 def describe_machine(rig: Rig) -> str:
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
     return (
         f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else os.uname().machine},"
-        f" load {os.getloadavg()[0]:.1f}; PostgreSQL {rig.server.sql('SHOW server_version')}"
+        f" with PostgreSQL {rig.server.sql('SHOW server_version').split()[0]}, {peer_versions()}"
     )
 
 
 def run(options: argparse.Namespace) -> list[Table]:
-    tables = []
+    tables: list[Table] = []
     with start_postgres() as server:
         rig = Rig(server, options.rounds, options.quick)
-        print(describe_machine(rig))
+        machine = describe_machine(rig)
+        print(machine)
         for name in options.rows:
             print(f"\n== {name}: {ROWS[name].__doc__}", flush=True)
-            for table in ROWS[name](rig):
-                print(table, flush=True)
-                tables.append(table)
+            # A second look, since the previous row's servers may still be tidying up.
+            if idle_share(1) < IDLE_SHARE and (idle := idle_share(5)) < IDLE_SHARE:
+                assert not options.publish, f"the machine is {1 - idle:.0%} busy: not publishing"
+                print(f"The machine is {1 - idle:.0%} busy, which distorts what follows.")
+            outcome = Outcome(machine, ROWS[name](rig))
+            print(*outcome.tables, sep="\n", flush=True)
+            tables += outcome.tables
+            if options.publish:
+                publish(ROOT, list(ROWS), name, outcome)
     return tables
 
 
@@ -89,8 +116,6 @@ def main() -> int:
         return 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    if options.plot:
-        options.plot.write_text(draw([table for table in tables if table.plotted]))
     verdicts = [table.holds(target) for table in tables for target in table.targets]
     print(f"\n{sum(verdicts)} of {len(verdicts)} targets met")
     return 0

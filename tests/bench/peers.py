@@ -1,6 +1,8 @@
 """etcd, NATS and nginx, each on loopback ports of its own."""
 
+import re
 import socket
+import subprocess
 from dataclasses import dataclass
 
 from harness import Cluster, Process, request, wait_for
@@ -34,6 +36,14 @@ class Peer:
     @property
     def url(self) -> str:
         return f"http://{HOST}:{self.port}"
+
+
+def peer_versions() -> str:
+    commands = {"etcd": "etcd --version", "NATS": "nats-server -v", "nginx": "nginx -v"}
+    return ", ".join(
+        name + " " + re.findall(r"\d+\.\d+\.\d+", subprocess.getoutput(command))[0]
+        for name, command in commands.items()
+    )
 
 
 def _listening(process: Process, port: int) -> Peer:

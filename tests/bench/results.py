@@ -16,12 +16,12 @@ def number(value: float) -> str:
 
 @dataclass(frozen=True)
 class Target:
-    """Bounds the median of `subject`, or its ratio to the median of `peer`."""
+    """Bounds the median of `subject`, or its ratio to the median of `peer`, on one side."""
 
     subject: str
     peer: str | None = None
-    at_least: float = -math.inf
-    at_most: float = math.inf
+    at_least: float | None = None
+    at_most: float | None = None
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Table:
     unit: str
     samples: dict[str, list[float]]  # by contender
     targets: Sequence[Target] = ()
-    plotted: bool = False
+    headline: bool = False  # in the plot and the README
 
     def median(self, contender: str) -> float:
         return statistics.median(self.samples[contender])
@@ -39,21 +39,27 @@ class Table:
         return self.median(target.subject) / (self.median(target.peer) if target.peer else 1)
 
     def holds(self, target: Target) -> bool:
-        return target.at_least <= self.reached(target) <= target.at_most
+        if target.at_least is not None:
+            return self.reached(target) >= target.at_least
+        return target.at_most is not None and self.reached(target) <= target.at_most
+
+    def spread(self, contender: str) -> str:
+        samples = self.samples[contender]
+        if len(samples) == 1:
+            return "one run"
+        return f"{number(min(samples))} to {number(max(samples))}, {len(samples)} runs"
 
     def verdict(self, target: Target) -> str:
         name = f"{target.subject} / {target.peer}" if target.peer else target.subject
-        bound = f"at most {target.at_most:g}"
-        if target.at_most == math.inf:
-            bound = f"at least {target.at_least:g}"
+        bound = f"≤ {target.at_most}" if target.at_least is None else f"≥ {target.at_least}"
         outcome = "met" if self.holds(target) else "MISSED"
-        return f"{name} = {number(self.reached(target))}; target {bound}: {outcome}"
+        return f"{name} = {number(self.reached(target))}, wanted {bound}: {outcome}"
 
     def __str__(self) -> str:
         lines = [f"{self.title} ({self.unit})"]
-        for contender, samples in self.samples.items():
-            spread = f"{number(min(samples))} to {number(max(samples))}, n={len(samples)}"
-            lines.append(f"  {contender:<30} {number(self.median(contender)):>9}   {spread}")
+        for contender in self.samples:
+            median = number(self.median(contender))
+            lines.append(f"  {contender:<30} {median:>9}   {self.spread(contender)}")
         return "\n".join(lines + [f"  {self.verdict(target)}" for target in self.targets])
 
 
@@ -62,11 +68,11 @@ class Trials:
     samples: dict[str, list[Sample]]  # by contender
 
     def table(
-        self, metric: str, title: str, unit: str, *targets: Target, plotted: bool = False
+        self, metric: str, title: str, unit: str, *targets: Target, headline: bool = False
     ) -> Table:
         values = {
-            contender: [sample[metric] for sample in samples]
+            contender: [round(sample[metric], 4) for sample in samples]
             for contender, samples in self.samples.items()
             if metric in samples[0]
         }
-        return Table(title, unit, values, targets, plotted)
+        return Table(title, unit, values, targets, headline)

@@ -63,12 +63,13 @@ def led_by(cluster: Cluster, nodes: Sequence[Node]) -> int:
 
 
 def idle_work(cluster: Cluster) -> Sample:
-    """Counts the WAL records of beats' transactions alone: autovacuum tidies up after the start."""
+    """Vacuums first, or autovacuum's tidying after the start would count as the beats' WAL."""
     with cluster.db.server.session() as session:
         backends = session.sql(
             "SELECT pid FROM pg_stat_activity WHERE application_name = 'pgbaton'"
         )
-        progress = f"SELECT pg_current_wal_insert_lsn() - '0/0', sum(beat) FROM {cluster.db.schema}.sessions"
+        sessions = f"{cluster.db.schema}.sessions"
+        progress = f"SELECT pg_current_wal_insert_lsn() - '0/0', sum(beat) FROM {sessions}"
 
         def read() -> list[float]:
             cpu = sum(cpu_seconds(int(pid)) for pid in backends.split())

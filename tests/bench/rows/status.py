@@ -55,7 +55,7 @@ def status(rig: Rig) -> list[Table]:
         )
     target = Target("pgbaton", "nginx", at_least=0.9)
     return [
-        trials.table("rate", "Asking who leads", "requests/s", target, plotted=True),
+        trials.table("rate", "Asking who leads", "requests/s", target, headline=True),
         trials.table("cpu", "The server's processor time", "µs per request"),
     ]
 
@@ -77,4 +77,4 @@ def memory(rig: Rig) -> list[Table]:
         3, {"pgbaton": idle_node, "etcd": lambda cluster: idle_memory(start_etcd(cluster).process)}
     )
     target = Target("pgbaton", "etcd", at_most=0.5)
-    return [trials.table("mib", "Idle memory", "MiB of PSS", target, plotted=True)]
+    return [trials.table("mib", "Idle memory", "MiB of PSS", target, headline=True)]

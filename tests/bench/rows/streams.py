@@ -5,7 +5,7 @@ import subprocess
 from functools import partial
 from typing import Any
 
-from harness import Cluster, Process, binary, wait_for
+from harness import Cluster, Process, binary
 from harness.cluster import as_flags
 
 from ..peers import start_nats
@@ -78,7 +78,7 @@ def tuples(rig: Rig) -> list[Table]:
     trials = rig.interleave(5, contenders(HTTP, PIPE, NATS, tuples=rig.size(TUPLES), window=WINDOW))
     targets = Target(HTTP, NATS, at_least=3), Target(PIPE, HTTP, at_least=1)
     return [
-        trials.table("rate", "One consumer", "million tuples/s", *targets, plotted=True),
+        trials.table("rate", "One consumer", "million tuples/s", *targets, headline=True),
         trials.table("cpu", "The server's processor time", "ns per tuple"),
     ]
 
@@ -88,7 +88,7 @@ def latency(rig: Rig) -> list[Table]:
     trials = rig.interleave(5, contenders(HTTP, NATS, tuples=rig.size(3000), per_second=1000))
     target = Target(NATS, HTTP, at_least=1)
     return [
-        trials.table("p99", "One tuple from in to out, p99", "µs", target, plotted=True),
+        trials.table("p99", "One tuple from in to out, p99", "µs", target, headline=True),
         trials.table("p50", "The same, p50", "µs"),
     ]
 
@@ -103,7 +103,7 @@ def fanout(rig: Rig) -> list[Table]:
     trials = rig.interleave(5, contenders(HTTP, NATS, **fan_out_plan(rig, 1)))
     target = Target(HTTP, NATS, at_least=1)
     return [
-        trials.table("rate", "1,000 consumers", "million deliveries/s", target, plotted=True),
+        trials.table("rate", "1,000 consumers", "million deliveries/s", target, headline=True),
         trials.table("mib", "The server's peak memory", "MiB"),
     ]
 
@@ -131,7 +131,7 @@ def soak(rig: Rig) -> list[Table]:
 
     def trial(cluster: Cluster) -> Sample:
         nodes = [cluster.serve(name, GROUP, key="seq", lease="500ms") for name in "ab"]
-        wait_for(lambda: nodes[1].status(GROUP)["leader_id"] == "a", "both to know the leader")
+        nodes[0].wait_leading(GROUP)
         loads = [
             start_load(cluster, "http", plan | {"port": node.port, "output": way, "window": WINDOW})
             for node, way in zip(nodes, ("ports/out", "ports/when-not-leader"))
