@@ -27,7 +27,7 @@ static bool read_key(const struct stream *stream, const struct tuple *tuple, con
     if (stream->options.format == STREAM_FORMAT_TEXT)
         return true;
     struct scan_result scan;
-    if (!stream->pool->scan(tuple->line, limit, &stream->path, &scan))
+    if (!scan_line(stream->pool->classify, tuple->line, limit, &stream->path, &scan))
         return error_set(error, ERROR_INVALID, "not a JSON object: %s, at byte %td", scan.problem,
                          scan.problem_at - tuple->line + 1);
     if (stream->path.count == 0)
@@ -89,9 +89,7 @@ static bool is_new(const struct stream *stream, const struct key *key, uint32_t 
     uint64_t number = 0;
     if (admit_uses_index(stream))
         return !index_find(&stream->index, &stream->tuples, key, hash, &number);
-    struct key last;
-    tuples_last_key(&stream->tuples, &last);
-    return key_compare(key, &last) > 0;
+    return tuples_is_above_last(&stream->tuples, key);
 }
 
 enum producer_result admit_line(struct producer *producer, const struct tuple *tuple,
@@ -109,9 +107,11 @@ enum producer_result admit_line(struct producer *producer, const struct tuple *t
     if (!is_new(stream, &key.value, hash))
         return admit_copy(producer, tuple, &key.value, error);
 
-    enum producer_result result = room_make(stream, tuple, error);
-    if (result != PRODUCER_OK)
-        return result;
+    if (indexed || !tuples_fit(&stream->tuples, tuple)) {
+        enum producer_result result = room_make(stream, tuple, error);
+        if (result != PRODUCER_OK)
+            return result;
+    }
     if (indexed)
         index_add(&stream->index, hash, stream->tuples.end);
     tuples_append(&stream->tuples, tuple, &key);

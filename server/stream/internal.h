@@ -18,7 +18,7 @@ struct pool {
     size_t limit_bytes;
     size_t used_bytes;
     uint64_t seed;
-    scan_function *scan;
+    window_function *classify;
     /* Streams by the bit length of their size, so that the largest are found without a search. */
     TAILQ_HEAD(stream_list, stream) classes[POOL_CLASSES];
 };

@@ -20,9 +20,10 @@ static bool integer_from_text(int64_t *integer, const char *text, size_t size)
         return false;
     uint64_t magnitude = 0;
     for (size_t i = negative; i < size; i++) {
-        if (text[i] < '0' || text[i] > '9')
+        uint64_t digit = (unsigned char)text[i] - (uint64_t)'0';
+        if (digit > 9)
             return false;
-        magnitude = magnitude * 10 + (uint64_t)(text[i] - '0');
+        magnitude = magnitude * 10 + digit;
     }
     if (magnitude > (uint64_t)INT64_MAX + negative)
         return false;

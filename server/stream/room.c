@@ -25,7 +25,7 @@ struct pool *pool_new(size_t limit_bytes, uint64_t seed)
     pool->limit_bytes =
         limit_bytes > STREAM_BUFFER_MIN_BYTES ? limit_bytes : STREAM_BUFFER_MIN_BYTES;
     pool->seed = seed;
-    pool->scan = scan_fastest();
+    pool->classify = window_fastest();
     for (size_t i = 0; i < POOL_CLASSES; i++)
         TAILQ_INIT(&pool->classes[i]);
     return pool;

@@ -7,71 +7,84 @@
 #include "base/text.h"
 #include "stream/escape.h"
 
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
-
-/* Returns the first byte from `at` on that a string cannot simply hold: a quote, a backslash, a
- * control character or one beyond ASCII. */
-typedef const char *skip_function(const char *at, const char *limit);
+/* What every field passes through is inlined, and what few do is kept out of its way. */
+#define COMMON __attribute__((always_inline)) inline
+#define RARE __attribute__((noinline))
 
 struct scanner {
-    skip_function *skip_plain;
+    window_function *classify;
     const char *limit;
     const struct scan_path *path;
     struct scan_result *result;
-    char *closers; /* the bracket that ends each open container */
-    size_t depth;
-    size_t path_depth; /* how many of the open containers lie on the way to the key */
-    bool on_path;      /* so does the value that comes next */
-    bool escaped;      /* the last string had an escape */
+    const char *window_at;
+    struct window window;
+    const char *last_escape;
 };
 
-static const char *fail(const struct scanner *scanner, const char *at, const char *problem)
+struct name {
+    const char *text;
+    size_t size;
+};
+
+static const char *scan_container(struct scanner *scanner, const char *at, size_t depth,
+                                  bool on_path);
+
+__attribute__((cold)) static const char *fail(const struct scanner *scanner, const char *at,
+                                              const char *problem)
 {
     scanner->result->problem = *at == '\n' ? "the line ends too early" : problem;
     scanner->result->problem_at = at;
     return NULL;
 }
 
-static const char *skip_plain_portable(const char *at, const char *limit)
+static RARE struct window classify_last_bytes(const struct scanner *scanner, const char *at)
 {
-    const uint64_t ones = UINT64_MAX / 255;
-    for (uint64_t word = 0; limit - at >= (ptrdiff_t)sizeof word; at += sizeof word) {
-        memcpy(&word, at, sizeof word);
-        /* Subtracting sets the top bit of a byte that was smaller. */
-        uint64_t special = word | (word - ones * ' ') | ((word ^ (ones * '"')) - ones) |
-                           ((word ^ (ones * '\\')) - ones);
-        if (special & (ones * 0x80))
-            break;
-    }
-    while ((signed char)*at >= ' ' && *at != '"' && *at != '\\')
-        at++;
-    return at;
+    char padded[WINDOW_BYTES] = {0};
+    memcpy(padded, at, (size_t)(scanner->limit - at));
+    return scanner->classify(padded);
 }
 
-static const char *skip_space(const char *at)
+static COMMON void move_window(struct scanner *scanner, const char *at)
+{
+    scanner->window_at = at;
+    scanner->window = scanner->limit - at >= WINDOW_BYTES ? scanner->classify(at)
+                                                          : classify_last_bytes(scanner, at);
+}
+
+/* The first byte from `at` on that has its bit set in `stops`, which is one of the window's. */
+static COMMON const char *skip_to(struct scanner *scanner, const char *at, const uint64_t *stops)
+{
+    size_t offset = (size_t)(at - scanner->window_at);
+    if (__builtin_expect(offset < WINDOW_BYTES && *stops >> offset, true))
+        return at + (unsigned)__builtin_ctzll(*stops >> offset);
+    for (move_window(scanner, at); !*stops;)
+        move_window(scanner, scanner->window_at + WINDOW_BYTES);
+    return scanner->window_at + (unsigned)__builtin_ctzll(*stops);
+}
+
+static COMMON const char *skip_space(const char *at)
 {
     while ((unsigned char)*at <= ' ' && (*at == ' ' || *at == '\t' || *at == '\r'))
         at++;
     return at;
 }
 
-static bool is_digit(char byte)
+/* Moves past any space, and tells whether `wanted` stands there. */
+static COMMON bool comes_next(const char **at, char wanted)
 {
-    return byte >= '0' && byte <= '9';
+    if (__builtin_expect(**at == wanted, true))
+        return true;
+    *at = skip_space(*at);
+    return **at == wanted;
 }
 
-static const char *scan_digits(const struct scanner *scanner, const char *at)
+static COMMON const char *scan_digits(struct scanner *scanner, const char *at)
 {
-    if (!is_digit(*at))
-        return fail(scanner, at, "expected a digit");
-    while (is_digit(*at))
-        at++;
-    return at;
+    const char *end = skip_to(scanner, at, &scanner->window.not_digit);
+    return end > at ? end : fail(scanner, at, "expected a digit");
 }
 
-static const char *scan_number(const struct scanner *scanner, const char *at)
+static COMMON const char *scan_number(struct scanner *scanner, const char *at)
 {
     at += *at == '-';
     at = *at == '0' ? at + 1 : scan_digits(scanner, at);
@@ -82,7 +95,7 @@ static const char *scan_number(const struct scanner *scanner, const char *at)
     return at;
 }
 
-static const char *scan_word(const struct scanner *scanner, const char *at, const char *word)
+static COMMON const char *scan_word(const struct scanner *scanner, const char *at, const char *word)
 {
     size_t size = strlen(word);
     if ((size_t)(scanner->limit - at) < size || memcmp(at, word, size) != 0)
@@ -90,13 +103,13 @@ static const char *scan_word(const struct scanner *scanner, const char *at, cons
     return at + size;
 }
 
-static const char *scan_string(struct scanner *scanner, const char *at)
+/* From the first byte of a string that is not plain. */
+static RARE const char *scan_rest_of_string(struct scanner *scanner, const char *at)
 {
-    scanner->escaped = false;
-    for (at = scanner->skip_plain(at + 1, scanner->limit); *at != '"';) {
+    while (*at != '"') {
         size_t size = 0;
         if (*at == '\\') {
-            scanner->escaped = true;
+            scanner->last_escape = at;
             size = escape_size(at);
             if (!size)
                 return fail(scanner, at, "bad escape in a string");
@@ -107,165 +120,131 @@ static const char *scan_string(struct scanner *scanner, const char *at)
             if (!size)
                 return fail(scanner, at, "not UTF-8");
         }
-        at = scanner->skip_plain(at + size, scanner->limit);
+        at = skip_to(scanner, at + size, &scanner->window.not_plain);
     }
     return at + 1;
 }
 
-static bool is_next_field(const struct scanner *scanner, const char *name, size_t size)
+static COMMON const char *scan_string(struct scanner *scanner, const char *at)
 {
-    const uint16_t *starts = &scanner->path->starts[scanner->depth - 1];
-    const char *field = scanner->path->text + starts[0];
-    size_t field_size = (size_t)(starts[1] - starts[0] - 1);
-    struct key plain;
-    if (scanner->escaped) {
-        if (escape_decode(&plain, name, size))
-            return false;
-        name = plain.bytes;
-        size = plain.size;
-    }
-    return size == field_size && memcmp(name, field, size) == 0;
+    at = skip_to(scanner, at + 1, &scanner->window.not_plain);
+    return __builtin_expect(*at == '"', true) ? at + 1 : scan_rest_of_string(scanner, at);
 }
 
-/* Reads what precedes a value in the innermost container: in an object, a name and a colon. */
-static const char *scan_lead_in(struct scanner *scanner, const char *at)
+/* `depth` containers are open around it. With `on_path`, it lies on the way to the key. */
+static COMMON const char *scan_value(struct scanner *scanner, const char *at, size_t depth,
+                                     bool on_path)
 {
-    scanner->on_path = false;
-    if (scanner->closers[scanner->depth - 1] == ']')
-        return at;
-    if (*at != '"')
-        return fail(scanner, at, "expected a field name in double quotes");
-    const char *end = scan_string(scanner, at);
-    if (!end)
-        return NULL;
-    if (scanner->depth == scanner->path_depth &&
-        is_next_field(scanner, at + 1, (size_t)(end - at) - 2)) {
-        scanner->on_path = true;
-        scanner->result->key = NULL;
-    }
-    at = skip_space(end);
-    return *at == ':' ? skip_space(at + 1) : fail(scanner, at, "expected ':'");
-}
-
-static const char *scan_scalar(struct scanner *scanner, const char *at)
-{
-    if (*at == '"')
+    if (comes_next(&at, '"'))
         return scan_string(scanner, at);
-    if (is_digit(*at) || *at == '-')
+    if ((*at >= '0' && *at <= '9') || *at == '-')
         return scan_number(scanner, at);
+    if (*at == '{' || *at == '[')
+        return scan_container(scanner, at, depth + 1, on_path);
     if (*at == 't')
         return scan_word(scanner, at, "true");
     return *at == 'f' ? scan_word(scanner, at, "false") : scan_word(scanner, at, "null");
 }
 
-static void note_value(const struct scanner *scanner, const char *start, const char *end)
+/* The value of a field of the key's path: the key itself, or what should hold it. */
+static RARE const char *scan_value_on_path(struct scanner *scanner, const char *at, size_t depth)
 {
-    if (scanner->on_path && scanner->depth == scanner->path->count && end) {
-        scanner->result->key = start;
-        scanner->result->key_size = (size_t)(end - start);
+    bool is_key = depth == scanner->path->count;
+    scanner->result->key = NULL;
+    at = skip_space(at);
+    const char *end = scan_value(scanner, at, depth, !is_key);
+    if (is_key && end) {
+        scanner->result->key = at;
+        scanner->result->key_size = *at == '{' || *at == '[' ? 1 : (size_t)(end - at);
     }
-}
-
-/* Opens containers until it has read a scalar, or stands before the end of an empty one. */
-static const char *scan_inwards(struct scanner *scanner, const char *at)
-{
-    while (*at == '{' || *at == '[') {
-        if (scanner->depth == LIMIT_JSON_DEPTH)
-            return fail(scanner, at, "nested too deeply");
-        note_value(scanner, at, at + 1);
-        if (scanner->on_path && *at == '{' && scanner->depth < scanner->path->count)
-            scanner->path_depth++;
-        char closer = *at == '{' ? '}' : ']';
-        scanner->closers[scanner->depth++] = closer;
-        at = skip_space(at + 1);
-        if (*at == closer)
-            return at;
-        at = scan_lead_in(scanner, at);
-        if (!at)
-            return NULL;
-    }
-    const char *end = scan_scalar(scanner, at);
-    note_value(scanner, at, end);
     return end;
 }
 
-/* Closes containers until it stands before the next value, or none is open. */
-static const char *scan_outwards(struct scanner *scanner, const char *at)
+static RARE bool decodes_to(struct name written, struct name wanted)
 {
-    for (at = skip_space(at); scanner->depth > 0; at = skip_space(at + 1)) {
-        if (*at == ',')
-            return scan_lead_in(scanner, skip_space(at + 1));
-        if (*at != scanner->closers[scanner->depth - 1])
-            return fail(scanner, at, "expected ',' or a closing bracket");
-        scanner->path_depth -= scanner->path_depth == scanner->depth;
-        scanner->depth--;
-    }
-    return *at == '\n' ? at : fail(scanner, at, "text after the object");
+    struct key plain;
+    return !escape_decode(&plain, written.text, written.size) && plain.size == wanted.size &&
+           memcmp(plain.bytes, wanted.text, wanted.size) == 0;
 }
 
-static bool scan_line(skip_function *skip_plain, const char *line, const char *limit,
-                      const struct scan_path *path, struct scan_result *result)
+/* `written` is the last string that was scanned. */
+static COMMON bool is_wanted(const struct scanner *scanner, struct name written, struct name wanted)
 {
-    char closers[LIMIT_JSON_DEPTH];
+    if (scanner->last_escape >= written.text)
+        return decodes_to(written, wanted);
+    return written.size == wanted.size && *written.text == *wanted.text &&
+           memcmp(written.text, wanted.text, wanted.size) == 0;
+}
+
+/* `wanted` is the next field of the key's path, or empty in an object that is not on it. */
+static COMMON const char *scan_field(struct scanner *scanner, const char *at, size_t depth,
+                                     struct name wanted)
+{
+    if (!comes_next(&at, '"'))
+        return fail(scanner, at, "expected a field name in double quotes");
+    const char *name = at + 1;
+    at = scan_string(scanner, at);
+    if (!at)
+        return NULL;
+    bool on_path =
+        wanted.size && is_wanted(scanner, (struct name){name, (size_t)(at - name) - 1}, wanted);
+    if (!comes_next(&at, ':'))
+        return fail(scanner, at, "expected ':'");
+    return on_path ? scan_value_on_path(scanner, at + 1, depth)
+                   : scan_value(scanner, at + 1, depth, false);
+}
+
+static COMMON const char *scan_items(struct scanner *scanner, const char *at, size_t depth,
+                                     struct name wanted, char closer)
+{
+    at = skip_space(at);
+    if (*at == closer)
+        return at + 1;
+    for (;; at++) {
+        at = closer == '}' ? scan_field(scanner, at, depth, wanted)
+                           : scan_value(scanner, at, depth, false);
+        if (!at)
+            return NULL;
+        if (!comes_next(&at, ','))
+            return *at == closer ? at + 1 : fail(scanner, at, "expected ',' or a closing bracket");
+    }
+}
+
+/* `depth` counts this container too. */
+static const char *scan_container(struct scanner *scanner, const char *at, size_t depth,
+                                  bool on_path)
+{
+    if (depth > LIMIT_JSON_DEPTH)
+        return fail(scanner, at, "nested too deeply");
+    struct name wanted = {"", 0};
+    if (*at == '[')
+        return scan_items(scanner, at + 1, depth, wanted, ']');
+    if (on_path) {
+        const uint16_t *starts = &scanner->path->starts[depth - 1];
+        wanted.text = scanner->path->text + starts[0];
+        wanted.size = (size_t)(starts[1] - starts[0] - 1);
+    }
+    return scan_items(scanner, at + 1, depth, wanted, '}');
+}
+
+bool scan_line(window_function *classify, const char *line, const char *limit,
+               const struct scan_path *path, struct scan_result *result)
+{
     struct scanner scanner = {
-        .skip_plain = skip_plain,
+        .classify = classify,
         .limit = limit,
         .path = path,
         .result = result,
-        .closers = closers,
-        .on_path = path->count > 0,
+        .last_escape = line,
     };
     *result = (struct scan_result){0};
-    const char *at = skip_space(line);
-    if (*at != '{')
-        return fail(&scanner, at, "expected '{'") != NULL;
-    do {
-        at = scan_inwards(&scanner, at);
-        at = at ? scan_outwards(&scanner, at) : NULL;
-    } while (at && scanner.depth > 0);
+    move_window(&scanner, line);
+    const char *at = line;
+    at = comes_next(&at, '{') ? scan_container(&scanner, at, 1, path->count > 0)
+                              : fail(&scanner, at, "expected '{'");
+    if (at && !comes_next(&at, '\n'))
+        at = fail(&scanner, at, "text after the object");
     return at != NULL;
-}
-
-/* `flatten` makes one copy of the whole scanner for each way to skip. */
-__attribute__((flatten)) bool scan_portable(const char *line, const char *limit,
-                                            const struct scan_path *path,
-                                            struct scan_result *result)
-{
-    return scan_line(skip_plain_portable, line, limit, path, result);
-}
-
-#ifdef __x86_64__
-__attribute__((target("avx2"))) static inline const char *skip_plain_avx2(const char *at,
-                                                                          const char *limit)
-{
-    for (; limit - at >= (ptrdiff_t)sizeof(__m256i); at += sizeof(__m256i)) {
-        __m256i bytes = _mm256_loadu_si256((const void *)at);
-        __m256i marks = _mm256_or_si256(_mm256_cmpeq_epi8(bytes, _mm256_set1_epi8('"')),
-                                        _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8('\\')));
-        /* The comparison is signed, so bytes beyond ASCII are below the space too. */
-        __m256i low = _mm256_cmpgt_epi8(_mm256_set1_epi8(' '), bytes);
-        unsigned special = (unsigned)_mm256_movemask_epi8(_mm256_or_si256(marks, low));
-        if (special)
-            return at + __builtin_ctz(special);
-    }
-    return skip_plain_portable(at, limit);
-}
-
-__attribute__((target("avx2"), flatten)) static bool scan_avx2(const char *line, const char *limit,
-                                                               const struct scan_path *path,
-                                                               struct scan_result *result)
-{
-    return scan_line(skip_plain_avx2, line, limit, path, result);
-}
-#endif
-
-scan_function *scan_fastest(void)
-{
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2"))
-        return scan_avx2;
-#endif
-    return scan_portable;
 }
 
 bool scan_path_parse(struct scan_path *path, const char *text, struct error *error)

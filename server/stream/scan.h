@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "stream/key.h"
+#include "stream/window.h"
 
 /* The `key` setting, cut at its dots. */
 struct scan_path {
@@ -25,13 +26,8 @@ struct scan_result {
 };
 
 /* Scans up to the first newline, which must come before `limit`. It may read up to `limit`. */
-typedef bool scan_function(const char *line, const char *limit, const struct scan_path *path,
-                           struct scan_result *result);
-
-scan_function scan_portable;
-
-/* The fastest scanner that this processor can run. All give the same results. */
-scan_function *scan_fastest(void);
+bool scan_line(window_function *classify, const char *line, const char *limit,
+               const struct scan_path *path, struct scan_result *result);
 
 /* `text` must outlive `path`. An empty one finds no key. */
 bool scan_path_parse(struct scan_path *path, const char *text, struct error *error);

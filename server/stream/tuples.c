@@ -51,10 +51,10 @@ static size_t start_of(const struct block *block, uint64_t number)
 static const struct block *block_of(const struct tuples *tuples, uint64_t number)
 {
     CHECK(number >= tuples->first && number < tuples->end);
+    if (number >= tuples->newest->first)
+        return tuples->newest;
     size_t low = 0;
     size_t high = tuples->block_count - 1;
-    if (number >= block_at(tuples, high)->first)
-        return block_at(tuples, high);
     while (high - low > 1) {
         size_t middle = low + (high - low) / 2;
         if (block_at(tuples, middle)->first <= number)
@@ -95,9 +95,9 @@ size_t tuples_next_block_bytes(const struct tuples *tuples, size_t size, size_t 
 
 bool tuples_fit(const struct tuples *tuples, const struct tuple *tuple)
 {
-    if (tuples->block_count == 0)
+    const struct block *block = tuples->newest;
+    if (!block)
         return false;
-    const struct block *block = block_at(tuples, tuples->block_count - 1);
     size_t room = (size_t)((char *)(block->entries - block->count) - block->lines) - block->used;
     return tuple->size + 1 + sizeof(struct entry) <= room &&
            tuple->arrived_ms - block->opened_ms <= DELAY_MAX_MS;
@@ -132,13 +132,14 @@ bool tuples_grow(struct tuples *tuples, size_t block_bytes, int64_t now_ms)
         .entries = (void *)((char *)block + block_bytes),
     };
     tuples->ring[(tuples->ring_start + tuples->block_count++) & (tuples->ring_size - 1)] = block;
+    tuples->newest = block;
     tuples->bytes += block_bytes;
     return true;
 }
 
 void tuples_append(struct tuples *tuples, const struct tuple *tuple, const struct tuple_key *key)
 {
-    struct block *block = block_at(tuples, tuples->block_count - 1);
+    struct block *block = tuples->newest;
     memcpy(block->lines + block->used, tuple->line, tuple->size);
     block->used += tuple->size;
     block->lines[block->used++] = '\n';
@@ -171,7 +172,8 @@ void tuples_drop_block(struct tuples *tuples)
     tuples->first += block->count;
     tuples->bytes -= block->bytes;
     tuples->ring_start++;
-    tuples->block_count--;
+    if (--tuples->block_count == 0)
+        tuples->newest = NULL;
     free(block);
 }
 
@@ -266,4 +268,13 @@ void tuples_last_key(const struct tuples *tuples, struct key *key)
         tuples_key(tuples, tuples->end - 1, key);
     else
         *key = tuples->dropped_key;
+}
+
+bool tuples_is_above_last(const struct tuples *tuples, const struct key *key)
+{
+    if (key->type == KEY_INTEGER && tuples->first < tuples->end)
+        return key->integer > entry_of(tuples->newest, tuples->end - 1)->key.integer;
+    struct key last;
+    tuples_last_key(tuples, &last);
+    return key_compare(key, &last) > 0;
 }

@@ -16,6 +16,7 @@ struct tuples {
     size_t ring_size; /* a power of two */
     size_t ring_start;
     size_t block_count;
+    struct block *newest; /* the last in the ring, or NULL */
     size_t bytes;
     uint64_t first; /* the tuples held are first <= number < end */
     uint64_t end;
@@ -76,3 +77,6 @@ uint64_t tuples_above(const struct tuples *tuples, const struct key *key);
 
 /* The key of the last tuple appended, held or not; KEY_NONE before the first. */
 void tuples_last_key(const struct tuples *tuples, struct key *key);
+
+/* Whether `key` is above that one. There must be one, of the same type. */
+bool tuples_is_above_last(const struct tuples *tuples, const struct key *key);

@@ -33,8 +33,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         struct scan_result slow;
         struct scan_result fast;
         CHECK(scan_path_parse(&path, fields[i], NULL));
-        bool valid = scan_portable(line, limit, &path, &slow);
-        CHECK(scan_fastest()(line, limit, &path, &fast) == valid);
+        bool valid = scan_line(window_portable, line, limit, &path, &slow);
+        CHECK(scan_line(window_fastest(), line, limit, &path, &fast) == valid);
         CHECK(slow.key == fast.key && slow.key_size == fast.key_size);
         CHECK(slow.problem_at == fast.problem_at);
         CHECK(valid ? !slow.problem : slow.problem && slow.problem_at <= newline);

@@ -18,8 +18,8 @@ bool document_key(const char *text, size_t size, const char *field, struct key *
     struct scan_path path;
     struct scan_result scan;
     bool found = scan_path_parse(&path, field, NULL) &&
-                 scan_fastest()(line + start, line + size + 1, &path, &scan) && scan.key &&
-                 !scan_key(key, scan.key, scan.key_size);
+                 scan_line(window_fastest(), line + start, line + size + 1, &path, &scan) &&
+                 scan.key && !scan_key(key, scan.key, scan.key_size);
     if (!found)
         key->type = KEY_NONE;
     free(line);

@@ -1,3 +1,4 @@
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,8 +18,8 @@ static const char *scan(const char *text, size_t size, const char *field)
     struct scan_result slow;
     struct scan_result fast;
     assert_true(scan_path_parse(&path, field, NULL));
-    bool valid = scan_portable(line, line + size + 1, &path, &slow);
-    assert_int_equal(scan_fastest()(line, line + size + 1, &path, &fast), valid);
+    bool valid = scan_line(window_portable, line, line + size + 1, &path, &slow);
+    assert_int_equal(scan_line(window_fastest(), line, line + size + 1, &path, &fast), valid);
     assert_ptr_equal(slow.key, fast.key);
     assert_ptr_equal(slow.problem_at, fast.problem_at);
 
@@ -156,6 +157,41 @@ static void every_byte_is_judged_alike_at_every_place_in_a_string(void **state)
     }
 }
 
+static void every_byte_is_classified_rightly_at_every_place_in_a_window(void **state)
+{
+    (void)state;
+    window_function *const ways[] = {window_portable, window_fastest()};
+    uint64_t seed = 1;
+    for (int round = 0; round < 20000; round++) {
+        char bytes[WINDOW_BYTES];
+        struct window expected = {0};
+        for (size_t i = 0; i < WINDOW_BYTES; i++) {
+            size_t byte = random_below(&seed, 256);
+            bytes[i] = (char)byte;
+            bool plain = byte >= ' ' && byte < 0x80 && byte != '"' && byte != '\\';
+            expected.not_plain |= (uint64_t)!plain << i;
+            expected.not_digit |= (uint64_t)(byte < '0' || byte > '9') << i;
+        }
+        for (size_t i = 0; i < COUNT_OF(ways); i++) {
+            assert_int_equal(ways[i](bytes).not_plain, expected.not_plain);
+            assert_int_equal(ways[i](bytes).not_digit, expected.not_digit);
+        }
+    }
+}
+
+static void values_of_any_length_are_read_at_any_place(void **state)
+{
+    (void)state;
+    for (int spaces = 0; spaces <= 2 * WINDOW_BYTES; spaces++) {
+        for (int size = 1; size <= 2 * WINDOW_BYTES; size++) {
+            char line[8 * WINDOW_BYTES];
+            snprintf(line, sizeof line, "{%*s\"n\":0.%0*d,\"s\":\"%*s\",\"k\":12}", spaces, "",
+                     size, 0, size, "");
+            check(line, "k", "12");
+        }
+    }
+}
+
 static void the_scanners_agree_on_damaged_lines(void **state)
 {
     (void)state;
@@ -192,6 +228,8 @@ int main(void)
         cmocka_unit_test(integer_keys_are_exact),
         cmocka_unit_test(string_keys_are_read_by_value),
         cmocka_unit_test(every_byte_is_judged_alike_at_every_place_in_a_string),
+        cmocka_unit_test(every_byte_is_classified_rightly_at_every_place_in_a_window),
+        cmocka_unit_test(values_of_any_length_are_read_at_any_place),
         cmocka_unit_test(the_scanners_agree_on_damaged_lines),
         cmocka_unit_test(a_key_setting_needs_field_names),
     };
