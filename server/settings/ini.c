@@ -99,6 +99,29 @@ static bool visit_heading(struct walk *walk, char *heading)
                                   walk->error);
 }
 
+/* Text copied from a web page or a chat has these. Unseen in a path or a group's name, one would
+ * make a second election. */
+static bool check_blanks(const char *line, struct error *error)
+{
+    static const struct {
+        const char *bytes;
+        const char *name;
+    } blanks[] = {
+        {"\xC2\xA0", "a no-break space (U+00A0)"},
+        {"\xE2\x80\x8B", "a zero-width space (U+200B)"},
+        {"\xE2\x80\xAF", "a narrow no-break space (U+202F)"},
+        {"\xE3\x80\x80", "a full-width space (U+3000)"},
+        {"\xEF\xBB\xBF", "a byte-order mark (U+FEFF)"},
+    };
+    for (size_t i = 0; i < COUNT_OF(blanks); i++) {
+        if (strstr(line, blanks[i].bytes) != NULL) {
+            return error_set(error, ERROR_INVALID, "the line has %s; retype it with plain spaces",
+                             blanks[i].name);
+        }
+    }
+    return true;
+}
+
 static char *next_line(char *buffer, int buffer_size, void *stream)
 {
     struct walk *walk = stream;
@@ -117,6 +140,8 @@ static char *next_line(char *buffer, int buffer_size, void *stream)
     if (size > LIMIT_CONFIG_LINE_BYTES) {
         walk->failed = !error_set(walk->error, ERROR_INVALID, "the line is longer than %d bytes",
                                   LIMIT_CONFIG_LINE_BYTES);
+    } else if (line[0] != ';' && line[0] != '#' && !check_blanks(line, walk->error)) {
+        walk->failed = true;
     } else if (line[0] == '[') {
         walk->failed = !visit_heading(walk, line);
         line[0] = '\0';

@@ -128,10 +128,18 @@ static bool finish_node(const struct sources *sources, struct settings *settings
     if (listens && (settings->tls_cert == NULL) != (settings->tls_key == NULL)) {
         return error_set(error, ERROR_INVALID, "tls-cert and tls-key must be set together");
     }
-    return resolve_token(sources, "token", "token-file", &settings->token, settings->token_file,
-                         error) &&
-           resolve_token(sources, "read-token", "read-token-file", &settings->read_token,
-                         settings->read_token_file, error);
+    if (!resolve_token(sources, "token", "token-file", &settings->token, settings->token_file,
+                       error) ||
+        !resolve_token(sources, "read-token", "read-token-file", &settings->read_token,
+                       settings->read_token_file, error)) {
+        return false;
+    }
+    if (listens && settings->token != NULL && settings->read_token != NULL &&
+        strcmp(settings->token, settings->read_token) == 0) {
+        return error_set(error, ERROR_INVALID,
+                         "token and read-token must differ, or readers could change everything");
+    }
+    return true;
 }
 
 static bool finish_groups(const struct sources *sources, struct settings *settings,

@@ -137,6 +137,8 @@ static void a_mistake_is_named_with_its_line(void **state)
     static const char *const cases[][2] = {
         {"[node]\nleese = 1", ":2: unknown key \"leese\"; did you mean lease?"},
         {"[node]\n\nlease = 1ms", ":3: lease: must be at least 500ms"},
+        {"[node]\n#\xC2\xA0ok\npath =\xC2\xA0prod", ":3: the line has a no-break space"},
+        {"[group orders\xE2\x80\x8B]", ":1: the line has a zero-width space"},
         {"[node]\nid=a\nID=b", ":3: id is set twice"},
         {"lease = 1", ":1: a key before the first section"},
         {"[nodes]", ":1: unknown section"},
@@ -169,6 +171,8 @@ static void the_stronger_source_decides_between_a_token_and_its_file(void **stat
     settings_free(settings);
     assert_null(load("[node]\ntoken = a\ntoken-file = b", NULL, NULL));
     assert_error_has("not both");
+    assert_null(load("[node]\nread-token = from-file", "token-file", token.path));
+    assert_error_has("must differ");
     close(token.fd);
 
     token = file_with("\n");
