@@ -1,9 +1,13 @@
-# Prometheus alert rules. They take one scrape job to be one path of one database.
+# Prometheus alert rules. They take one scrape job to be one path of one database, and
+# every candidate to be scraped (`run` and `switch` need --listen). Alert on `up` as well.
 groups:
   - name: pgbaton
     rules:
       - alert: PgbatonNoLeader
-        expr: max by (job, group) (pgbaton_has_leader) == 0
+        # A group that every node has left stays listed, and is no cause for alarm.
+        expr: >
+          max by (job, group) (pgbaton_has_leader) == 0
+          and max by (job, group) (pgbaton_is_candidate) == 1
         for: 1m
         labels: {severity: critical}
         annotations:

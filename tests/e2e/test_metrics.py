@@ -50,6 +50,24 @@ def test_metrics_follow_the_election_the_stream_and_the_database(cluster):
     wait_for(lambda: metric(b, "db_up") == metric(b, "is_leader", "g") == 0)
 
 
+def test_a_group_without_a_leader_raises_the_alarm_unless_all_have_left_it(tmp_path):
+    samples = {"led": (1, 1), "stuck": (0, 1), "retired": (0, 0)}
+    series = [
+        {"series": f'pgbaton_{name}{{job="j",group="{group}"}}', "values": f"{value}x5"}
+        for group, values in samples.items()
+        for name, value in zip(("has_leader", "is_candidate"), values)
+    ]
+    firing = {
+        "expr": 'count by (group) (ALERTS{alertname="PgbatonNoLeader",alertstate="firing"})',
+        "eval_time": "3m",
+        "exp_samples": [{"labels": '{group="stuck"}', "value": 1}],
+    }
+    case = {"interval": "1m", "input_series": series, "promql_expr_test": [firing]}
+    file = tmp_path / "alerts_test.yml"
+    file.write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": [case]}))
+    promtool("test", "rules", file)
+
+
 def test_the_alerts_and_the_manual_name_the_metrics_that_exist(cluster):
     existing = names(cluster.serve("a", "g"))
     promtool("check", "rules", ALERTS)
