@@ -103,8 +103,9 @@ static bool check_operands(const struct arguments *arguments, const struct comma
     }
     if (count > command->max_operands) {
         const char *extra = arguments->operands[command->max_operands];
-        return error_set(error, ERROR_INVALID, "unexpected argument \"%.60s\"",
-                         word_may_be_secret(extra) ? "..." : extra);
+        return error_set(error, ERROR_INVALID,
+                         "unexpected argument \"%.60s\"; see pgbaton %s --help",
+                         word_may_be_secret(extra) ? "..." : extra, command->name);
     }
     bool lacks_program =
         command->takes_program && (arguments->program == NULL || arguments->program[0] == NULL);

@@ -71,6 +71,9 @@ bool remote_transfer_error(const struct remote *remote, CURLcode code, struct er
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
         return error_set(error, ERROR_REFUSED, "%s; check --tls-ca", reason);
+    case CURLE_SSL_CONNECT_ERROR:
+        return error_set(error, ERROR_UNAVAILABLE, "%s; a node without tls-cert speaks http://",
+                         reason);
     case CURLE_URL_MALFORMAT:
     case CURLE_UNSUPPORTED_PROTOCOL:
         return error_set(error, ERROR_INVALID, "expected a node's URL, such as http://node-a:7420");

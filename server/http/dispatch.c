@@ -39,9 +39,10 @@ static bool find_route(struct request *request, const char *method)
     request->route = route_find(method, request->path);
     if (request->route)
         return true;
+    char methods[ROUTE_METHODS_SIZE];
     if (route_find(NULL, request->path))
-        return reply_problem(request, MHD_HTTP_METHOD_NOT_ALLOWED, "%.20s is not a method of %s",
-                             method, request->path);
+        return reply_problem(request, MHD_HTTP_METHOD_NOT_ALLOWED, "this route takes %s, not %.20s",
+                             route_methods(request->path, methods), method);
     return reply_problem(request, MHD_HTTP_NOT_FOUND,
                          "there is no route %.500s; /openapi.json lists them", request->path);
 }

@@ -58,7 +58,7 @@ def test_status_picks_out_the_groups_without_a_leader_and_says_why(cluster):
         _, frozen, left = cluster.cli("status", leaderless=True, **source).stdout.splitlines()
         assert re.fullmatch(r"frozen .* the lease of b has expired", frozen)
         assert re.fullmatch(r"left .* no candidates", left)
-    assert re.search(r"^b +silent +0 +expired", cluster.cli("status", "frozen").stdout, re.M)
+    assert re.search(r"^b +expired +0 +expired", cluster.cli("status", "frozen").stdout, re.M)
 
 
 def test_handover_moves_once_and_the_history_says_why(cluster):

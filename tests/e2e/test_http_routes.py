@@ -92,7 +92,7 @@ def test_mistakes_are_named(cluster):
 
 def test_a_wrong_method_is_told_the_right_ones(cluster):
     response = cluster.serve("a").delete("/groups/g/tuples")
-    assert "DELETE" in detail(response, 405)
+    assert "takes GET, HEAD, POST, not DELETE" in detail(response, 405)
     assert response.headers["Allow"] == "GET, HEAD, POST"
 
 

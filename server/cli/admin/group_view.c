@@ -79,7 +79,7 @@ static void add_candidate(struct table *table, const cJSON *group, const cJSON *
         append(note, ", ", "not ready");
     table_add_field(table, candidate, "id");
     table_add(table, "%s",
-              field_number(candidate, "lease_left_ms") == 0 ? "silent"
+              field_number(candidate, "lease_left_ms") == 0 ? "expired"
               : main                                        ? (guard ? "leading" : "acquiring")
               : guard                                       ? "closing"
                                                             : "standby");
