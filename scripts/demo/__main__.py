@@ -1,4 +1,5 @@
 import argparse
+import io
 import signal
 import sys
 import tempfile
@@ -49,6 +50,8 @@ def run(lines: list[str], options: argparse.Namespace, interrupted: threading.Ev
 
 def main() -> int:
     options = parse_arguments()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     interrupted = threading.Event()
     try:
         lines = read_lines(options.file) if options.file else sample_lines()

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.unsanitized
 
 
 def start_demo(cluster, *arguments):
-    env = {"PGBATON_TEST_BINARY": str(binary())}
+    env = {"PGBATON_TEST_BINARY": str(binary()), "PYTHONIOENCODING": "ascii"}
     return cluster.spawn("demo", [ROOT / "dev", "demo", *arguments], env)
 
 
