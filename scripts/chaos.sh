@@ -2,11 +2,43 @@
 # chaos [MINUTES]: throw random faults at real nodes and servers, and check the promises
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/lib/common.sh"
+# shellcheck source=scripts/lib/safeguards.sh
+source "$ROOT/scripts/lib/safeguards.sh"
+
+arguments=()
+without=()
+while (($#)); do
+    case $1 in
+    --without=*) set -- --without "${1#*=}" "${@:2}" ;;
+    --without)
+        (($# > 1)) || die "--without needs 'each', or one of: $(safeguards | xargs)"
+        if [[ $2 == each ]]; then mapfile -t without < <(safeguards); else without+=("$2"); fi
+        shift 2
+        ;;
+    -h | --help) exec "$PYTHON" -m chaos --help ;;
+    *)
+        arguments+=("$1")
+        shift
+        ;;
+    esac
+done
 
 need "${HARNESS_PACKAGES[@]}" faketime
-if [[ -z ${PGBATON_TEST_BINARY:-} ]]; then
-    step "Building"
-    configure build
-    compile build pgbaton
+if ((${#without[@]} == 0)); then
+    if [[ -z ${PGBATON_TEST_BINARY:-} ]]; then
+        step "Building"
+        configure build
+        compile build pgbaton
+    fi
+    exec "$PYTHON" -m chaos "${arguments[@]}"
 fi
-exec "$PYTHON" -m chaos "$@"
+
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+for safeguard in "${without[@]}"; do
+    step "Building without the safeguard $safeguard"
+    build_without "$safeguard" "$folder" pgbaton
+    PGBATON_TEST_BINARY=$folder/build/pgbaton "$PYTHON" -m chaos "${arguments[@]}" \
+        --until-overlap || die "the run without $safeguard found no overlap"
+done
+step "Caught: ${without[*]}"

@@ -36,12 +36,21 @@ def parse_arguments() -> argparse.Namespace:
         description="Throws random faults at four nodes and a private PostgreSQL with a replica, "
         "and counts overlaps, stale writes, and tuples lost and repeated.",
         epilog=f"faults: {', '.join(FAULTS)}",
+        allow_abbrev=False,
     )
     add = parser.add_argument
     add("minutes", nargs="?", type=minutes, default=5, metavar="MINUTES", help="default 5")
     add("--seed", type=int, default=random.randrange(10**6), help="repeat a sequence of faults")
     add("--only", nargs="+", choices=FAULTS, default=FAULTS, metavar="FAULT", help="use no others")
     add("--rounds", type=int, help="stop after this many rounds of faults, if that is sooner")
+    # chaos.sh takes this option, and gives the next in its place.
+    add(
+        "--without",
+        metavar="SAFEGUARD",
+        help="build without one of tests/safeguards, or without 'each' in turn, and succeed only "
+        "if that leads to an overlap",
+    )
+    add("--until-overlap", action="store_true", help=argparse.SUPPRESS)
     return parser.parse_args()
 
 
@@ -61,7 +70,8 @@ def torment(
         for name, process in stage.long_lived().items():
             report.usage.setdefault(name, []).append(measure(process.pid))
         over = time.monotonic() - start >= options.minutes * 60
-        if over or number == options.rounds or interrupted.is_set():
+        caught = options.until_overlap and find_overlaps(stage.log)
+        if over or caught or number == options.rounds or interrupted.is_set():
             return
 
 
@@ -103,6 +113,9 @@ def main() -> int:
     folder = Path(tempfile.mkdtemp(prefix="pgbaton-chaos-"))
     report = run(folder, options, interrupted)
     print("", *report.lines(), sep="\n")
+    if options.until_overlap:
+        shutil.rmtree(folder)
+        return 0 if report.overlaps else 1
     if not report.passed:
         print(f"The logs and the workers' record are in {folder}")
         return 1

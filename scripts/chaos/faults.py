@@ -196,6 +196,15 @@ def step_clock(stage: Stage, _: Member) -> Course:
     yield
 
 
+@fault(Layer.DATABASE, alone=True)
+def cut_link_and_step_clock(stage: Stage, member: Member) -> Course:
+    """By the server's clock the lease is over at once, while its owner still counts on it."""
+    member.link.cut()
+    stage.servers.step_clock(3600)
+    yield
+    member.link.heal()
+
+
 @fault(Layer.DATABASE, aimed=False)
 def restart_database(stage: Stage, _: Member) -> Course:
     stage.servers.primary.restart()

@@ -28,7 +28,7 @@ def floors(samples: list[Usage]) -> list[Usage]:
     """The lowest values in each part of the run. A leak raises them; a busy moment does not."""
     edges = [len(samples) * part // PARTS for part in range(PARTS + 1)]
     parts = filter(None, (samples[start:end] for start, end in zip(edges, edges[1:])))
-    return [Usage(*map(min, zip(*part))) for part in parts]
+    return [Usage(min(kib for kib, _ in part), min(count for _, count in part)) for part in parts]
 
 
 def can_judge(samples: list[Usage]) -> bool:

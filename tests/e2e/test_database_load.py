@@ -61,7 +61,8 @@ def beat_many_times(db, first, last):
                 PERFORM beat(jsonb_build_object('path', '', 'session', 1, 'call', number));
                 COMMIT;
             END LOOP;
-        END $$"""
+        END $$""",
+        timeout=120,
     )
 
 

@@ -1,0 +1,60 @@
+"""`./dev chaos`: a short run, and that each of its counts can be other than zero."""
+
+import re
+
+from chaos import writers
+from chaos.feed import Ledger, tuple_for
+from chaos.report import Report, find_overlaps
+from chaos.usage import Usage
+from harness import binary
+from harness.cluster import ROOT
+
+FAULTS = ["kill", "freeze", "cut-link", "crash-database", "promote-stale-replica"]
+
+
+def test_a_short_run_finds_nothing_and_leaves_nothing_running(cluster):
+    command = [ROOT / "dev", "chaos", "--seed", 1, "--rounds", len(FAULTS), "--only", *FAULTS]
+    run = cluster.spawn("chaos", command, {"PGBATON_TEST_BINARY": str(binary())})
+    assert run.wait(400) == 0, run.stdout + run.log
+    for fault in FAULTS:
+        assert re.search(rf"^  {fault} +[1-9]", run.stdout, re.MULTILINE)
+    assert re.search(r"overlaps +0  in (?!1 )[1-9]", run.stdout)
+    assert re.search(r"stale writes +0  of [1-9].* committed; [1-9]", run.stdout)
+    assert re.search(r"tuples lost +0  of [1-9].*\ntuples repeated +0\n", run.stdout)
+    assert run.tree() == []
+
+
+def test_it_counts_work_that_interleaves_or_begins_twice(cluster):
+    log = cluster.epoch_log()
+    events = ["1 a 9 start", "2 b 9 start", "1 a 9 work", "3 a 9 start", "3 a 9 start"]
+    log.path.write_text("".join(f"{event} 0\n" for event in events))
+    assert sorted(find_overlaps(log)) == ["epoch 1 on a wrote after 2 on b", "epoch 3 began twice"]
+
+
+def test_it_counts_writes_made_after_a_newer_epoch_began(db):
+    db.sql(f"CREATE SCHEMA {db.schema}; {writers.TABLE}")
+    db.sql("INSERT INTO writes (epoch, newest_epoch) VALUES (1, 1), (1, 2), (3, 3), (2, 2), (3, 3)")
+    assert writers.count_stale(db) == 2
+
+
+def test_it_takes_no_damaged_tuple_and_counts_repeats(tmp_path):
+    output = tmp_path / "output"
+    lines = [tuple_for(1), tuple_for(2)[:-1], tuple_for(3), tuple_for(3), tuple_for(5)]
+    output.write_bytes(b"\n".join([*lines, b""]))
+    ledger = Ledger(output)
+    assert (ledger.update(), ledger.received, ledger.repeated) == (5, 3, 1)
+
+
+def test_any_finding_or_growth_fails_the_run():
+    busy = [Usage(6000 + 900 * (turn % 2), 18 + 9 * (turn % 2)) for turn in range(60)]
+    assert Report(usage={"a": busy}).lines()[-1] == "PASSED"
+    for report in (
+        Report(overlaps=["one"]),
+        Report(stale_writes=1),
+        Report(lost=1),
+        Report(repeated=1),
+        Report(problems=["no recovery"]),
+        Report(usage={"a": [Usage(6000 + 10 * turn, 18) for turn in range(60)]}),
+        Report(usage={"a": [Usage(6000, 18 + turn // 8) for turn in range(60)]}),
+    ):
+        assert report.lines()[-1] == "FAILED"
