@@ -8,6 +8,10 @@ DECLARE
     v_path text := request->>'path';
     v_lease_ms integer := (request->>'lease_ms')::integer;
 BEGIN
+    -- A commit that waits for a lost synchronous standby outlives its client. The node's later
+    -- attempts time out here, instead of each taking another of the server's connections.
+    PERFORM pg_advisory_xact_lock('sessions'::regclass::integer,
+                                  hashtext(concat_ws('/', v_path, request->>'id')));
     IF (SELECT count(*) FROM sessions
         WHERE path = v_path AND ended IS NULL AND lease_expires_at > now()) >= 500 THEN
         RETURN refusal('limit', 'this path has its limit of 500 nodes; use another path');

@@ -86,6 +86,26 @@ def test_a_primary_without_its_synchronous_standby_renews_no_lease(new_postgres,
     work.check()
 
 
+def test_commits_that_hang_do_not_use_up_the_servers_connections(new_postgres, new_cluster):
+    server = new_postgres()
+    cluster = new_cluster(server.database())
+    proxy = cluster.proxy()
+    a = cluster.serve("a", "g", db=proxy)
+    epoch = a.wait_leading("g")
+    server.configure(synchronous_standby_names="absent")
+
+    def attempts():
+        return sum(b'"open_session"' in query for query in proxy.query_log)
+
+    before = attempts()
+    wait_for(lambda: attempts() >= before + 6, "attempts to begin a new session")
+    # One each to beat, to begin a session and to end the old one.
+    waiting = server.sql("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'")
+    assert int(waiting) <= 3
+    server.configure(synchronous_standby_names="")
+    assert a.wait_leading("g") > epoch
+
+
 @pytest.mark.parametrize("missed", ["the takeover", "all sessions", "the schema"])
 def test_promoting_a_replica_that_missed_commits(new_postgres, new_cluster, missed):
     primary = new_postgres()
