@@ -107,9 +107,10 @@ char *migration_script(const char *schema, struct error *error)
         "-- while nodes run; after a lock timeout, run it again. Then, for the nodes' role:\n"
         "--   GRANT USAGE ON SCHEMA %s TO ...;\n"
         "--   GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA %s TO ...;\n"
+        "--   GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA %s TO ...;\n"
         "BEGIN;\n"
         "SET LOCAL client_encoding = 'UTF8';\n",
-        migration_latest(), name.text, name.text);
+        migration_latest(), name.text, name.text, name.text);
     add_statements(&sql, schema, false);
     sql_add(&sql, "\nCOMMIT;\n");
     char *script = sql_end(&sql);

@@ -16,8 +16,10 @@ bool schema_advise_grant(const struct link *link, const char *schema, struct err
     const struct identifier role = sql_identifier(PQuser(link->connection));
     return error_set(error, ERROR_REFUSED,
                      "%s; have the schema's owner run: GRANT USAGE ON SCHEMA %s TO %s; "
-                     "GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA %s TO %s",
-                     error != NULL ? error->text : "", name.text, role.text, name.text, role.text);
+                     "GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA %s TO %s; "
+                     "GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA %s TO %s",
+                     error != NULL ? error->text : "", name.text, role.text, name.text, role.text,
+                     name.text, role.text);
 }
 
 static bool refuse_foreign(const char *schema, struct error *error)

@@ -40,6 +40,7 @@ def test_the_grants_that_a_refusal_names_are_enough(cluster, db, role):
     assert f'GRANT CREATE ON DATABASE "app" TO "{role}"' in refusal(cluster, db=url)
     run_printed_script(cluster)
     run_printed_script(cluster)
+    db.sql(f"REVOKE EXECUTE ON ALL FUNCTIONS IN SCHEMA {db.schema} FROM PUBLIC")
     grants = re.search(r"GRANT USAGE.*IN SCHEMA \S+ TO \S+", refusal(cluster, db=url))[0]
 
     # With these the role can check the schema; what it lacks shows only in a call.
