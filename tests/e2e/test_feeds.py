@@ -10,6 +10,7 @@ from harness import holds_for, wait_for
 from tuples import PORTS, keys, leader_and_standby, numbered, wait_key
 
 ROUNDS = int(os.environ.get("PGBATON_TEST_TAKEOVERS", "4"))
+FAULTS = ("kill", "freeze", "stop", "cut")
 
 
 class Source:
@@ -90,22 +91,24 @@ def test_a_candidate_with_a_full_window_is_preferred(cluster):
 
 def test_a_consumer_gets_each_tuple_once_and_in_order_over_mixed_takeovers(cluster):
     chance = random.Random(ROUNDS)
-    source, links = cluster.own(Source()), {}
+    faults = [FAULTS[number % len(FAULTS)] for number in range(ROUNDS)]
+    chance.shuffle(faults)
+    source, links, ports = cluster.own(Source()), {}, []
 
     def start(name, first):
         link = cluster.proxy()
         node = cluster.serve(name, "g", key="seq", period="5s", db=link)
         links[node] = link
+        ports.append(node.stream(f"{PORTS}/out"))
         source.attach(node, first, delay=chance.uniform(0, 0.8))
 
     for name in "abc":
         start(name, 1)
     tail = cluster.tail("g", after=0)
 
-    for number in range(ROUNDS):
+    for fault in faults:
         leader = cluster.wait_leader("g", list(links))
         tail.wait_lines(len(tail.lines) + chance.randrange(20, 100))
-        fault = ("kill", "freeze", "stop", "cut")[number % 4]
         if fault == "kill":
             leader.kill(tree=chance.random() < 0.3)
         elif fault == "freeze":
@@ -128,4 +131,13 @@ def test_a_consumer_gets_each_tuple_once_and_in_order_over_mixed_takeovers(clust
         assert tail.running, tail.log
 
     source.last = source.newest() + 1
-    assert wait_key(tail, source.last) == list(range(1, source.last + 1))
+    everything = list(range(1, source.last + 1))
+    assert wait_key(tail, source.last) == everything
+
+    # Consumers with no cursor may get a tuple twice, but together they miss none.
+    def put_out():
+        return [key for port in ports for key in keys(port.lines[:])]
+
+    wait_for(lambda: source.last in put_out(), "the last tuple on a port")
+    assert sorted(set(put_out())) == everything
+    print(f"{ROUNDS} takeovers, {source.last} tuples; the ports put out {len(put_out())}")
