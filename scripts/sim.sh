@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# sim [SEEDS [FIRST]]: simulate faults; --trace SEED replays one, --safeguards breaks each in turn
+# shellcheck source=scripts/lib/common.sh
+source "$(dirname "$0")/lib/common.sh"
+# shellcheck source=scripts/lib/safeguards.sh
+source "$ROOT/scripts/lib/safeguards.sh"
+
+SEEDS=100000
+
+# Every safeguard is there to keep to one leader, so that is the promise that must break.
+break_safeguards() {
+    local safeguard verdict
+    scratch=$(mktemp -d)
+    trap 'rm -rf "$scratch"' EXIT
+    for safeguard in $(safeguards); do
+        build_without "$safeguard" "$scratch" pgbaton-sim
+        verdict=$(timeout 600 "$scratch/build/pgbaton-sim" "$SEEDS" | grep '^seed ') || true
+        [[ $verdict =~ 'one leader: '|'rising epochs: ' ]] ||
+            die "without the $safeguard, the simulator saw no second leader. $verdict"
+        echo "without the $safeguard: $verdict"
+    done
+}
+
+need "${BUILD_PACKAGES[@]}" libcmocka-dev patch
+if [[ $* == --safeguards ]]; then
+    break_safeguards
+else
+    configure build -DPGBATON_TESTS=ON
+    compile build pgbaton-sim
+    exec "$ROOT/build/pgbaton-sim" "${@:-$SEEDS}"
+fi

@@ -1,0 +1,266 @@
+/* 60_sessions.sql, 70_report.sql and 85_operate.sql. */
+#include <string.h>
+
+#include "base/check.h"
+#include "base/clock.h"
+#include "model/internal.h"
+
+void model_init(struct model *model)
+{
+    *model = (struct model){
+        .page_bytes = MODEL_PAGE_BYTES, .batch = MODEL_BATCH, .started = 1, .server = 1};
+}
+
+size_t model_find_group(const struct model *model, const char *name)
+{
+    size_t place = 0;
+    while (place < model->group_count && strcmp(model->groups[place].name, name) != 0)
+        place++;
+    return place;
+}
+
+struct model_session *model_find_session(struct model *model, int64_t id)
+{
+    FOR_SESSIONS(session, model)
+    {
+        if (session->shown.id == id)
+            return session;
+    }
+    return NULL;
+}
+
+struct model_session *model_find_live(struct model *model, int64_t id)
+{
+    struct model_session *session = model_find_session(model, id);
+    return session && !session->ended ? session : NULL;
+}
+
+/* The drains are kept at the front of their array. Returns the name's place, or a free one. */
+static size_t find_drain(const struct model *model, const char *name)
+{
+    size_t place = 0;
+    while (model->drains[place] && strcmp(model->drains[place], name) != 0)
+        place++;
+    CHECK(place + 1 < MODEL_DRAINS);
+    return place;
+}
+
+bool model_is_drained(const struct model *model, const char *name)
+{
+    return model->drains[find_drain(model, name)] != NULL;
+}
+
+static void begin_call(struct model *model, const struct call *call)
+{
+    if (model->server == model->started)
+        return;
+    model->server = model->started;
+    model->quiet_ms = call->lease_ms;
+    FOR_SESSIONS(session, model)
+    model->quiet_ms = time_max(model->quiet_ms, session->shown.lease_ms);
+}
+
+static void open_session(struct model *model, const struct call *call, int64_t wall_ms)
+{
+    if (model_find_session(model, call->session))
+        return;
+    CHECK(model->session_count < MODEL_SESSIONS);
+    size_t place = model->session_count++;
+    for (; place > 0 && model->sessions[place - 1].shown.id > call->session; place--)
+        model->sessions[place] = model->sessions[place - 1];
+    model->sessions[place] = (struct model_session){
+        .shown = {.id = call->session, .lease_ms = call->lease_ms},
+        .name = call->id,
+        .expires_ms = wall_ms + call->lease_ms,
+    };
+}
+
+/* The caller's session, unless it has ended or a later call has overtaken this one. */
+static struct model_session *admit(struct model *model, const struct call *call)
+{
+    struct model_session *session = model_find_live(model, call->session);
+    if (!session || session->last_call >= call->number)
+        return NULL;
+    session->last_call = call->number;
+    return session;
+}
+
+static void beat(struct model *model, const struct call *call, int64_t wall_ms)
+{
+    struct model_session *session = admit(model, call);
+    if (!session)
+        return;
+    session->shown.beat++;
+    session->expires_ms = wall_ms + session->shown.lease_ms;
+    session->shown.seen = call->server == model->server ? call->seen : 0;
+    session->shown.progress = call->progress;
+}
+
+static void expire_session(const struct transaction *transaction)
+{
+    const struct call *call = &transaction->request->call;
+    struct model_session *target = model_find_live(transaction->model, call->target);
+    if (!target || target->shown.beat != call->target_beat ||
+        call->server != transaction->model->server)
+        return;
+    int64_t left_ms = target->expires_ms - transaction->request->wall_ms;
+    if (left_ms > 0 && left_ms <= target->shown.lease_ms)
+        return;
+    target->ended = true;
+    model_work_off(transaction);
+}
+
+static bool end_session(struct model *model, int64_t id)
+{
+    struct model_session *session = model_find_live(model, id);
+    if (session)
+        session->ended = true;
+    return session != NULL;
+}
+
+static void close_session(const struct transaction *transaction)
+{
+    int64_t target = transaction->request->call.target;
+    end_session(transaction->model, target);
+    model_work_off(transaction);
+    transaction->answer->notices.work = model_find_session(transaction->model, target) != NULL;
+}
+
+static void settle(const struct transaction *transaction)
+{
+    struct model *model = transaction->model;
+    const struct call *call = &transaction->request->call;
+    if (call->server == model->server && call->quiet_ms != PROTOCOL_NONE)
+        model->quiet_ms = time_min(model->quiet_ms, call->quiet_ms);
+    if (!transaction->request->lock_taken)
+        model_work_off(transaction);
+}
+
+static int64_t ago(int64_t wall_ms, int64_t age_ms)
+{
+    return age_ms == PROTOCOL_NONE ? MODEL_NULL : wall_ms - age_ms;
+}
+
+static void store_claim(struct model_candidate *candidate, const struct claim *claim,
+                        int64_t wall_ms)
+{
+    *candidate = (struct model_candidate){
+        .exists = true,
+        .standing = claim->standing,
+        .priority = claim->priority,
+        .since_ms = candidate->exists ? candidate->since_ms : wall_ms,
+        .highest_epoch = claim->highest_epoch,
+        .period_ms = claim->period_ms,
+        .feed_timeout_ms = claim->feed_timeout_ms,
+        .fed_since_ms = ago(wall_ms, claim->fed_ms),
+        .idle_since_ms = ago(wall_ms, claim->idle_ms),
+    };
+}
+
+static void report(const struct transaction *transaction)
+{
+    struct model *model = transaction->model;
+    const struct call *call = &transaction->request->call;
+    struct model_session *session = admit(model, call);
+    if (!session)
+        return;
+    struct election election = {.reason = "feed_timeout"};
+    for (size_t i = 0; i < call->claim_count; i++) {
+        const struct claim *claim = &call->claims[i];
+        size_t place = model_find_group(model, claim->name);
+        if (place == model->group_count) {
+            if (claim->standing == STANDING_LEAVING)
+                continue;
+            CHECK(place < MODEL_GROUPS);
+            model->groups[model->group_count++] =
+                (struct model_group){.name = claim->name, .behind_ms = PROTOCOL_NONE};
+            election.changed |= GROUP_BIT(place);
+        }
+        struct model_group *group = &model->groups[place];
+        election.groups |= GROUP_BIT(place);
+        store_claim(&session->candidates[place], claim, transaction->request->wall_ms);
+        if (group->guard == call->session && group->epoch == claim->free) {
+            model_vacate_guard(group, claim->mark, claim->behind_ms);
+            election.changed |= GROUP_BIT(place);
+        }
+        if (claim->yield && group->main == call->session)
+            election.moving |= GROUP_BIT(place);
+        if (claim->reread)
+            election.reread |= GROUP_BIT(place);
+    }
+    model_elect(transaction, election);
+}
+
+static void handover(const struct transaction *transaction)
+{
+    struct model *model = transaction->model;
+    const char *to = transaction->request->node;
+    size_t place = model_find_group(model, transaction->request->group);
+    if (place == model->group_count)
+        return;
+    const struct model_session *owner = model_find_live(model, model->groups[place].main);
+    if (to && owner && strcmp(owner->name, to) == 0)
+        return;
+    unsigned group = GROUP_BIT(place);
+    model_elect(transaction, (struct election){
+                                 .groups = group, .moving = group, .reason = "handover", .to = to});
+}
+
+static void drain(const struct transaction *transaction, bool drained)
+{
+    const char **drains = transaction->model->drains;
+    size_t place = find_drain(transaction->model, transaction->request->node);
+    if ((drains[place] != NULL) == drained)
+        return;
+    if (drained)
+        drains[place] = transaction->request->node;
+    for (; !drained && drains[place]; place++)
+        drains[place] = drains[place + 1];
+    model_work_off(transaction);
+    transaction->answer->notices.work = true;
+}
+
+static void answer_call(const struct transaction *transaction)
+{
+    const struct request *request = transaction->request;
+    switch (request->call.kind) {
+    case CALL_OPEN_SESSION:
+        open_session(transaction->model, &request->call, request->wall_ms);
+        break;
+    case CALL_BEAT:
+        beat(transaction->model, &request->call, request->wall_ms);
+        break;
+    case CALL_POLL:
+        break;
+    case CALL_REPORT:
+        report(transaction);
+        break;
+    case CALL_SETTLE:
+        settle(transaction);
+        break;
+    case CALL_EXPIRE_SESSION:
+        expire_session(transaction);
+        break;
+    case CALL_CLOSE_SESSION:
+        close_session(transaction);
+        break;
+    }
+    model_reply(transaction, request->lock_taken);
+}
+
+void model_run(struct model *model, const struct request *request, struct answer *answer)
+{
+    const struct transaction transaction = {model, request, answer};
+    answer->notices = (struct notices){0};
+    if (request->kind == REQUEST_END_SESSION) {
+        answer->notices.work = end_session(model, request->call.session);
+        return;
+    }
+    begin_call(model, &request->call);
+    if (request->kind == REQUEST_CALL)
+        answer_call(&transaction);
+    else if (request->kind == REQUEST_HANDOVER)
+        handover(&transaction);
+    else
+        drain(&transaction, request->kind == REQUEST_DRAIN);
+}

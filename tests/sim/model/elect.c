@@ -1,0 +1,273 @@
+/* 30_guards.sql and 40_elect.sql. */
+#include <string.h>
+
+#include "base/check.h"
+#include "base/clock.h"
+#include "model/internal.h"
+
+/* One group's candidates, as rank_candidates() sees them. */
+struct field {
+    const struct transaction *transaction;
+    const struct election *election;
+    size_t place;
+    int64_t newest_input_ms;
+};
+
+void model_vacate_guard(struct model_group *group, const char *mark, int64_t behind_ms)
+{
+    CHECK(!mark || strlen(mark) < sizeof group->mark);
+    group->guard = 0;
+    memcpy(group->mark, mark ? mark : "", mark ? strlen(mark) + 1 : 1);
+    group->behind_ms = behind_ms;
+}
+
+static bool clear_departed(struct model *model, size_t place)
+{
+    struct model_group *group = &model->groups[place];
+    bool orphaned = group->guard != 0 && !model_find_live(model, group->guard);
+    if (orphaned)
+        model_vacate_guard(group, NULL, PROTOCOL_NONE);
+    FOR_SESSIONS(session, model)
+    {
+        struct model_candidate *candidate = &session->candidates[place];
+        if (session->ended ||
+            (candidate->standing == STANDING_LEAVING && session->shown.id != group->guard))
+            *candidate = (struct model_candidate){0};
+    }
+    return orphaned;
+}
+
+static int64_t lease_left_ms(const struct field *field, const struct model_session *session)
+{
+    return session->expires_ms - field->transaction->request->wall_ms;
+}
+
+static bool is_able(const struct field *field, const struct model_session *session)
+{
+    return session->candidates[field->place].standing == STANDING_READY &&
+           lease_left_ms(field, session) > 0 &&
+           !model_is_drained(field->transaction->model, session->name);
+}
+
+static int64_t newest_input_ms(const struct field *field)
+{
+    int64_t newest_ms = MODEL_NULL;
+    FOR_SESSIONS(session, field->transaction->model)
+    {
+        const struct model_candidate *candidate = &session->candidates[field->place];
+        int64_t idle_ms = candidate->idle_since_ms;
+        if (is_able(field, session) && candidate->fed_since_ms != MODEL_NULL &&
+            candidate->feed_timeout_ms > 0)
+            newest_ms = time_max(newest_ms, idle_ms == MODEL_NULL ? INT64_MAX : idle_ms);
+    }
+    return newest_ms;
+}
+
+static bool is_starved(const struct field *field, const struct model_session *session)
+{
+    const struct model_candidate *candidate = &session->candidates[field->place];
+    return candidate->exists && candidate->idle_since_ms != MODEL_NULL &&
+           candidate->idle_since_ms + candidate->feed_timeout_ms < field->newest_input_ms;
+}
+
+static bool competes(const struct field *field, const struct model_session *session)
+{
+    const char *to = field->election->to;
+    if ((field->election->moving & GROUP_BIT(field->place)) == 0)
+        return is_able(field, session);
+    return is_able(field, session) && (!to || strcmp(to, session->name) == 0) &&
+           session->shown.id != field->transaction->model->groups[field->place].main;
+}
+
+/* Compared from the first to the last; more is better. */
+struct merits {
+    int64_t of[6];
+};
+
+static struct merits merits(const struct field *field, const struct model_session *session)
+{
+    const struct model_candidate *candidate = &session->candidates[field->place];
+    return (struct merits){{
+        lease_left_ms(field, session) > session->shown.lease_ms / 2,
+        !is_starved(field, session),
+        candidate->fed_since_ms != MODEL_NULL &&
+            candidate->fed_since_ms + candidate->period_ms <= field->transaction->request->wall_ms,
+        candidate->priority,
+        -session->led,
+        -candidate->since_ms,
+    }};
+}
+
+static bool is_better(struct merits a, struct merits b)
+{
+    for (size_t i = 0; i < COUNT_OF(a.of); i++) {
+        if (a.of[i] != b.of[i])
+            return a.of[i] > b.of[i];
+    }
+    return false;
+}
+
+static struct model_session *find_best(const struct field *field)
+{
+    struct model_session *best = NULL;
+    FOR_SESSIONS(session, field->transaction->model)
+    {
+        if (competes(field, session) &&
+            (!best || is_better(merits(field, session), merits(field, best))))
+            best = session;
+    }
+    return best;
+}
+
+/* Why main must be given anew, or NULL. */
+static const char *find_reason(const struct field *field, const struct model_session *owner)
+{
+    const struct election *election = field->election;
+    if (!owner || owner->candidates[field->place].standing == STANDING_LEAVING)
+        return "resigned";
+    if (owner->candidates[field->place].standing == STANDING_FAILING)
+        return "service_failed";
+    if (model_is_drained(field->transaction->model, owner->name))
+        return "drained";
+    bool moves = (election->moving & GROUP_BIT(field->place)) != 0 && find_best(field) &&
+                 (strcmp(election->reason, "handover") == 0 || is_starved(field, owner));
+    return moves ? election->reason : NULL;
+}
+
+static bool is_wanted(struct model *model, size_t place)
+{
+    FOR_SESSIONS(session, model)
+    {
+        if (session->candidates[place].standing == STANDING_READY)
+            return true;
+    }
+    return false;
+}
+
+static bool grant_guard(const struct field *field, const struct model_session *owner)
+{
+    const struct request *request = field->transaction->request;
+    struct model *model = field->transaction->model;
+    struct model_group *group = &model->groups[field->place];
+    if (model->quiet_ms > 0 || (request->fenced && strcmp(request->fenced, group->name) == 0))
+        return false;
+    int64_t last = time_max(group->epoch, owner->candidates[field->place].highest_epoch);
+    group->guard = owner->shown.id;
+    group->epoch = time_max(last + 1, request->wall_ms);
+    return true;
+}
+
+static void elect_one(const struct transaction *transaction, struct election *election,
+                      size_t place, int64_t version)
+{
+    struct model *model = transaction->model;
+    struct model_group *group = &model->groups[place];
+    bool changed = clear_departed(model, place);
+    struct field field = {.transaction = transaction, .election = election, .place = place};
+    field.newest_input_ms = newest_input_ms(&field);
+
+    struct model_session *owner = model_find_live(model, group->main);
+    const char *reason = find_reason(&field, owner);
+    if (reason && owner)
+        owner->led--;
+    if (reason && (owner = find_best(&field)))
+        owner->led++;
+    int64_t main = owner ? owner->shown.id : 0;
+    bool starved = owner && is_starved(&field, owner);
+    if (group->guard == 0)
+        reason = NULL;
+    else if (!reason || group->guard != group->main)
+        reason = group->reason;
+
+    bool due = owner && group->guard == 0;
+    bool granted = due && grant_guard(&field, owner);
+    bool waiting = owner ? due && !granted : is_wanted(model, place);
+    group->retries = waiting ? group->retries + 1 : 0;
+
+    if (changed || granted || main != group->main)
+        election->changed |= GROUP_BIT(place);
+    if (starved != group->starved)
+        election->reread |= GROUP_BIT(place);
+    if (((election->changed | election->reread) & GROUP_BIT(place)) == 0)
+        return;
+    group->main = main;
+    group->reason = reason;
+    group->starved = starved;
+    group->version = version;
+}
+
+void model_elect(const struct transaction *transaction, struct election election)
+{
+    struct model *model = transaction->model;
+    int64_t version = model->version;
+    for (size_t place = 0; place < model->group_count; place++) {
+        if (election.groups & GROUP_BIT(place))
+            elect_one(transaction, &election, place, ++version);
+    }
+    if ((election.changed | election.reread) == 0)
+        return;
+    model->version = version;
+    FOR_SESSIONS(session, model)
+    session->led = session->ended ? 0 : session->led;
+    if (election.changed != 0)
+        transaction->answer->notices.version = version;
+}
+
+static unsigned candidacies(const struct model_session *session)
+{
+    unsigned groups = 0;
+    for (size_t place = 0; place < MODEL_GROUPS; place++)
+        groups |= session->candidates[place].exists ? GROUP_BIT(place) : 0;
+    return groups;
+}
+
+static unsigned outstanding_groups(struct model *model)
+{
+    unsigned ended = 0;
+    FOR_SESSIONS(session, model)
+    ended |= session->ended ? candidacies(session) : 0;
+    unsigned drained = 0;
+    unsigned waiting = 0;
+    for (size_t place = 0; place < model->group_count; place++) {
+        const struct model_session *owner = model_find_session(model, model->groups[place].main);
+        if (owner && owner->led > 0 && model_is_drained(model, owner->name))
+            drained |= GROUP_BIT(place);
+        if (model->groups[place].retries > 0 && model->quiet_ms == 0)
+            waiting |= GROUP_BIT(place);
+    }
+    return ended != 0 ? ended : drained != 0 ? drained : waiting;
+}
+
+/* The least tried first. */
+static unsigned take_batch(const struct model *model, unsigned groups)
+{
+    unsigned batch = 0;
+    for (size_t count = 0; count < model->batch && groups != batch; count++) {
+        size_t next = MODEL_GROUPS;
+        for (size_t place = 0; place < model->group_count; place++) {
+            if ((groups & ~batch & GROUP_BIT(place)) &&
+                (next == MODEL_GROUPS ||
+                 model->groups[place].retries < model->groups[next].retries))
+                next = place;
+        }
+        batch |= GROUP_BIT(next);
+    }
+    return batch;
+}
+
+void model_work_off(const struct transaction *transaction)
+{
+    struct model *model = transaction->model;
+    model_elect(transaction,
+                (struct election){.groups = take_batch(model, outstanding_groups(model))});
+    struct model_session *kept = model->sessions;
+    FOR_SESSIONS(session, model)
+    {
+        if (session->ended && candidacies(session) == 0)
+            continue;
+        if (kept != session)
+            *kept = *session;
+        kept++;
+    }
+    model->session_count = (size_t)(kept - model->sessions);
+}

@@ -1,0 +1,115 @@
+/* What sql/ does for one path, in C. mirror/ holds it to the real functions. A model is a plain
+ * value, so a copy is a backup. The names and reasons given to it must outlive it. */
+#pragma once
+
+#include <stdio.h>
+
+#include "election/protocol.h"
+
+#define MODEL_SESSIONS 96
+#define MODEL_GROUPS 6
+#define MODEL_DRAINS 8
+#define MODEL_MARK_SIZE 24
+#define MODEL_NULL INT64_MIN /* for a moment that is absent */
+
+/* As in sql/. */
+#define MODEL_PAGE_BYTES 12000
+#define MODEL_BATCH 400
+
+struct model_candidate {
+    bool exists;
+    enum standing standing;
+    int32_t priority;
+    int64_t since_ms;
+    int64_t highest_epoch;
+    int64_t period_ms;
+    int64_t feed_timeout_ms;
+    int64_t fed_since_ms;
+    int64_t idle_since_ms;
+};
+
+struct model_session {
+    struct reply_session shown;
+    const char *name;
+    bool ended;
+    int64_t last_call;
+    int64_t expires_ms;
+    int64_t led;
+    struct model_candidate candidates[MODEL_GROUPS];
+};
+
+struct model_group {
+    const char *name;
+    int64_t version;
+    int64_t main;
+    const char *reason;
+    bool starved;
+    int64_t retries; /* 0 for none */
+    int64_t guard;
+    int64_t epoch;
+    char mark[MODEL_MARK_SIZE]; /* empty for none */
+    int64_t behind_ms;
+};
+
+struct model {
+    /* Smaller than in sql/, these let a few groups take the paths that thousands would. */
+    size_t page_bytes;
+    size_t batch;
+
+    int64_t started; /* whoever starts a new server gives this a new value */
+    int64_t server;
+    int64_t quiet_ms;
+    int64_t version;
+    const char *drains[MODEL_DRAINS];
+    struct model_group groups[MODEL_GROUPS]; /* oldest first */
+    size_t group_count;
+    struct model_session sessions[MODEL_SESSIONS]; /* by rising id */
+    size_t session_count;
+};
+
+enum request_kind {
+    REQUEST_CALL,
+    REQUEST_END_SESSION, /* call.session */
+    REQUEST_HANDOVER,    /* `group`, to `node` if that is set */
+    REQUEST_DRAIN,       /* `node` */
+    REQUEST_UNDRAIN,
+};
+
+/* One transaction, and the circumstances in which it runs. */
+struct request {
+    enum request_kind kind;
+    struct call call;
+    const char *group;
+    const char *node;
+
+    int64_t wall_ms;
+    bool lock_taken;    /* another transaction has the path's lock; only settle() runs then */
+    const char *fenced; /* a group whose guard an open transaction has fenced, or NULL */
+};
+
+struct notices {
+    int64_t version; /* or 0 */
+    bool work;
+};
+
+/* A reply, and the memory that it points into. */
+struct answer {
+    struct reply reply; /* only for REQUEST_CALL */
+    struct notices notices;
+    struct reply_session sessions[MODEL_SESSIONS];
+    struct reply_group groups[MODEL_GROUPS];
+    struct reply_owner owners[MODEL_GROUPS];
+    char marks[MODEL_GROUPS][MODEL_MARK_SIZE];
+};
+
+/* A schema that has just been installed. */
+void model_init(struct model *model);
+void model_run(struct model *model, const struct request *request, struct answer *answer);
+
+/* The place of a group in `groups` and in `candidates`, or `group_count`. */
+size_t model_find_group(const struct model *model, const char *name);
+
+/* Each writes one line, without the newline. A reply's server is left out. */
+void model_print_request(FILE *out, const struct request *request);
+void model_print_reply(FILE *out, const struct reply *reply);
+void model_print_tables(FILE *out, const struct model *model);

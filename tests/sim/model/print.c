@@ -1,0 +1,133 @@
+/* Text for traces, and for comparing the model with PostgreSQL. Names are cut short. */
+#include <inttypes.h>
+
+#include "model/model.h"
+#include "store/calls.h"
+
+static const char *const standings[] = {
+    [STANDING_LEAVING] = "leaving", [STANDING_FAILING] = "failing", [STANDING_READY] = "ready"};
+
+static void print_number(FILE *out, const char *label, int64_t number, int64_t absent)
+{
+    if (number != absent)
+        fprintf(out, " %s=%" PRId64, label, number);
+}
+
+static void print_text(FILE *out, const char *label, const char *text)
+{
+    if (text)
+        fprintf(out, " %s=%.24s", label, text);
+}
+
+static void print_progress(FILE *out, const struct progress *progress)
+{
+    if (!progress->known)
+        return;
+    fprintf(out, " progress=%" PRId64, progress->offset_ms);
+    for (size_t i = 0; i < progress->laggard_count; i++)
+        fprintf(out, ",%" PRIx32 ":%" PRId64, progress->laggards[i].name_hash,
+                progress->laggards[i].offset_ms);
+}
+
+static void print_claim(FILE *out, const struct claim *claim)
+{
+    fprintf(out, " [%.8s %s%s%s", claim->name, standings[claim->standing],
+            claim->reread ? " reread" : "", claim->yield ? " yield" : "");
+    print_number(out, "fed", claim->fed_ms, PROTOCOL_NONE);
+    print_number(out, "idle", claim->idle_ms, PROTOCOL_NONE);
+    print_number(out, "free", claim->free, 0);
+    print_text(out, "mark", claim->mark);
+    print_number(out, "behind", claim->behind_ms, PROTOCOL_NONE);
+    fputc(']', out);
+}
+
+void model_print_request(FILE *out, const struct request *request)
+{
+    static const char *const kinds[] = {[REQUEST_END_SESSION] = "end_session",
+                                        [REQUEST_HANDOVER] = "handover",
+                                        [REQUEST_DRAIN] = "drain",
+                                        [REQUEST_UNDRAIN] = "undrain"};
+    const struct call *call = &request->call;
+    fputs(request->kind == REQUEST_CALL ? calls_function(call) : kinds[request->kind], out);
+    print_text(out, "group", request->group);
+    print_text(out, "node", request->node);
+    print_number(out, "session", call->session, 0);
+    if (request->kind != REQUEST_CALL)
+        return;
+    fprintf(out, " call=%" PRId64 " server=%" PRId64 " seen=%" PRId64, call->number, call->server,
+            call->seen);
+    print_number(out, "target", call->target, 0);
+    print_number(out, "beat", call->target_beat, 0);
+    print_number(out, "quiet", call->quiet_ms, PROTOCOL_NONE);
+    print_progress(out, &call->progress);
+    for (size_t i = 0; i < call->claim_count; i++)
+        print_claim(out, &call->claims[i]);
+}
+
+static void print_group(FILE *out, const struct reply_group *group)
+{
+    fprintf(out, " [%.8s main=%" PRId64 " guard=%" PRId64 " epoch=%" PRId64 "%s", group->name,
+            group->main, group->guard, group->epoch, group->starved ? " starved" : "");
+    print_text(out, "reason", group->reason);
+    print_text(out, "mark", group->mark);
+    print_number(out, "behind", group->behind_ms, PROTOCOL_NONE);
+    print_text(out, "blocked_by", group->blocked_by);
+    fputc(']', out);
+}
+
+void model_print_reply(FILE *out, const struct reply *reply)
+{
+    fprintf(out, "seen=%" PRId64 "%s", reply->seen, reply->more ? " more" : "");
+    print_text(out, "refusal", reply->refusal);
+    print_number(out, "quiet", reply->quiet_ms, 0);
+    print_number(out, "retries", reply->retries, PROTOCOL_NONE);
+    print_number(out, "owners", (int64_t)reply->owner_count, 0);
+    print_number(out, "rejected", (int64_t)reply->rejected_count, 0);
+    for (size_t i = 0; i < reply->session_count; i++) {
+        const struct reply_session *session = &reply->sessions[i];
+        fprintf(out, " (%" PRId64 " beat=%" PRId64 " lease=%" PRId64 " seen=%" PRId64, session->id,
+                session->beat, session->lease_ms, session->seen);
+        print_progress(out, &session->progress);
+        for (size_t j = 0; j < reply->owner_count; j++) {
+            if (reply->owners[j].session == session->id)
+                print_text(out, "name", reply->owners[j].id);
+        }
+        fputc(')', out);
+    }
+    for (size_t i = 0; i < reply->group_count; i++)
+        print_group(out, &reply->groups[i]);
+}
+
+static void print_candidate(FILE *out, const char *group, const struct model_candidate *candidate)
+{
+    fprintf(out, " [%.8s %s priority=%" PRId32 " since=%" PRId64 " highest=%" PRId64, group,
+            standings[candidate->standing], candidate->priority, candidate->since_ms,
+            candidate->highest_epoch);
+    print_number(out, "fed", candidate->fed_since_ms, MODEL_NULL);
+    print_number(out, "idle", candidate->idle_since_ms, MODEL_NULL);
+    fputc(']', out);
+}
+
+/* mirror/schema.sql writes the same from the real tables. */
+void model_print_tables(FILE *out, const struct model *model)
+{
+    for (size_t i = 0; i < model->session_count; i++) {
+        const struct model_session *session = &model->sessions[i];
+        fprintf(out, " (%" PRId64 " call=%" PRId64 " expires=%" PRId64 " led=%" PRId64 "%s",
+                session->shown.id, session->last_call, session->expires_ms, session->led,
+                session->ended ? " ended" : "");
+        for (size_t place = 0; place < model->group_count; place++) {
+            if (session->candidates[place].exists)
+                print_candidate(out, model->groups[place].name, &session->candidates[place]);
+        }
+        fputc(')', out);
+    }
+    for (size_t place = 0; place < model->group_count; place++) {
+        const struct model_group *group = &model->groups[place];
+        fprintf(out,
+                " [%.8s version=%" PRId64 " main=%" PRId64 " guard=%" PRId64 " epoch=%" PRId64
+                " retries=%" PRId64 "]",
+                group->name, group->version, group->main, group->guard, group->epoch,
+                group->retries);
+    }
+}

@@ -1,0 +1,101 @@
+/* 50_reply.sql. */
+#include <string.h>
+
+#include "model/internal.h"
+
+#define ROW_BYTES 90
+
+static int64_t outstanding(struct model *model, int64_t caller_id)
+{
+    FOR_SESSIONS(session, model)
+    {
+        if (session->ended || (session->led > 0 && model_is_drained(model, session->name)))
+            return 0;
+    }
+    const struct model_session *caller = model_find_session(model, caller_id);
+    if (model->quiet_ms > 0 || !caller || model_is_drained(model, caller->name))
+        return PROTOCOL_NONE;
+    int64_t least = PROTOCOL_NONE;
+    for (size_t place = 0; place < model->group_count; place++) {
+        const struct model_group *group = &model->groups[place];
+        bool concerned = group->main != 0 ? group->main == caller_id
+                                          : caller->candidates[place].standing == STANDING_READY;
+        if (concerned && group->retries > 0 && (least == PROTOCOL_NONE || group->retries < least))
+            least = group->retries;
+    }
+    return least;
+}
+
+static const struct model_group *next_changed(const struct model *model, int64_t seen)
+{
+    const struct model_group *next = NULL;
+    for (size_t place = 0; place < model->group_count; place++) {
+        const struct model_group *group = &model->groups[place];
+        if (group->version > seen && (!next || group->version < next->version))
+            next = group;
+    }
+    return next;
+}
+
+static void add_owner(struct answer *answer, const struct model_session *owner)
+{
+    for (size_t i = 0; i < answer->reply.owner_count; i++) {
+        if (answer->owners[i].session == owner->shown.id)
+            return;
+    }
+    answer->owners[answer->reply.owner_count++] =
+        (struct reply_owner){.session = owner->shown.id, .id = owner->name};
+}
+
+static void add_page(struct model *model, int64_t seen, struct answer *answer)
+{
+    struct reply *reply = &answer->reply;
+    size_t bytes = 0;
+    for (const struct model_group *group = NULL; (group = next_changed(model, seen));) {
+        bytes += ROW_BYTES + strlen(group->name) + strlen(group->mark);
+        if (bytes > model->page_bytes) {
+            reply->more = true;
+            reply->seen = seen;
+            return;
+        }
+        seen = group->version;
+        char *mark = memcpy(answer->marks[reply->group_count], group->mark, sizeof group->mark);
+        answer->groups[reply->group_count++] = (struct reply_group){
+            .name = group->name,
+            .main = group->main,
+            .guard = group->guard,
+            .epoch = group->epoch,
+            .reason = group->reason,
+            .starved = group->starved,
+            .mark = mark[0] != '\0' ? mark : NULL,
+            .behind_ms = group->behind_ms,
+        };
+        const struct model_session *owner = model_find_session(model, group->guard);
+        if (owner)
+            add_owner(answer, owner);
+    }
+}
+
+void model_reply(const struct transaction *transaction, bool yielded)
+{
+    struct model *model = transaction->model;
+    struct answer *answer = transaction->answer;
+    const struct call *call = &transaction->request->call;
+    int64_t retries = outstanding(model, call->session);
+    answer->reply = (struct reply){
+        .server = model->server,
+        .quiet_ms = model->quiet_ms,
+        .seen = model->version,
+        .retries = yielded && retries == 0 ? 1 : retries,
+        .sessions = answer->sessions,
+        .groups = answer->groups,
+        .owners = answer->owners,
+    };
+    FOR_SESSIONS(session, model)
+    {
+        if (!session->ended)
+            answer->sessions[answer->reply.session_count++] = session->shown;
+    }
+    if (call->server == model->server && call->seen < model->version)
+        add_page(model, call->seen, answer);
+}

@@ -1,0 +1,24 @@
+/* What the runs did and checked, so that a check that never applies is noticed. */
+#pragma once
+
+#include <stdint.h>
+
+enum count {
+    COUNT_STEPS,
+    COUNT_CALLS,
+    COUNT_FAULTS,
+    COUNT_LOST_GRANTS,
+    COUNT_LEADERSHIPS,
+    COUNT_TAKEOVERS,
+    COUNT_BLIPS,
+    COUNT_TAILED,
+    COUNT_GAPS,
+    COUNT_SUNK,
+    COUNT_EXCUSED,
+    COUNTS,
+};
+
+struct tally {
+    uint64_t of[COUNTS];
+    int64_t slowest_takeover_permille; /* of a lease */
+};

@@ -1,0 +1,267 @@
+/* Everything that goes wrong, or that an operator does. */
+#include "base/check.h"
+#include "world/world.h"
+
+struct blow {
+    struct world *world;
+    struct host *host; /* it has a process */
+    size_t place;      /* of a group */
+    int64_t for_ms;
+    bool calm; /* all was well until now, so the promises about time apply */
+};
+
+/* The fault's end. */
+static int64_t last(const struct blow *blow)
+{
+    struct world *world = blow->world;
+    int64_t until_ms = world->now_ms + blow->for_ms;
+    world->trouble_until_ms = time_max(world->trouble_until_ms, until_ms);
+    return until_ms;
+}
+
+static void expect_takeover_if_long(const struct blow *blow)
+{
+    if (blow->calm && blow->for_ms > blow->host->lease_ms * 13 / 10)
+        promises_expect_takeover(blow->host);
+}
+
+static void lose_power(const struct blow *blow)
+{
+    if (blow->calm)
+        promises_expect_takeover(blow->host);
+    host_end(blow->host, last(blow));
+}
+
+static void kill_node(const struct blow *blow)
+{
+    struct host *host = blow->host;
+    struct request request = {.kind = REQUEST_END_SESSION,
+                              .call = {.session = elector_session(host->elector)}};
+    if (link_reach(host) == REACH_OPEN)
+        database_post(host, &request, 0, link_delay_ms(host));
+    lose_power(blow);
+}
+
+static void stop_node(const struct blow *blow)
+{
+    host_shut_down(blow->host);
+}
+
+static void freeze(const struct blow *blow)
+{
+    expect_takeover_if_long(blow);
+    blow->host->frozen_until_ms = time_max(blow->host->frozen_until_ms, last(blow));
+    host_wake(blow->host, TIME_NEVER);
+}
+
+static void cut_link(const struct blow *blow)
+{
+    expect_takeover_if_long(blow);
+    blow->host->cut.reach = world_chance(blow->world, 70) ? REACH_SILENT : REACH_REFUSED;
+    blow->host->cut.until_ms = last(blow);
+}
+
+static void garble_link(const struct blow *blow)
+{
+    blow->host->flaky_until_ms = last(blow);
+}
+
+static void garble_all_links(const struct blow *blow)
+{
+    FOR_HOSTS(host, blow->world)
+    host->flaky_until_ms = last(blow);
+}
+
+static void blip(const struct blow *blow)
+{
+    struct world *world = blow->world;
+    /* A third of a lease on the fastest clock. */
+    int64_t most_ms = world->plan.shortest_lease_ms * 32 / 100;
+    if (blow->calm)
+        promises_expect_no_change(world);
+    if (world_chance(world, 30))
+        database_restart(world, false);
+    database_go_down(world, world_chance(world, 50) ? most_ms : world_draw(world, 0, most_ms));
+}
+
+static void restart_database(const struct blow *blow)
+{
+    database_restart(blow->world, false);
+    database_go_down(blow->world, blow->for_ms);
+}
+
+static void hand_over(const struct blow *blow)
+{
+    struct world *world = blow->world;
+    struct request request = {.kind = REQUEST_HANDOVER, .group = group_names[blow->place]};
+    if (world_chance(world, 30))
+        request.node = blow->host->name;
+    if (world->now_ms >= world->database.outage.until_ms)
+        database_operate(world, request);
+}
+
+/* Often with a handover among the commits that will be lost. */
+static void lag_replica(const struct blow *blow)
+{
+    struct world *world = blow->world;
+    if (world->database.failover_ms != TIME_NEVER)
+        return;
+    database_back_up(world);
+    world->database.failover_ms = last(blow);
+    if (world_chance(world, 50))
+        hand_over(blow);
+}
+
+static void restore_backup(const struct blow *blow)
+{
+    if (database_restart(blow->world, true))
+        database_go_down(blow->world, blow->for_ms / 4);
+    else
+        database_back_up(blow->world);
+}
+
+static void step_clock(const struct blow *blow)
+{
+    struct world *world = blow->world;
+    int64_t by_ms = world_chance(world, 25) ? 3600000 : blow->for_ms;
+    database_step_clock(world, world_chance(world, 50) ? by_ms : -by_ms);
+    TRACE(world, NULL, "the server's clock shows %" PRId64,
+          world->now_ms + world->database.wall_offset_ms);
+}
+
+static void hold_lock(const struct blow *blow)
+{
+    blow->world->database.locked_until_ms = last(blow);
+}
+
+static void hold_fence(const struct blow *blow)
+{
+    blow->world->database.fenced = group_names[blow->place];
+    blow->world->database.fenced_until_ms = last(blow);
+}
+
+static void drain(const struct blow *blow)
+{
+    struct world *world = blow->world;
+    enum request_kind kind = world_chance(world, 60) ? REQUEST_DRAIN : REQUEST_UNDRAIN;
+    if (world->now_ms >= world->database.outage.until_ms)
+        database_operate(world, (struct request){.kind = kind, .node = blow->host->name});
+}
+
+static void fail_work(const struct blow *blow)
+{
+    struct work *work = &blow->host->works[blow->place];
+    work->exits_ms = time_min(work->exits_ms, blow->world->now_ms);
+    host_wake(blow->host, blow->world->now_ms);
+}
+
+static void leave_group(const struct blow *blow)
+{
+    struct work *work = &blow->host->works[blow->place];
+    group_leave(work->group);
+    work->rejoin_ms = last(blow);
+    host_wake(blow->host, blow->world->now_ms);
+}
+
+static void stall_feed(const struct blow *blow)
+{
+    blow->host->feed_stalled_until_ms = last(blow);
+}
+
+static void stall_sink(const struct blow *blow)
+{
+    blow->host->sink.stalled_until_ms = last(blow);
+}
+
+static void break_tail(const struct blow *blow)
+{
+    struct world *world = blow->world;
+    if (world->tail.host && world_chance(world, 50))
+        traffic_drop_tail(world);
+    world->tail.consumer.stalled_until_ms = last(blow);
+}
+
+/* Those that need a stream come last. */
+#define STREAM_FAULTS 3
+static const struct {
+    const char *name;
+    void (*strike)(const struct blow *blow);
+} faults[] = {
+    {"power loss", lose_power},
+    {"kill -9", kill_node},
+    {"SIGTERM", stop_node},
+    {"freeze", freeze},
+    {"cut link", cut_link},
+    {"lost, late and repeated messages", garble_link},
+    {"the same for all nodes", garble_all_links},
+    {"database blip", blip},
+    {"database restart", restart_database},
+    {"a replica stops following, and will be promoted", lag_replica},
+    {"a backup is restored, or taken", restore_backup},
+    {"step of the server's clock", step_clock},
+    {"the path's lock is held", hold_lock},
+    {"long fenced transaction", hold_fence},
+    {"handover", hand_over},
+    {"drain or undrain", drain},
+    {"the work fails", fail_work},
+    {"leaves the group", leave_group},
+    {"stalled feed", stall_feed},
+    {"stalled sink", stall_sink},
+    {"stalled or reconnecting tail", break_tail},
+};
+
+static size_t choose_fault(struct world *world)
+{
+    size_t count = COUNT_OF(faults) - (world->plan.streams ? 0 : STREAM_FAULTS);
+    uint64_t in_use = world->plan.faults & ((UINT64_C(1) << count) - 1);
+    size_t kind = 0;
+    do
+        kind = random_below(&world->random, count);
+    while (in_use != 0 && (in_use >> kind & 1U) == 0);
+    return kind;
+}
+
+/* Faults that are spaced out wait for the promises about the last one to be met. */
+static bool plan_next(struct world *world, bool calm)
+{
+    const struct plan *plan = &world->plan;
+    if (plan->fault_every_ms > 0) {
+        world->fault_ms += world_draw(world, 0, plan->fault_every_ms);
+        return true;
+    }
+    world->fault_ms +=
+        world_draw(world, 1, plan->lease_ms / 4) + (calm ? plan->lease_ms * 3 / 2 : 0);
+    return calm;
+}
+
+void faults_inject(struct world *world)
+{
+    const struct plan *plan = &world->plan;
+    struct blow blow = {.world = world, .calm = promises_is_calm(world)};
+    if (!plan_next(world, blow.calm))
+        return;
+    blow.place = random_below(&world->random, plan->group_count);
+    blow.host = world->records[blow.place].leader;
+    if (!blow.host || world_chance(world, 40))
+        blow.host = &world->hosts[random_below(&world->random, plan->host_count)];
+    if (!blow.host->elector)
+        return;
+    blow.for_ms = world_draw(world, 0, plan->lease_ms * (world_chance(world, 50) ? 2 : 5) / 2);
+    size_t kind = choose_fault(world);
+    TRACE(world, blow.host, "FAULT: %s (%s, %" PRId64 " ms)", faults[kind].name,
+          group_names[blow.place], blow.for_ms);
+    world->tally->of[COUNT_FAULTS]++;
+    world->trouble_until_ms = time_max(world->trouble_until_ms, world->now_ms);
+    promises_expect_nothing(world);
+    faults[kind].strike(&blow);
+}
+
+/* Those under way run their course. */
+void faults_end(struct world *world)
+{
+    TRACE(world, NULL, "no more faults");
+    world->database.failover_ms = TIME_NEVER;
+    const char *const *drains = world->storage->model.drains;
+    while (drains[0])
+        database_operate(world, (struct request){.kind = REQUEST_UNDRAIN, .node = drains[0]});
+}

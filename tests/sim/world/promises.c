@@ -1,0 +1,220 @@
+/* The promises of docs/how-it-works.md. These checks use only what a user of the nodes could see,
+ * and the database's tables to tell whether a promise's conditions are met. */
+#include <string.h>
+
+#include "world/world.h"
+
+static const struct model_session *find_session(const struct host *host)
+{
+    const struct model *model = &host->world->storage->model;
+    for (size_t i = 0; host->elector && i < model->session_count; i++) {
+        if (model->sessions[i].shown.id == elector_session(host->elector))
+            return &model->sessions[i];
+    }
+    return NULL;
+}
+
+static bool is_settled(const struct host *host)
+{
+    const struct model *model = &host->world->storage->model;
+    const struct model_session *session = find_session(host);
+    if (!session || session->ended || host->link.connection == 0 ||
+        !elector_is_ready(host->elector, host_local_ms(host)))
+        return false;
+    for (size_t place = 0; place < host->world->plan.group_count; place++) {
+        struct group_status status = group_status(host->works[place].group, host_local_ms(host));
+        size_t row = model_find_group(model, group_names[place]);
+        if (row == model->group_count || status.in_jeopardy ||
+            session->candidates[row].standing != STANDING_READY ||
+            status.state !=
+                (model->groups[row].main == session->shown.id ? GROUP_LEADING : GROUP_STANDBY) ||
+            status.leader_epoch != (model->groups[row].main != 0 ? model->groups[row].epoch : 0) ||
+            (status.state == GROUP_LEADING && model->groups[row].starved))
+            return false;
+    }
+    return true;
+}
+
+/* No fault has been at work lately, all nodes agree with the tables, and no session is left over.
+ */
+bool promises_is_calm(struct world *world)
+{
+    const struct model *model = &world->storage->model;
+    if (world->now_ms < world->trouble_until_ms + world->plan.lease_ms / 2 ||
+        model->server != model->started || model->quiet_ms > 0 ||
+        model->session_count != world->plan.host_count)
+        return false;
+    FOR_HOSTS(host, world)
+    {
+        if (!is_settled(host))
+            return false;
+    }
+    return true;
+}
+
+void promises_expect_nothing(struct world *world)
+{
+    world->steady_until_ms = TIME_NEVER;
+    for (size_t place = 0; place < GROUPS; place++)
+        world->records[place].takeover_by_ms = TIME_NEVER;
+}
+
+void promises_expect_no_change(struct world *world)
+{
+    world->steady_until_ms = world->now_ms + world->plan.lease_ms * 4 / 3;
+}
+
+static bool has_successor(const struct host *host)
+{
+    FOR_HOSTS(other, host->world)
+    {
+        bool drained = false;
+        for (const char *const *name = host->world->storage->model.drains; *name; name++)
+            drained |= strcmp(*name, other->name) == 0;
+        if (other != host && !drained)
+            return true;
+    }
+    return false;
+}
+
+void promises_expect_takeover(struct host *host)
+{
+    struct world *world = host->world;
+    for (size_t place = 0; place < world->plan.group_count && has_successor(host); place++) {
+        if (host_leads(host, place)) {
+            world->records[place].takeover_since_ms = world->now_ms;
+            world->records[place].takeover_by_ms = world->now_ms + host->lease_ms * 13 / 10;
+        }
+    }
+}
+
+void promises_check_time(struct world *world)
+{
+    if (world->now_ms > world->steady_until_ms) {
+        world->steady_until_ms = TIME_NEVER;
+        world->tally->of[COUNT_BLIPS]++;
+    }
+    for (size_t place = 0; place < world->plan.group_count; place++) {
+        const struct record *record = &world->records[place];
+        if (world->now_ms > record->takeover_by_ms)
+            world_fail(world, "takeover: %s has no leader 1.3 leases after %c was lost",
+                       group_names[place], record->leader->label);
+    }
+}
+
+/* The node was never fed the tuples before this one, or its buffer has dropped them. */
+static int64_t oldest_key(const struct host *host)
+{
+    return host->next_key - (int64_t)stream_stats(feed_stream(host->works[0].group)).held_tuples;
+}
+
+static void on_leading(struct host *host, size_t place, int64_t epoch)
+{
+    struct world *world = host->world;
+    struct tally *tally = world->tally;
+    struct record *record = &world->records[place];
+    if (epoch <= record->epoch)
+        world_fail(world, "rising epochs: %c leads %s in epoch %" PRId64 ", after %" PRId64,
+                   host->label, group_names[place], epoch, record->epoch);
+    if (record->takeover_by_ms != TIME_NEVER) {
+        tally->of[COUNT_TAKEOVERS]++;
+        tally->slowest_takeover_permille =
+            time_max(tally->slowest_takeover_permille,
+                     (world->now_ms - record->takeover_since_ms) * 1000 / record->leader->lease_ms);
+    }
+    if (place == 0 && world->plan.has_sinks)
+        world->excused_key = time_max(world->excused_key, oldest_key(host) - 1);
+    tally->of[COUNT_LEADERSHIPS]++;
+    *record = (struct record){.epoch = epoch, .leader = host, .takeover_by_ms = TIME_NEVER};
+}
+
+void promises_on_state(struct host *host, const struct event *event)
+{
+    size_t place = 0;
+    while (host->works[place].group != event->group)
+        place++;
+    if (event->to == GROUP_LEADING)
+        on_leading(host, place, event->epoch);
+    if (event->to == GROUP_CLOSING && host->world->steady_until_ms != TIME_NEVER)
+        world_fail(host->world, "blips: %c stops leading %s (%s)", host->label, group_names[place],
+                   event->text);
+}
+
+/* Only the node that began the newest epoch may claim to lead, or have work running. */
+void promises_after_step(struct host *host)
+{
+    struct world *world = host->world;
+    for (size_t place = 0; place < world->plan.group_count; place++) {
+        const struct record *record = &world->records[place];
+        FOR_HOSTS(other, world)
+        {
+            const struct work *work = &other->works[place];
+            if (other != record->leader && host_leads(other, place))
+                world_fail(world, "one leader: %c still leads %s after %c began", other->label,
+                           group_names[place], record->leader->label);
+            if (work->epoch != record->epoch && work_is_running(work))
+                world_fail(world, "one leader: the work of %c in %s still runs after %c began",
+                           other->label, group_names[place], record->leader->label);
+        }
+    }
+}
+
+void promises_on_output(struct host *host)
+{
+    const struct host *leader = host->world->records[0].leader;
+    if (leader != host)
+        world_fail(host->world, "one leader: %c writes output out of its turn", host->label);
+}
+
+/* Tuples may be lost if a node leads that gets them more than a period after others.
+ * Back-pressure is the node's own doing, and no excuse. */
+void promises_on_input_lag(struct host *host)
+{
+    struct world *world = host->world;
+    if (!world->plan.has_sinks || !host_leads(host, 0))
+        return;
+    int64_t overdue_ms = world->now_ms - world->plan.stream.period_ms * 95 / 100;
+    int64_t overdue_key = overdue_ms / world->plan.tuple_every_ms;
+    if (!host->held && host->next_key <= overdue_key)
+        world->excused_key = time_max(world->excused_key, overdue_key);
+}
+
+void promises_on_sunk(struct host *host, int64_t key)
+{
+    struct world *world = host->world;
+    int64_t skipped = key - 1 - world->sunk_key;
+    if (skipped < 0)
+        return;
+    if (key - 1 > time_max(world->excused_key, world->sunk_key))
+        world_fail(world, "streams: tuple %" PRId64 " is lost: %c passes over it", key - 1,
+                   host->label);
+    world->tally->of[COUNT_EXCUSED] += (uint64_t)skipped;
+    world->tally->of[COUNT_SUNK]++;
+    world->sunk_key = key;
+}
+
+void promises_on_tailed(struct host *host, int64_t key)
+{
+    struct world *world = host->world;
+    struct tail *tail = &world->tail;
+    if (key != tail->key + 1 && tail->key != 0 && !tail->after_gap)
+        world_fail(world, "streams: %c gives the tail tuple %" PRId64 " after %" PRId64,
+                   host->label, key, tail->key);
+    world->tally->of[COUNT_TAILED]++;
+    tail->key = key;
+    tail->after_gap = false;
+}
+
+/* A node that holds the tail's key must serve it. After a gap the tail goes on with the oldest
+ * tuple held, like `tail --skip-gaps`. */
+void promises_on_refusal(struct host *host, enum cursor_state state)
+{
+    struct world *world = host->world;
+    struct tail *tail = &world->tail;
+    TRACE(world, host, "tells the tail %s", state == CURSOR_GAP ? "of a gap" : "that it is ahead");
+    tail->after_gap = tail->key < oldest_key(host);
+    world->tally->of[COUNT_GAPS] += tail->after_gap;
+    if (!tail->after_gap && tail->fed_key >= tail->key)
+        world_fail(world, "streams: %c will not resume after tuple %" PRId64 ", which it holds",
+                   host->label, tail->key);
+}
