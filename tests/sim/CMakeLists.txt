@@ -10,3 +10,6 @@ target_compile_definitions(pgbaton-sim PRIVATE clock_now_ms=virtual_now_ms)
 target_include_directories(pgbaton-sim PRIVATE ${UV_INCLUDE_DIRS})
 target_link_libraries(pgbaton-sim PRIVATE sim_model baton_election baton_stream)
 add_test(NAME sim COMMAND pgbaton-sim $<IF:$<BOOL:${PGBATON_SANITIZE}>,2000,10000>)
+
+add_executable(pgbaton-mirror mirror/main.c mirror/requests.c)
+target_link_libraries(pgbaton-mirror PRIVATE sim_model)
