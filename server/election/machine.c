@@ -66,7 +66,9 @@ static void begin_term(struct group *group, int64_t now_ms)
 static void begin_close(struct group *group, const struct transition *transition, int64_t now_ms)
 {
     struct elector *elector = group->elector;
-    sighting_measure(group, now_ms);
+    /* Past its deadline the node may have been frozen, with input waiting that it has not read. */
+    if (now_ms < group_stop_at_ms(group))
+        sighting_measure(group, now_ms);
     group->release.reason = transition->reason;
     group->release.lagging = group->kept_up_ms < now_ms;
     if (now_ms - group->term.started_ms >= LIMIT_BACKOFF_MAX_MS)

@@ -67,6 +67,20 @@ static void a_leaders_beat_carries_its_lag(void **state)
     assert_int_equal(progress->laggards[0].offset_ms, 200 - 3000);
 }
 
+static void a_thawed_leader_does_not_claim_to_have_kept_up(void **state)
+{
+    struct rig *rig = *state;
+    struct worker worker = {0};
+    rig_add_worker(rig, &worker, "w");
+    rig_grant(rig, 5);
+    rig_run(rig, 200);
+    int64_t frozen_ms = rig->now_ms;
+    rig->now_ms += LEASE_MS * 7 / 10;
+    rig_run(rig, 0);
+    assert_int_equal(rig_state(rig), GROUP_CLOSING);
+    assert_in_range(kept_up_ms(rig), frozen_ms - 200, frozen_ms);
+}
+
 static void only_a_node_that_stood_by_uses_the_mark(void **state)
 {
     struct rig *rig = stand_by(state);
@@ -108,6 +122,7 @@ int main(void)
         RIG_TEST(a_beat_says_nothing_about_a_grant_that_its_sender_had_not_read),
         RIG_TEST(a_closing_leader_is_not_keeping_up),
         RIG_TEST(a_leaders_beat_carries_its_lag),
+        RIG_TEST(a_thawed_leader_does_not_claim_to_have_kept_up),
         RIG_TEST(only_a_node_that_stood_by_uses_the_mark),
         RIG_TEST(a_starved_leader_yields_after_two_timeouts_unless_it_holds_input),
     };
