@@ -4,7 +4,7 @@
 
 #include "base/check.h"
 
-#define SESSION_IDS 6
+#define SESSION_IDS 5
 /* Times are multiples of this, so that comparisons often meet their exact boundary. */
 #define GRAIN_MS 50
 /* Long enough that a reply has room for only two groups. */
@@ -115,7 +115,7 @@ static void draw_call(struct requests *requests, const struct model *model, stru
 
 struct request requests_next(struct requests *requests, struct model *model)
 {
-    if (chance(requests, 2))
+    if (chance(requests, 1))
         model->started++;
     requests->wall_ms += draw_ms(requests, GRAIN_MS);
     if (chance(requests, 3))
@@ -132,8 +132,10 @@ struct request requests_next(struct requests *requests, struct model *model)
     call->lease_ms = 1000 + 2 * draw_ms(requests, 500);
     call->quiet_ms = PROTOCOL_NONE;
     call->reason = "resigned";
-    if (model->group_count > 0 && chance(requests, 15))
-        request.fenced = model->groups[random_below(&requests->random, model->group_count)].name;
+    if (chance(requests, 4))
+        requests->fenced = random_below(&requests->random, 2 * MODEL_GROUPS);
+    if (requests->fenced < model->group_count)
+        request.fenced = model->groups[requests->fenced].name;
 
     const char *node = nodes[random_below(&requests->random, COUNT_OF(nodes))];
     int64_t percent = draw(requests, 0, 99);

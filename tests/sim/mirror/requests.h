@@ -10,6 +10,7 @@ struct requests {
     int64_t wall_ms;
     int64_t number;
     int64_t server; /* named by the last reply */
+    size_t fenced;  /* the place of a group, if there is one there */
     struct claim claims[MODEL_GROUPS];
 };
 
