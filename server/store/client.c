@@ -47,6 +47,11 @@ void client_close(struct client *client)
     }
 }
 
+void client_trust_schema(struct client *client)
+{
+    client->schema.version = migration_latest();
+}
+
 static bool report_not_installed(const struct client *client, struct error *error)
 {
     return error_set(error, ERROR_NOT_FOUND,

@@ -15,6 +15,9 @@ struct client;
 struct client *client_open(const struct store_config *config, struct error *error);
 void client_close(struct client *client);
 
+/* Spares the first call the round trip that checks the schema, for a caller that has just used it. */
+void client_trust_schema(struct client *client);
+
 /* Calls `function` with `request`, an object that it takes over and to which it adds "path"; NULL
  * stands for an empty one. The caller deletes the reply, which may be a JSON null. Fails with
  * ERROR_NOT_FOUND if the schema is not installed. After ERROR_UNAVAILABLE, close the client. */

@@ -41,6 +41,7 @@ struct slot {
     _Atomic int64_t epoch;
     _Atomic int64_t kill_at_ms;
     _Atomic int stop_signal;
+    _Atomic bool typed; /* the terminal has sent `stop_signal` to the node's process group */
     _Atomic bool stopping;
     _Atomic uint32_t signals; /* one bit for each to pass on */
 

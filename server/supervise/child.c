@@ -32,6 +32,7 @@ struct child {
     int64_t epoch;
     int64_t launched_ms;
     int stop_signal;
+    bool typed;
     int64_t stop_by_ms; /* TIME_NEVER until it is told to stop */
     char detail[LIMIT_DETAIL_BYTES];
 };
@@ -161,6 +162,7 @@ static void stop(void *user)
         finish_unstarted(child);
     } else if (child->state == CHILD_LAUNCHED) {
         slot->stop_signal = child->stop_signal;
+        slot->typed = child->typed;
         slot->stopping = true;
         publish_deadline(child);
         warden_alert(child->warden, &child->job);
@@ -179,9 +181,10 @@ void child_release(struct child *child)
     /* Otherwise `stop` is about to come, and the history gets the true reason. */
 }
 
-void child_set_stop_signal(struct child *child, int signal_number)
+void child_set_stop_signal(struct child *child, int signal_number, bool typed)
 {
     child->stop_signal = signal_number;
+    child->typed = typed;
     if (signal_number == SIGKILL && child->state == CHILD_LAUNCHED &&
         child->stop_by_ms != TIME_NEVER)
         stop(child);

@@ -45,9 +45,9 @@ void child_proceed(struct child *child);
 /* Answers `on_ended`, there or later. */
 void child_release(struct child *child);
 
-/* Chooses what the next stop sends instead of SIGTERM; 0 if the processes have had their signal.
- * SIGKILL also cuts short a stop that is under way. */
-void child_set_stop_signal(struct child *child, int signal_number);
+/* Chooses what the next stop sends instead of SIGTERM. If it was `typed` at the terminal, our own
+ * process group has had it. SIGKILL also cuts short a stop that is under way. */
+void child_set_stop_signal(struct child *child, int signal_number, bool typed);
 
 /* Passes a signal below 32 on to the command alone, if it runs. */
 void child_signal(struct child *child, int signal_number);

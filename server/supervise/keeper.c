@@ -108,8 +108,9 @@ static pid_t own_group(const struct job *job, const struct run *run)
     return job->in_terminal ? 0 : run->command;
 }
 
-static void pass_on_signals(const struct job *job, struct run *run)
+static void pass_on_signals(const struct keeper *keeper, struct run *run)
 {
+    const struct job *job = keeper->job;
     struct slot *slot = job->slot;
     uint32_t signals = atomic_exchange(&slot->signals, 0);
     for (unsigned number = 1; number < 32 && run->command != 0; number++)
@@ -125,7 +126,8 @@ static void pass_on_signals(const struct job *job, struct run *run)
         stop_signal = SIGTERM;
     if (stop_signal != 0 && stop_signal != run->last_signal) {
         run->last_signal = stop_signal;
-        tree_signal(stop_signal, own_group(job, run));
+        bool typed = run->command != 0 && slot->typed;
+        tree_signal(stop_signal, own_group(job, run), typed ? keeper->board->node_group : 0);
     }
 }
 
@@ -147,7 +149,7 @@ static enum end_cause keep(struct keeper *keeper)
             (void)tree_kill(NULL);
             kill_at_ms = TIME_NEVER;
         } else {
-            pass_on_signals(job, &run);
+            pass_on_signals(keeper, &run);
         }
         watch_wait(&keeper->watch, kill_at_ms);
     }

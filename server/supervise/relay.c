@@ -42,31 +42,31 @@ bool relay_open(struct relay *relay, struct error *error)
     return true;
 }
 
-static void resign(const struct relay *relay, int received, int stop_signal)
+static void resign(const struct relay *relay, const struct signalfd_siginfo *info, int stop_signal)
 {
+    /* Ctrl-C has reached the command too, and many programs take a second one as "abort". */
+    bool typed = stop_signal == SIGINT && relay->in_terminal && info->ssi_code == SI_KERNEL;
     bool again = runtime_is_shutting_down(relay->runtime);
     log_info(again ? "still stopping the command" : "shutting down",
-             LOG_TEXT("signal", sigabbrev_np(received)));
+             LOG_TEXT("signal", sigabbrev_np((int)info->ssi_signo)));
     if (!again || stop_signal == SIGKILL)
-        child_set_stop_signal(relay->child, stop_signal);
+        child_set_stop_signal(relay->child, stop_signal, typed);
     runtime_shut_down(relay->runtime);
 }
 
 static void handle(const struct relay *relay, const struct signalfd_siginfo *info)
 {
     int number = (int)info->ssi_signo;
-    /* Ctrl-C has reached the command too, and many programs take a second one as "abort". */
-    bool typed = relay->in_terminal && info->ssi_code == SI_KERNEL;
     if (number == SIGUSR1 || number == SIGUSR2)
         child_signal(relay->child, number);
     else if (number == SIGQUIT)
-        resign(relay, number, SIGKILL);
+        resign(relay, info, SIGKILL);
     else if (number != SIGHUP)
-        resign(relay, number, typed ? 0 : number);
+        resign(relay, info, number);
     else if (relay->on_hangup)
         relay->on_hangup(relay->user);
     else if (!relay->under_nohup)
-        resign(relay, number, SIGTERM);
+        resign(relay, info, SIGTERM);
 }
 
 static void on_readable(uv_poll_t *readable, int status, int events)

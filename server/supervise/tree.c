@@ -82,7 +82,7 @@ bool tree_add_children(struct pids *pids, pid_t parent)
     return listed;
 }
 
-void tree_signal(int signal_number, pid_t group)
+void tree_signal(int signal_number, pid_t group, pid_t served)
 {
     /* The list is complete before the first signal, so what a handler starts to clean up is left
      * alone. A process group is signalled in one step, which no fork can slip past. */
@@ -93,7 +93,10 @@ void tree_signal(int signal_number, pid_t group)
     if (group != 0)
         (void)kill(-group, signal_number);
     for (size_t i = 0; i < all.count; i++) {
-        if (group == 0 || getpgid(all.items[i]) != group)
+        pid_t member_of = getpgid(all.items[i]);
+        if (member_of < 0)
+            continue; /* It has been reaped, so its number is no longer ours. */
+        if (member_of != group && member_of != served)
             (void)kill(all.items[i], signal_number);
         /* A stopped process would not see its signal. */
         (void)kill(all.items[i], SIGCONT);

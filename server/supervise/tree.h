@@ -24,8 +24,9 @@ bool tree_check(struct error *error);
 /* Appends the children of `parent`, zombies included. False if they could not be read. */
 bool tree_add_children(struct pids *pids, pid_t parent);
 
-/* Signals each descendant once. `group`, unless 0, is a process group made only of descendants. */
-void tree_signal(int signal_number, pid_t group);
+/* Signals each descendant once. `group`, unless 0, is a process group made only of descendants.
+ * `served`, unless 0, is one that has had the signal already. */
+void tree_signal(int signal_number, pid_t group, pid_t served);
 
 /* Kills every descendant, but for the children in `spared` (or NULL) and theirs. True if there was
  * none. Otherwise a SIGCHLD follows: reap, and call again, since some may have forked meanwhile. */

@@ -15,7 +15,9 @@
 #include "supervise/keeper.h"
 #include "supervise/watch.h"
 
-#define ATTEMPTS_PER_LEASE 10
+/* A full server has room again as soon as it has seen the node's own connection close. */
+#define FIRST_PAUSE_MS 5
+#define LONGEST_PAUSE_MS 250
 
 static void detach(struct board *board)
 {
@@ -118,6 +120,7 @@ static bool end_session(const struct board *board, struct error *error)
     struct client *client = client_open(&board->store, error);
     if (!client)
         return false;
+    client_trust_schema(client);
     char session[24];
     (void)snprintf(session, sizeof session, "%" PRId64, (int64_t)board->shared->session);
     cJSON *request = check_alloc(cJSON_CreateObject());
@@ -149,11 +152,13 @@ static bool settle_estate(struct board *board, struct watch *watch, struct error
     let_go_of_pipes();
     wait_until(watch, board->shared->promised_ms);
     die_after(board->lease_ms);
+    int64_t pause_ms = FIRST_PAUSE_MS;
     while (board->shared->session != 0 && !end_session(board, error)) {
-        int64_t retry_at_ms = clock_now_ms() + board->lease_ms / ATTEMPTS_PER_LEASE;
+        int64_t retry_at_ms = clock_now_ms() + pause_ms;
         if (retry_at_ms >= give_up_ms)
             return false;
         wait_until(watch, retry_at_ms);
+        pause_ms = time_min(2 * pause_ms, LONGEST_PAUSE_MS);
     }
     return true;
 }

@@ -17,6 +17,7 @@ class Client:
         self.node, self.instance, self.path = node, instance, path
         self.epoch = None
         self.deadline = 0
+        self.slow_deadline = 0  # on a clock that loses 5%
 
     def call(self, running):
         body = {"instance": self.instance, "running": running, "epoch": self.epoch}
@@ -26,6 +27,7 @@ class Client:
         answer = response.json
         if answer["valid_ms"] > 0:
             self.deadline = max(self.deadline, sent + answer["valid_ms"] / 1000)
+            self.slow_deadline = max(self.slow_deadline, sent + answer["valid_ms"] / 950)
         if answer["run"]:
             self.epoch = answer["epoch"]
         return answer
@@ -127,11 +129,11 @@ def test_a_close_gets_no_time_past_stop_timeout(cluster, pair):
 
 @pytest.mark.parametrize("fault", ["kill", "freeze", "silence"])
 def test_the_time_promised_passes_before_the_successor_starts(cluster, pair, fault):
-    a, client, log = pair(lease="3s")
+    a, client, log = pair(lease="5s")
     assert client.call(True)["run"]
     if fault != "silence":
         getattr(a, fault)()
-    assert log.wait_epoch().time > client.deadline
+    assert log.wait_epoch().time > client.slow_deadline
     reasons = {"kill": "crashed", "freeze": "lease_expired", "silence": "service_failed"}
     assert last_end(cluster)["reason"] == reasons[fault]
 

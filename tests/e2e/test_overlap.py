@@ -7,14 +7,15 @@ import os
 import signal
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from harness import EpochLog, Node, Proxy, holds_for, wait_for
 from harness.process import is_alive, parent_of
-from singletons import last_end, leading_epoch, wait_candidates
+from singletons import last_end, leading_epoch, sh, wait_candidates
 
-# A takeover within a test's patience cannot have waited for this lease.
-ENDLESS_LEASE = "10m"
+# A takeover within a test's patience cannot have waited for even a fiftieth of this lease.
+ENDLESS_LEASE = "1h"
 PTRACE_ATTACH, PTRACE_DETACH = 16, 17
 
 
@@ -105,6 +106,26 @@ def test_after_kill_9_the_successor_does_not_wait_for_the_lease(cluster, pair):
     wait_for(lambda: not both.a.tree(), "the warden and the keeper to go")
 
 
+def test_switch_has_a_warden_too(cluster):
+    a = cluster.switch("a", "g", lease=ENDLESS_LEASE)
+    wait_for(a.children, "the warden")
+    a.write("{}\n")
+    a.wait_lines(1)
+    b = cluster.serve("b", "g")
+    a.kill()
+    b.wait_leading("g")
+
+
+def test_a_warden_that_is_turned_away_soon_tries_again(pair):
+    both = pair(ENDLESS_LEASE)
+    both.link.refuse()
+    both.a.kill()
+    wait_for(lambda: not any(map(is_alive, both.workers)), "the workers to die")
+    holds_for(lambda: both.log.epochs() == [both.epoch], 0.5, "b standing by")
+    both.link.heal()
+    both.check_takeover()
+
+
 def test_kill_9_of_the_nodes_process_group_spares_the_warden(pair):
     both = pair(ENDLESS_LEASE)
     os.killpg(both.a.pid, signal.SIGKILL)
@@ -131,6 +152,13 @@ def test_a_cut_link_gives_sigterm_first_and_sigkill_in_time(pair):
 def test_a_close_of_several_leases_keeps_the_guard(pair):
     both = pair(close_seconds=5, escape=False)
     assert both.a.stop() == 0
+    both.check_takeover()
+    assert "closed" in [entry.event for entry in both.log.entries() if entry.node == "a"]
+
+
+def test_the_successor_waits_for_the_close_and_for_nothing_else(pair):
+    both = pair(ENDLESS_LEASE, close_seconds=1, escape=False, stop_timeout="10m")
+    both.a.term()
     both.check_takeover()
     assert "closed" in [entry.event for entry in both.log.entries() if entry.node == "a"]
 
@@ -183,6 +211,36 @@ def test_any_one_of_node_warden_and_keeper_is_enough(pair, frozen, killed):
     both.send(signal.SIGSTOP, *frozen.split())
     both.send(signal.SIGKILL, *killed.split())
     both.check_takeover()
+
+
+def test_a_stopped_keeper_is_woken_and_the_command_runs_on(pair):
+    both = pair(ENDLESS_LEASE)
+    both.send(signal.SIGSTOP, "keeper")
+    status = Path(f"/proc/{both.keeper}/status")
+    wait_for(lambda: "State:\tS" in status.read_text(), "the keeper to wait again")
+    assert all(map(is_alive, both.workers))
+
+
+@pytest.mark.parametrize("frozen", [False, True], ids=["withdrawn", "overdue"])
+def test_a_keeper_that_wakes_late_does_not_start_the_command(cluster, frozen):
+    """Any attempt to start a missing program shows, however soon it would have been killed."""
+    a = cluster.serve("a", "g", priority=1)
+    a.wait_leading("g")
+    b = cluster.run("b", "g", ["no-such-program"], priority=1, listen=True)
+    keeper = wait_for(lambda: [pid for pid in b.tree() if b.pid not in (pid, parent_of(pid))])[0]
+    c = cluster.run("c", "g", sh("echo up; exec sleep 1000"))
+    wait_candidates(cluster, 3)
+    with held_by_debugger(keeper):
+        a.term()
+        b.wait_leading("g")
+        if frozen:
+            b.freeze()
+        c.wait_lines(1)
+    status = Path(f"/proc/{keeper}/status")
+    wait_for(lambda: "State:\tS" in status.read_text(), "the keeper to wait again")
+    b.thaw()
+    b.wait_log("killed at its deadline" if frozen else "could not be started")
+    holds_for(lambda: b.running and "cannot run" not in b.log, 0.3, "b standing by")
 
 
 @pytest.mark.parametrize("held", ["keeper", "warden keeper"])

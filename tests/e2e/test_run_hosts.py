@@ -73,9 +73,11 @@ def test_the_command_can_read_the_terminal(terminal):
     terminal.expect("got one two")
 
 
-def test_ctrl_c_reaches_the_command_once_and_its_status_comes_back(cluster, terminal):
+@pytest.mark.parametrize("prelude", ["", "import os; os.setpgrp()"], ids=["in job", "own group"])
+def test_ctrl_c_reaches_the_command_once_and_its_status_comes_back(cluster, terminal, prelude):
+    """Some commands, such as timeout(1), leave the process group that the terminal signals."""
     script = cluster.folder / "count.py"
-    script.write_text(COUNT_INTERRUPTS)
+    script.write_text(prelude + COUNT_INTERRUPTS)
     terminal.run([sys.executable, str(script)])
     terminal.expect("waiting 42")
     terminal.type("\x03")
