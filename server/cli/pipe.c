@@ -26,6 +26,17 @@ size_t pipe_whole_lines(int fd, const char *lines, size_t size)
 
     /* Waiting is of no use for a line that can never fit, or once the reader has gone. */
     size_t line_size = (size_t)((const char *)memchr(lines, '\n', size) - lines) + 1;
+    return line_size > (size_t)capacity || pipe_has_lost_reader(fd) ? line_size : 0;
+}
+
+size_t pipe_unread_bytes(int fd)
+{
+    int queued = 0;
+    return fcntl(fd, F_GETPIPE_SZ) >= 0 && ioctl(fd, FIONREAD, &queued) == 0 ? (size_t)queued : 0;
+}
+
+bool pipe_has_lost_reader(int fd)
+{
     struct pollfd failure = {.fd = fd};
-    return line_size > (size_t)capacity || poll(&failure, 1, 0) > 0 ? line_size : 0;
+    return poll(&failure, 1, 0) > 0;
 }

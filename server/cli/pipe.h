@@ -2,6 +2,7 @@
  * is killed meanwhile. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* How long to wait before asking pipe_whole_lines() again. */
@@ -10,3 +11,8 @@
 /* How many bytes of these whole lines to write to `fd` next: all, unless it is a pipe. 0 if the
  * first line has to wait until the reader has made room for all of it. */
 size_t pipe_whole_lines(int fd, const char *lines, size_t size);
+
+/* What has been written to `fd` and not been read; 0 unless it is a pipe. */
+size_t pipe_unread_bytes(int fd);
+
+bool pipe_has_lost_reader(int fd);

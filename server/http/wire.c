@@ -1,16 +1,18 @@
 #include "http/wire.h"
 
 #include <errno.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "base/check.h"
 
-/* What waits in the kernel is hidden from the measure of a consumer's lag, and a full queue must
- * drain by a third before the socket counts as writable again. */
+/* A full queue must drain by a third before the socket counts as writable again, so behind a long
+ * one a slow consumer would seem to take nothing. */
 #define KERNEL_UNSENT_BYTES (256 * 1024)
 
 #define PROBE_AFTER_S 30
@@ -78,6 +80,12 @@ void wire_flush(struct wire *wire)
     wire_clear(wire);
     wire_send(wire, &rest, 1);
     free(rest.iov_base);
+}
+
+size_t wire_queued_bytes(const struct wire *wire)
+{
+    int queued = 0;
+    return ioctl(wire->fd, SIOCOUTQNSD, &queued) == 0 ? (size_t)queued : 0;
 }
 
 void wire_clear(struct wire *wire)

@@ -24,6 +24,9 @@ void wire_send(struct wire *wire, struct iovec *parts, size_t count);
 
 void wire_flush(struct wire *wire);
 
+/* What the kernel has taken and not sent yet. */
+size_t wire_queued_bytes(const struct wire *wire);
+
 /* Drops what is unsent. */
 void wire_clear(struct wire *wire);
 

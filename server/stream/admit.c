@@ -20,6 +20,19 @@ static bool name_last_key(const struct stream *stream, struct error *error)
                                               error->text, key_to_json(&last, json));
 }
 
+/* For the ways in which a whole file goes wrong, and that are hard to see in it. */
+static const char *hint_for(const struct tuple *tuple, const char *at)
+{
+    size_t offset = (size_t)(at - tuple->line);
+    if (offset == 0 && *at == '[')
+        return "; give one object per line, not an array";
+    if (offset == 0 && tuple->size >= BOM_SIZE && memcmp(at, BOM, BOM_SIZE) == 0)
+        return "; a byte order mark may stand only at the start of the input";
+    if (offset > 0 && offset < tuple->size && at[-1] == '\r')
+        return "; end lines with LF or CRLF, not with CR alone";
+    return "";
+}
+
 static bool read_key(const struct stream *stream, const struct tuple *tuple, const char *limit,
                      struct tuple_key *key, struct error *error)
 {
@@ -28,8 +41,8 @@ static bool read_key(const struct stream *stream, const struct tuple *tuple, con
         return true;
     struct scan_result scan;
     if (!scan_line(stream->pool->classify, tuple->line, limit, &stream->path, &scan))
-        return error_set(error, ERROR_INVALID, "not a JSON object: %s, at byte %td", scan.problem,
-                         scan.problem_at - tuple->line + 1);
+        return error_set(error, ERROR_INVALID, "not a JSON object: %s, at byte %td%s", scan.problem,
+                         scan.problem_at - tuple->line + 1, hint_for(tuple, scan.problem_at));
     if (stream->path.count == 0)
         return true;
     if (!scan.key) {

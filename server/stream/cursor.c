@@ -93,6 +93,7 @@ struct cursor *cursor_open(struct stream *stream, const struct cursor_request *r
 {
     struct cursor draft = {
         .stream = stream,
+        .queue = request->queue,
         .user = request->user,
         .port = request->port,
         .state = request->after ? CURSOR_SEEKING : CURSOR_IDLE,

@@ -29,6 +29,15 @@ enum cursor_from {
     CURSOR_FROM_OLDEST,
 };
 
+/* What has left the process and still waits in this machine's kernel, in a pipe or a socket. */
+struct cursor_queue {
+    size_t bytes;
+    bool abandoned; /* its reader has gone */
+};
+
+/* Asked once a beat, and when the cursor or the leadership ends. */
+typedef struct cursor_queue cursor_queue_function(void *user);
+
 struct cursor_request {
     enum cursor_port port;
     enum cursor_from from;
@@ -37,6 +46,7 @@ struct cursor_request {
     bool lossy;  /* an onlooker: it holds nobody up, is owed nothing, and skips what it misses */
     bool resets; /* cutting it off also loses what has left the process and is still on its way */
     stream_wake *wake; /* after IDLE or SEEKING when there is news, and whenever the cursor ends */
+    cursor_queue_function *queue; /* or NULL */
     void *user;
 };
 

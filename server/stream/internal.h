@@ -13,6 +13,8 @@
 
 #define NO_PLACE UINT64_MAX
 #define POOL_CLASSES 65
+#define BOM "\xef\xbb\xbf"
+#define BOM_SIZE (sizeof BOM - 1)
 
 struct pool {
     size_t limit_bytes;
@@ -42,6 +44,7 @@ struct cursor {
     struct stream *stream; /* NULL once the cursor is in a final state */
     LIST_ENTRY(cursor) link;
     stream_wake *wake;
+    cursor_queue_function *queue;
     void *user;
     enum cursor_port port;
     enum cursor_state state; /* IDLE while it is in service, whether or not there is data */

@@ -30,6 +30,18 @@ static uint64_t slowest_place(const struct stream *stream, bool outlived)
     return place;
 }
 
+static struct cursor_queue queue_of(const struct cursor *cursor)
+{
+    return cursor->queue ? cursor->queue(cursor->user) : (struct cursor_queue){0};
+}
+
+/* How far a consumer has got if what the kernel holds for it is lost, as it is with the machine. */
+static uint64_t received_place(const struct cursor *cursor)
+{
+    uint64_t place = tuples_back(&cursor->stream->tuples, cursor->given, queue_of(cursor).bytes);
+    return place_max(place, cursor->floor);
+}
+
 static uint64_t gone_place(const struct output *output, int64_t now_ms)
 {
     return now_ms < output->gone_until_ms ? output->gone_place : NO_PLACE;
@@ -114,7 +126,7 @@ void output_cursor_left(struct cursor *cursor, int64_t now_ms)
     }
     if (!output->leading || cursor->outlived || cursor->awaits_start)
         return;
-    output->put_out = place_max(cursor->given, cursor->floor);
+    output->put_out = received_place(cursor);
     output->trusted = true;
     uint64_t owed = place_max(output->put_out, stream->tuples.first);
     if (owed < stream->tuples.end && owed <= gone_place(output, now_ms)) {
@@ -247,7 +259,9 @@ static bool may_lose_what_was_given(const struct stream *stream)
 {
     const struct cursor *cursor = NULL;
     LIST_FOREACH (cursor, &stream->cursors, link) {
-        if (cursor->resets && is_writing(cursor))
+        struct cursor_queue queue =
+            is_consumer(cursor) ? queue_of(cursor) : (struct cursor_queue){0};
+        if ((cursor->resets && is_writing(cursor)) || (queue.abandoned && queue.bytes > 0))
             return true;
     }
     return false;
@@ -267,12 +281,23 @@ bool stream_mark(const struct stream *stream, char mark[static LIMIT_MARK_BYTES 
     return true;
 }
 
-/* While leading: when the oldest tuple arrived that the output still owes, else now. */
-static int64_t oldest_owed_ms(const struct stream *stream, int64_t now_ms)
+static uint64_t slowest_received_place(const struct stream *stream)
+{
+    uint64_t place = NO_PLACE;
+    const struct cursor *cursor = NULL;
+    LIST_FOREACH (cursor, &stream->cursors, link) {
+        if (is_consumer(cursor) && !cursor->outlived)
+            place = place_min(place, received_place(cursor));
+    }
+    return place;
+}
+
+/* While leading, with the slowest consumer at `place`: when the oldest tuple arrived that the
+ * output still owes, else now. */
+static int64_t oldest_owed_ms(const struct stream *stream, uint64_t place, int64_t now_ms)
 {
     const struct output *output = &stream->output;
     const struct tuples *tuples = &stream->tuples;
-    uint64_t place = slowest_place(stream, false);
     bool replay_waits = !output->consumed && output->start < output->replay_end &&
                         now_ms - output->started_ms <= stream->options.period_ms;
     if (replay_waits)
@@ -291,7 +316,8 @@ void output_note_backlog(struct stream *stream, bool waited, int64_t now_ms)
     if (!output->leading)
         return;
     /* Tuples that were held up before may still be waiting in the log. */
-    bool goes_on = waited || oldest_owed_ms(stream, now_ms) < output->backlog_until_ms;
+    bool goes_on = waited || oldest_owed_ms(stream, slowest_place(stream, false), now_ms) <
+                                 output->backlog_until_ms;
     if (!goes_on || output->backlog_until_ms == TIME_LONG_AGO)
         output->backlog_since_ms = now_ms;
     output->backlog_until_ms = now_ms + stream->options.period_ms;
@@ -304,7 +330,7 @@ int64_t stream_behind_ms(const struct stream *stream, int64_t now_ms)
     const struct output *output = &stream->output;
     if (!output->leading)
         return 0;
-    int64_t owed_ms = oldest_owed_ms(stream, now_ms);
+    int64_t owed_ms = oldest_owed_ms(stream, slowest_received_place(stream), now_ms);
     bool held_up = output->backlog_until_ms != TIME_LONG_AGO &&
                    (owed_ms < output->backlog_until_ms || stream_holds_input(stream));
     return now_ms - (held_up ? time_min(owed_ms, output->backlog_since_ms) : owed_ms);

@@ -5,8 +5,6 @@
 #include "base/check.h"
 #include "stream/internal.h"
 
-#define BOM "\xef\xbb\xbf"
-#define BOM_SIZE (sizeof BOM - 1)
 #define FRAME_BYTES (BOM_SIZE + 2) /* what may surround a tuple: a BOM and CRLF */
 #define KEPT_PARTIAL_BYTES 4096
 

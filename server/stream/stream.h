@@ -89,8 +89,8 @@ bool stream_is_settled(const struct stream *stream);
 /* After stepping down: writes the mark for the successor, if there is one to leave. */
 bool stream_mark(const struct stream *stream, char mark[static LIMIT_MARK_BYTES + 1]);
 
-/* The age of the oldest tuple that the output still owes, else 0. A tuple that back-pressure may
- * have held up is as old as the back-pressure. */
+/* The age of the oldest tuple that the output still owes or that waits in the kernel, else 0. A
+ * tuple that back-pressure may have held up is as old as the back-pressure. */
 int64_t stream_behind_ms(const struct stream *stream, int64_t now_ms);
 
 /* Whether a producer waits for room. */

@@ -222,6 +222,22 @@ uint64_t tuples_run_end(const struct tuples *tuples, uint64_t number, size_t max
     return low;
 }
 
+uint64_t tuples_back(const struct tuples *tuples, uint64_t number, size_t bytes)
+{
+    while (bytes > 0 && number > tuples->first) {
+        const struct block *block = block_of(tuples, number - 1);
+        size_t before = start_of(block, number);
+        if (bytes < before) {
+            while (start_of(block, number) > before - bytes)
+                number--;
+            break;
+        }
+        bytes -= before;
+        number = block->first;
+    }
+    return number;
+}
+
 uint64_t tuples_skip_role(const struct tuples *tuples, uint64_t number, uint64_t end, bool led)
 {
     while (number < end) {

@@ -66,6 +66,9 @@ void tuples_key(const struct tuples *tuples, uint64_t number, struct key *key);
  * newlines included; but at least `number` + 1. */
 uint64_t tuples_run_end(const struct tuples *tuples, uint64_t number, size_t max_bytes);
 
+/* The tuple in which the `bytes` that precede tuple `number` begin, or else the first held. */
+uint64_t tuples_back(const struct tuples *tuples, uint64_t number, size_t bytes);
+
 /* The first tuple from `number` up to `end` whose `led` differs from the one given, or `end`. */
 uint64_t tuples_skip_role(const struct tuples *tuples, uint64_t number, uint64_t end, bool led);
 

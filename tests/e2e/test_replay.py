@@ -76,6 +76,21 @@ def test_the_window_follows_a_leader_whose_consumer_lags(cluster):
     assert sorted({*keys(lagging.lines), *wait_key(out, 400)}) == list(range(1, 401))
 
 
+def test_the_window_covers_what_waits_in_the_leaders_socket(cluster):
+    a, b = leader_and_standby(cluster, period="300ms", feed_timeout="off")
+    out = b.stream(f"{PORTS}/out")
+    with socket.socket() as lagging:
+        lagging.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2048)
+        lagging.connect(("127.0.0.1", a.port))
+        lagging.sendall(f"GET {TUPLES} HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n".encode())
+        for node in (a, b):
+            node.feed("g", numbered(1, 12, padding=1000))
+        holds_for(lambda: a.leads("g"), 2, "many periods of lag")
+        a.kill()
+    b.feed("g", numbered(13, 13))
+    assert wait_key(out, 13) == list(range(1, 14))
+
+
 def test_a_buffer_too_small_for_the_window_says_so(cluster):
     a, b = leader_and_standby(cluster, key="seq", buffer="16KiB")
     b.feed("g", numbered(1, 1000, padding=100))

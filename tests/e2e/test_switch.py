@@ -40,7 +40,7 @@ def test_a_file_larger_than_the_buffer_is_copied_whole(cluster):
 def test_a_bad_line_ends_it_after_the_lines_before(cluster):
     a = from_file(cluster, as_input([*numbered(1, 2), b"oops", *numbered(3, 3)]))
     assert a.wait() == 1
-    assert keys(a.lines) == [1, 2] and a.log.count("line 3: not a JSON object") == 1
+    assert keys(a.lines) == [1, 2] and "line 3: not a JSON object" in a.log.splitlines()[-1]
 
 
 def test_after_a_crash_the_standby_replays_the_window(cluster):
@@ -118,6 +118,22 @@ def test_what_a_sink_left_unread_when_it_died_is_replayed(cluster):
     a.popen.stdout.close()
     a.write(as_input(numbered(6, 6)))
     assert a.wait() == 1
+    assert wait_key(b, 6) == list(range(1, 7))
+
+
+@pytest.mark.parametrize("ending", ["kill", "stop"])
+def test_what_waited_in_the_pipe_for_many_periods_is_replayed_if_the_sink_dies_too(cluster, ending):
+    options = {"listen": True, "key": "seq", "period": "300ms", "feed_timeout": "off"}
+    a = cluster.switch("a", "g", stdout=subprocess.PIPE, **options)
+    a.wait_ready()
+    a.wait_leading("g")
+    b = cluster.switch("b", "g", **options)
+    b.wait_ready()
+    a.write(as_input(numbered(1, 5))), b.write(as_input(numbered(1, 5)))
+    holds_for(lambda: a.leads("g"), 2, "a sink that lags")
+    a.popen.stdout.close()
+    getattr(a, ending)()
+    b.write(as_input(numbered(6, 6)))
     assert wait_key(b, 6) == list(range(1, 7))
 
 

@@ -40,7 +40,7 @@ struct filter {
     struct producer *producer; /* NULL once the input has been dealt with */
     bool wants_input;
     bool at_end;
-    bool bad_input;
+    struct error bad_input; /* ERROR_NONE if it was good */
     size_t read_size;
     size_t read_done;
 
@@ -73,9 +73,11 @@ static void wake(void *user)
 
 static void end_input(struct filter *filter, const struct error *error)
 {
-    if (error)
+    if (error) {
+        /* Now as well as on exit, which may be long in coming. */
         log_error("input ends here", LOG_TEXT("reason", error->text));
-    filter->bad_input = error != NULL;
+        error_set(&filter->bad_input, ERROR_REFUSED, "%s", error->text);
+    }
     producer_close(filter->producer);
     filter->producer = NULL;
 }
@@ -216,8 +218,8 @@ static void finish_if_done(struct filter *filter)
 {
     if (filter->producer || runtime_is_shutting_down(filter->runtime) || !owes_nothing(filter))
         return;
-    if (filter->bad_input)
-        runtime_fail(filter->runtime, &(struct error){.kind = ERROR_REFUSED}); /* it is logged */
+    if (filter->bad_input.kind != ERROR_NONE)
+        runtime_fail(filter->runtime, &filter->bad_input);
     else
         runtime_shut_down(filter->runtime);
 }
@@ -258,12 +260,21 @@ static void on_event(void *user, const struct event *event)
     wake(filter);
 }
 
+static struct cursor_queue queue_of_out(void *user)
+{
+    const struct filter *filter = user;
+    int fd = filter->out.outlet.channel.fd;
+    return (struct cursor_queue){pipe_unread_bytes(fd), pipe_has_lost_reader(fd)};
+}
+
 static bool open_port(struct filter *filter, struct port *port, enum cursor_port which,
                       struct filter_file file, struct error *error)
 {
     if (file.fd < 0)
         return true;
     struct cursor_request request = {.port = which, .wake = wake, .user = filter};
+    if (which == CURSOR_OUT)
+        request.queue = queue_of_out;
     port->cursor = cursor_open(feed_stream(filter->group), &request, clock_now_ms(), error);
     return port->cursor && outlet_open(&port->outlet, runtime_loop(filter->runtime), file.fd,
                                        file.name, work, filter, error);

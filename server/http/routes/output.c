@@ -228,10 +228,22 @@ static bool read_start(const struct request *request, struct cursor_request *sta
     return true;
 }
 
+/* A consumer that goes is noticed at once, so its queue is never left abandoned. */
+static struct cursor_queue queue_of(void *user)
+{
+    const struct request *request = user;
+    return (struct cursor_queue){.bytes = wire_queued_bytes(&request->connection->wire)};
+}
+
 static void open_output(struct request *request, enum cursor_port port)
 {
     struct cursor_request start = {
-        .port = port, .resets = request->is_http_1_0, .wake = hold_schedule, .user = request};
+        .port = port,
+        .resets = request->is_http_1_0,
+        .wake = hold_schedule,
+        .queue = queue_of,
+        .user = request,
+    };
     struct output output = {.port = port};
     struct error error;
     if (!read_start(request, &start, &error) || !channel_init(&output.channel, request, &error)) {

@@ -268,6 +268,59 @@ static void what_a_consumer_left_behind_counts_as_lag_for_a_period(void **state)
     assert_int_equal(stream_behind_ms(rig.stream, rig.now_ms), 0);
 }
 
+static struct cursor_queue queue;
+
+static struct cursor_queue ask_queue(void *user)
+{
+    (void)user;
+    return queue;
+}
+
+static void ignore_wake(void *user)
+{
+    (void)user;
+}
+
+static void lead_into_a_queue(void)
+{
+    close_out();
+    struct cursor_request request = {.port = CURSOR_OUT, .wake = ignore_wake, .queue = ask_queue};
+    queue = (struct cursor_queue){0};
+    out = cursor_open(rig.stream, &request, rig.now_ms, NULL);
+    stream_lead(rig.stream, NULL, rig.now_ms);
+    rig_expect(&rig, out, 15, 30);
+}
+
+static void what_waits_in_the_kernel_counts_as_lag(void **state)
+{
+    (void)state;
+    lead_into_a_queue();
+    rig_pass(&rig, 7);
+    assert_int_equal(stream_behind_ms(rig.stream, rig.now_ms), 0);
+    for (queue.bytes = 1; queue.bytes < 400; queue.bytes++) {
+        size_t earlier = (queue.bytes - 1) / 9; /* tuples of 9 bytes, 100 ms apart */
+        assert_int_equal(stream_behind_ms(rig.stream, rig.now_ms),
+                         7 + 100 * (earlier < 15 ? earlier : 15));
+    }
+    queue.bytes = 3 * 9;
+    close_out();
+    assert_int_equal(stream_behind_ms(rig.stream, rig.now_ms), 207);
+}
+
+static void a_queue_that_nobody_will_read_leaves_no_mark(void **state)
+{
+    (void)state;
+    char mark[LIMIT_MARK_BYTES + 1];
+    lead_into_a_queue();
+    stream_step_down(rig.stream, rig.now_ms);
+    queue = (struct cursor_queue){.bytes = 1};
+    assert_true(stream_mark(rig.stream, mark));
+    queue = (struct cursor_queue){.abandoned = true};
+    assert_true(stream_mark(rig.stream, mark));
+    queue.bytes = 1;
+    assert_false(stream_mark(rig.stream, mark));
+}
+
 static void a_key_ahead_of_the_feed_is_awaited_for_a_period(void **state)
 {
     (void)state;
@@ -333,6 +386,9 @@ int main(void)
                                         tear_down),
         cmocka_unit_test_setup_teardown(what_a_consumer_left_behind_counts_as_lag_for_a_period,
                                         set_up, tear_down),
+        cmocka_unit_test_setup_teardown(what_waits_in_the_kernel_counts_as_lag, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_queue_that_nobody_will_read_leaves_no_mark, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(a_key_ahead_of_the_feed_is_awaited_for_a_period, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_key_before_the_feed_will_do_only_right_before_it, set_up,

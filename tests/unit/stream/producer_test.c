@@ -54,6 +54,20 @@ static void text_is_any_line(void **state)
     rig_close(&rig);
 }
 
+static void a_file_in_another_layout_is_told_what_to_change(void **state)
+{
+    (void)state;
+    assert_refused(rig_options(), "[{\"k\":6}]\n", ERROR_INVALID,
+                   "line 4: not a JSON object: expected '{', at byte 1; "
+                   "give one object per line, not an array");
+    assert_refused(rig_options(), "\xef\xbb\xbf{\"k\":6}\n", ERROR_INVALID,
+                   "line 4: not a JSON object: expected '{', at byte 1; "
+                   "a byte order mark may stand only at the start of the input");
+    assert_refused(rig_options(), "{\"k\":6}\r{\"k\":7}\r\n", ERROR_INVALID,
+                   "line 4: not a JSON object: text after the object, at byte 9; "
+                   "end lines with LF or CRLF, not with CR alone");
+}
+
 static void a_bad_line_is_named_and_those_before_it_stand(void **state)
 {
     (void)state;
@@ -140,6 +154,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(framing_makes_no_difference_wherever_the_input_is_cut),
         cmocka_unit_test(text_is_any_line),
+        cmocka_unit_test(a_file_in_another_layout_is_told_what_to_change),
         cmocka_unit_test(a_bad_line_is_named_and_those_before_it_stand),
         cmocka_unit_test(skip_counts_bad_lines_and_goes_on),
         cmocka_unit_test(string_keys_are_the_same_whatever_their_escapes),
