@@ -15,7 +15,7 @@ struct client;
 struct client *client_open(const struct store_config *config, struct error *error);
 void client_close(struct client *client);
 
-/* Spares the first call the round trip that checks the schema, for a caller that has just used it. */
+/* Saves the round trip that checks the schema, for a caller that knows it to be installed. */
 void client_trust_schema(struct client *client);
 
 /* Calls `function` with `request`, an object that it takes over and to which it adds "path"; NULL
