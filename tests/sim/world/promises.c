@@ -29,13 +29,14 @@ static bool is_settled(const struct host *host)
             status.state !=
                 (model->groups[row].main == session->shown.id ? GROUP_LEADING : GROUP_STANDBY) ||
             status.leader_epoch != (model->groups[row].main != 0 ? model->groups[row].epoch : 0) ||
-            (status.state == GROUP_LEADING && model->groups[row].starved))
+            session->candidates[row].idle_since_ms != MODEL_NULL)
             return false;
     }
     return true;
 }
 
-/* No fault has been at work lately, all nodes agree with the tables, and no session is left over.
+/* No fault has been at work lately, all nodes are fed and agree with the tables, and no session is
+ * left over.
  */
 bool promises_is_calm(struct world *world)
 {
@@ -123,7 +124,7 @@ static void on_leading(struct host *host, size_t place, int64_t epoch)
                      (world->now_ms - record->takeover_since_ms) * 1000 / record->leader->lease_ms);
     }
     if (place == 0 && world->plan.has_sinks)
-        world->excused_key = time_max(world->excused_key, oldest_key(host) - 1);
+        world->lacked_key = time_max(world->lacked_key, oldest_key(host) - 1);
     tally->of[COUNT_LEADERSHIPS]++;
     *record = (struct record){.epoch = epoch, .leader = host, .takeover_by_ms = TIME_NEVER};
 }
@@ -166,17 +167,28 @@ void promises_on_output(struct host *host)
         world_fail(host->world, "one leader: %c writes output out of its turn", host->label);
 }
 
-/* Tuples may be lost if a node leads that gets them more than a period after others.
- * Back-pressure is the node's own doing, and no excuse. */
+/* Back-pressure is the node's own doing, and no excuse. */
 void promises_on_input_lag(struct host *host)
 {
-    struct world *world = host->world;
-    if (!world->plan.has_sinks || !host_leads(host, 0))
-        return;
+    const struct world *world = host->world;
     int64_t overdue_ms = world->now_ms - world->plan.stream.period_ms * 95 / 100;
     int64_t overdue_key = overdue_ms / world->plan.tuple_every_ms;
     if (!host->held && host->next_key <= overdue_key)
-        world->excused_key = time_max(world->excused_key, overdue_key);
+        host->late_key = overdue_key;
+    if (host_leads(host, 0))
+        host->led_late_key = host->late_key;
+}
+
+/* The promise does not cover a tuple that a leader lacked when it was elected, or one that reached
+ * another leader more than a period late. */
+static bool may_skip(const struct host *host, int64_t key)
+{
+    FOR_HOSTS(other, host->world)
+    {
+        if (other != host && key <= other->led_late_key)
+            return true;
+    }
+    return key <= host->world->lacked_key;
 }
 
 void promises_on_sunk(struct host *host, int64_t key)
@@ -185,7 +197,7 @@ void promises_on_sunk(struct host *host, int64_t key)
     int64_t skipped = key - 1 - world->sunk_key;
     if (skipped < 0)
         return;
-    if (key - 1 > time_max(world->excused_key, world->sunk_key))
+    if (skipped > 0 && !may_skip(host, key - 1))
         world_fail(world, "streams: tuple %" PRId64 " is lost: %c passes over it", key - 1,
                    host->label);
     world->tally->of[COUNT_EXCUSED] += (uint64_t)skipped;

@@ -148,6 +148,8 @@ struct host {
     bool held; /* by back-pressure */
     bool producer_woken;
     int64_t next_key;
+    int64_t late_key;     /* the highest that reached it a period after it was made, */
+    int64_t led_late_key; /* and the same when it last led */
     struct consumer sink; /* like the output of `switch` */
 };
 
@@ -208,8 +210,8 @@ struct world {
     struct record records[GROUPS];
     int64_t steady_until_ms; /* no leader may change */
     struct tail tail;
-    int64_t sunk_key;    /* the highest that any sink got */
-    int64_t excused_key; /* up to here, a leader was not fed as the promise requires */
+    int64_t sunk_key;   /* the highest that any sink got */
+    int64_t lacked_key; /* the highest that a new leader no longer held, or was never fed */
 };
 
 extern const char *const group_names[GROUPS];
