@@ -1,7 +1,8 @@
 -- Granting and vacating guards, and fencing. All but fence() need the path's lock.
 --
 -- Here and elsewhere, OFFSET 0 keeps a lateral subquery an index lookup per row, also in a plan
--- that was cached while the tables were tiny.
+-- that was cached while the tables were tiny. width_bucket(id, (SELECT ids[:])) is the place of an
+-- id in a sorted array: a binary search, in a copy that is flattened once and not for each row.
 
 -- Vacates guards and records why. It leaves `epoch` alone, so it does not wait for fenced
 -- transactions, and turns new ones away.
@@ -27,9 +28,10 @@ BEGIN
     WHERE group_id = ANY (p_groups);
 END $$;
 
--- Gives each vacant guard of p_groups to the session at the same place in p_owners, and returns
--- the groups where that worked. FOR UPDATE conflicts with the lock that fence() takes, so no epoch
--- begins while a fenced transaction is open. The clock keeps epochs rising when commits are lost.
+-- Gives each vacant guard of p_groups, which is sorted, to the session at the same place in
+-- p_owners, and returns the groups where that worked. FOR UPDATE conflicts with the lock that
+-- fence() takes, so no epoch begins while a fenced transaction is open. The clock keeps epochs
+-- rising when commits are lost.
 CREATE FUNCTION grant_guards(p_groups bigint[], p_owners bigint[]) RETURNS bigint[]
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -44,7 +46,7 @@ BEGIN
                                        in_milliseconds(v_now - 'epoch'))
             FROM candidates c
             WHERE c.group_id = g.group_id
-              AND c.session = p_owners[array_position(p_groups, g.group_id)]),
+              AND c.session = p_owners[width_bucket(g.group_id, (SELECT p_groups[:]))]),
         term = term + 1,
         since = v_now
     WHERE group_id = ANY (v_free);

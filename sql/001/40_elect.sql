@@ -105,7 +105,7 @@ DECLARE
     v_rival bigint;
     v_at integer;
     v_best_at integer;
-    v_ids bigint[] := '{}'; -- and, in the same order, what each main becomes:
+    v_ids bigint[] := '{}'; -- sorted; and, in the same order, what each main becomes:
     v_owners bigint[] := '{}';
     v_reasons text[] := '{}';
     v_starved boolean[] := '{}';
@@ -194,7 +194,7 @@ BEGIN
     UPDATE mains m
     SET (owner, reason, starved, version) = (
         SELECT v_owners[i], v_reasons[i], v_starved[i], v_path.version + i
-        FROM (SELECT array_position(v_ids, m.id) AS i OFFSET 0) place)
+        FROM (SELECT width_bucket(m.id, (SELECT v_ids[:])) AS i OFFSET 0) place)
     WHERE id = ANY (p_reread);
     UPDATE paths
     SET version = version + cardinality(v_ids),
