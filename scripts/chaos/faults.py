@@ -232,7 +232,6 @@ def promote_stale_replica(stage: Stage, _: Member) -> Course:
     stage.servers.primary.end_replication()
     stage.hand_over("b" if stage.leader != "b" else "d")
     hidden = stage.members[stage.leader].link
-    hidden.cut()
-    stage.servers.fail_over()
+    stage.servers.fail_over_at_once(hidden)
     yield
     hidden.heal()

@@ -54,9 +54,26 @@ class Servers(Closing):
         with self.primary as old:
             old.crash()
             self._replica.promote()
-            self.primary, self._replica = self._replica, None
-            for link in self._links:
-                link.retarget(self.primary.port)
+            self._adopt_replica()
+
+    def fail_over_at_once(self, hidden: Proxy) -> None:
+        """Cuts `hidden`, and has moved the other links long before a lease can run out."""
+        assert self._replica
+        self._replica.promote()  # no link leads to it yet
+        others = [link for link in self._links if link is not hidden]
+        with self.primary:
+            hidden.cut()
+            for link in others:
+                link.refuse()
+            self._adopt_replica()
+            for link in others:
+                link.heal()
+
+    def _adopt_replica(self) -> None:
+        assert self._replica
+        self.primary, self._replica = self._replica, None
+        for link in self._links:
+            link.retarget(self.primary.port)
 
     def close(self) -> None:
         for part in (*self._links, self._replica, self.primary):
