@@ -15,6 +15,7 @@ static const char *const refusals[] = {
     ":  28P01: ",
     ":  3D000: ",
     ":  42501: ",
+    ":  42601: ",
     ":  42704: ",
     ":  22023: ",
     "authentication failed",

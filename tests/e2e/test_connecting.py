@@ -32,8 +32,9 @@ def reconnect(node, proxy):
         (lambda db: db.url + "_missing", 'database "app_missing" does not exist'),
         (lambda db: db.url + "?sslmode=require", "does not support SSL"),
         (lambda db: db.url + "?channel_binding=require", "channel binding"),
+        (lambda db: db.url + "?options=endpoint%3Dx", "invalid command-line argument"),
     ],
-    ids=["password", "database", "tls", "channel binding"],
+    ids=["password", "database", "tls", "channel binding", "options"],
 )
 def test_a_refusal_at_first_start_is_exit_1_with_its_cause(cluster, db, change, cause):
     node = cluster.serve("a", "g", db=change(db), ready=False)
