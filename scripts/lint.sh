@@ -31,7 +31,7 @@ analyse() {
     done
     if ((${#targets[@]})); then
         NINJA_STATUS='' ninja -C "$BUILD" -j "$(nproc)" -k 0 "${targets[@]}" |
-            sed -uE '/^(Building C|ninja: (Entering|no work)|\/.*__run_co_compile)/d' || status=1
+            sed -uE '/^(Building C|Linking C|Re-checking|ninja: (Entering|no work)|\/.*__run_co_compile)/d' || status=1
     fi
     if ((${#others[@]})); then
         quietly clang-tidy -p "$BUILD" --quiet "${others[@]}" || status=1
