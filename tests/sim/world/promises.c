@@ -136,6 +136,8 @@ void promises_on_state(struct host *host, const struct event *event)
         place++;
     if (event->to == GROUP_LEADING)
         on_leading(host, place, event->epoch);
+    struct record *record = &host->world->records[place];
+    record->closing |= event->to == GROUP_CLOSING && event->epoch == record->epoch;
     if (event->to == GROUP_CLOSING && host->world->steady_until_ms != TIME_NEVER)
         world_fail(host->world, "blips: %c stops leading %s (%s)", host->label, group_names[place],
                    event->text);
@@ -175,7 +177,9 @@ void promises_on_input_lag(struct host *host)
     int64_t overdue_key = overdue_ms / world->plan.tuple_every_ms;
     if (!host->held && host->next_key <= overdue_key)
         host->late_key = overdue_key;
-    if (host_leads(host, 0))
+    /* Not host_leads(): a node that has been told to resign leads until this step. */
+    if (world->records[0].leader == host && !world->records[0].closing &&
+        host_local_ms(host) < group_stop_at_ms(host->works[0].group))
         host->led_late_key = host->late_key;
 }
 

@@ -168,7 +168,8 @@ struct database {
 /* What has been seen of one group, and what is expected of it. */
 struct record {
     int64_t epoch;
-    struct host *leader;
+    struct host *leader; /* in that epoch, even if it is over */
+    bool closing;
     int64_t takeover_since_ms;
     int64_t takeover_by_ms;
 };
