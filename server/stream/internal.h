@@ -71,6 +71,7 @@ struct output {
     uint64_t start;      /* of this leadership's output */
     uint64_t replay_end; /* the end of the log at the election */
     int64_t started_ms;
+    int64_t ended_ms;
     struct key *mark;     /* while it is awaited; `start` is then that of the window */
     bool consumed;        /* a consumer has come during this leadership */
     bool trusted;         /* `put_out` rests on a consumer or a mark, and can be passed on */
@@ -174,5 +175,5 @@ void output_give_up_mark(struct stream *stream, int64_t now_ms);
 uint64_t output_wanted_from(const struct stream *stream, int64_t now_ms);
 
 /* mark.c: the mark as text. Nodes of different versions exchange it. */
-void mark_write(const struct key *key, char mark[static LIMIT_MARK_BYTES + 1]);
-bool mark_read(struct key *key, const char *mark);
+void mark_write(const struct key *key, bool old, char mark[static LIMIT_MARK_BYTES + 1]);
+bool mark_read(struct key *key, bool *old, const char *mark);

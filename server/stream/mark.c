@@ -1,12 +1,17 @@
-/* A mark is "i:" and a decimal integer, or "s:" and the bytes of a string in hexadecimal. */
+/* A mark is "i:" and a decimal integer, or "s:" and the bytes of a string in hexadecimal. "old:"
+ * comes first if its tuple arrived more than a period before. */
 #include <string.h>
 
 #include "stream/internal.h"
 
+#define OLD "old:"
+
 static const char hex[] = "0123456789abcdef";
 
-void mark_write(const struct key *key, char mark[static LIMIT_MARK_BYTES + 1])
+void mark_write(const struct key *key, bool old, char mark[static LIMIT_MARK_BYTES + 1])
 {
+    if (old)
+        mark = stpcpy(mark, OLD);
     *mark++ = key->type == KEY_INTEGER ? 'i' : 's';
     *mark++ = ':';
     if (key->type == KEY_INTEGER) {
@@ -20,8 +25,11 @@ void mark_write(const struct key *key, char mark[static LIMIT_MARK_BYTES + 1])
     *mark = '\0';
 }
 
-bool mark_read(struct key *key, const char *mark)
+bool mark_read(struct key *key, bool *old, const char *mark)
 {
+    *old = strncmp(mark, OLD, strlen(OLD)) == 0;
+    if (*old)
+        mark += strlen(OLD);
     if (strncmp(mark, "i:", 2) == 0)
         return key_from_text(key, KEY_INTEGER, mark + 2, strlen(mark + 2));
     if (strncmp(mark, "s:", 2) != 0)

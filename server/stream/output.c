@@ -180,6 +180,16 @@ int64_t output_look_for_mark(struct stream *stream, int64_t now_ms)
     return TIME_NEVER;
 }
 
+/* Feeds are within a period of each other. So if the marked tuple is older than that and has not
+ * come here, a tuple that brings its key later belongs to a feed that has started again. */
+static bool is_usable_mark(const struct stream *stream, const char *mark, struct key *key)
+{
+    bool old = false;
+    uint64_t place = 0;
+    return mark && stream->path.count > 0 && mark_read(key, &old, mark) &&
+           (!old || resume_find(stream, key, &place) == RESUME_FOUND);
+}
+
 void stream_lead(struct stream *stream, const char *mark, int64_t now_ms)
 {
     struct output *output = &stream->output;
@@ -204,7 +214,7 @@ void stream_lead(struct stream *stream, const char *mark, int64_t now_ms)
     }
 
     struct key key = {0};
-    if (!mark || stream->path.count == 0 || !mark_read(&key, mark)) {
+    if (!is_usable_mark(stream, mark, &key)) {
         start_output(stream, start, now_ms);
         return;
     }
@@ -226,6 +236,7 @@ void stream_step_down(struct stream *stream, int64_t now_ms)
     if (gone_place(output, now_ms) != NO_PLACE)
         forget_put_out(output);
     output->leading = false;
+    output->ended_ms = now_ms;
     free(output->mark);
     output->mark = NULL;
 
@@ -277,7 +288,8 @@ bool stream_mark(const struct stream *stream, char mark[static LIMIT_MARK_BYTES 
     struct key key = tuples->dropped_key;
     if (place > tuples->first)
         tuples_key(tuples, place - 1, &key);
-    mark_write(&key, mark);
+    uint64_t recent = tuples_since(tuples, stream->output.ended_ms - stream->options.period_ms);
+    mark_write(&key, recent > place_max(place - 1, tuples->first), mark);
     return true;
 }
 

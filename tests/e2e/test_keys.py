@@ -4,7 +4,7 @@ import json
 import socket
 
 import pytest
-from harness import wait_for
+from harness import holds_for, wait_for
 from tuples import PORTS, TUPLES, as_input, keys, leader, leader_and_standby, numbered, wait_key
 
 
@@ -140,3 +140,16 @@ def test_a_feed_that_starts_again_on_a_standby_is_not_swallowed(cluster):
     b.feed("g", numbered(1, 30))
     assert wait_key(out, 30) == list(range(1, 31))
     assert keys(b.stream(TUPLES).wait_lines(30)) == list(range(1, 31))
+
+
+def test_a_feed_that_starts_again_after_a_rolling_restart_is_not_swallowed(cluster):
+    a = leader(cluster, period="2s")
+    a.feed("g", numbered(1, 20))
+    wait_key(a.stream(f"{TUPLES}?from=oldest"), 20)
+    b = cluster.serve("b", "g", key="seq", period="2s")
+    out = b.stream(f"{PORTS}/out")
+    holds_for(lambda: a.leads("g"), 2.1, "a pause of more than a period")
+    a.stop()
+    b.wait_leading("g")
+    b.feed("g", numbered(1, 30))
+    assert wait_key(out, 30) == list(range(1, 31))

@@ -111,6 +111,15 @@ def test_a_line_cut_by_a_crash_is_printed_once_and_whole(cluster):
     assert printed == [line + b"\n" for line in lines]
 
 
+def test_it_leaves_a_frozen_leader_as_soon_as_there_is_another(cluster):
+    a, b = leader_and_standby(cluster, key="seq", period="10m")
+    tail = cluster.tail("g")
+    a.feed("g", numbered(1, 2)), b.feed("g", numbered(1, 3))
+    wait_key(tail, 2)
+    a.freeze(tree=True)
+    assert wait_key(tail, 3) == [1, 2, 3]
+
+
 def test_it_outlasts_a_database_outage(cluster):
     link = cluster.proxy()
     a = leader(cluster, db=link)

@@ -121,10 +121,10 @@ static void the_mark_is_what_has_left_for_the_slowest_consumer(void **state)
     assert_int_equal(rig_state(&rig, fast), CURSOR_ENDED);
     take(100);
     assert_false(stream_is_settled(rig.stream));
-    assert_string_equal(mark(), "i:16");
+    assert_string_equal(mark(), "old:i:16");
     assert_int_equal(rig_state(&rig, out), CURSOR_IDLE);
     assert_true(stream_is_settled(rig.stream));
-    assert_string_equal(mark(), "i:17");
+    assert_string_equal(mark(), "old:i:17");
     cursor_close(fast, rig.now_ms);
 }
 
@@ -170,7 +170,7 @@ static void tuples_gathered_for_one_write_are_not_given_before_it(void **state)
         cursor_advance(out, run.size, rig.now_ms);
     }
     stream_step_down(rig.stream, rig.now_ms);
-    assert_string_equal(mark(), "i:14");
+    assert_string_equal(mark(), "old:i:14");
     rig_state(&rig, out);
     assert_string_equal(mark(), "i:30");
 }
@@ -233,6 +233,41 @@ static void a_mark_that_the_feed_passes_over_gives_the_window(void **state)
     assert_int_equal(rig_state(&rig, out), CURSOR_DATA);
     take(9);
     assert_int_equal(stream_behind_ms(rig.stream, rig.now_ms), 1500);
+}
+
+static void a_mark_met_after_the_period_is_ignored_even_before_the_tick(void **state)
+{
+    (void)state;
+    stream_lead(rig.stream, "i:31", rig.now_ms);
+    rig.now_ms += PERIOD_MS + 1;
+    rig_send(&rig, 31, 32);
+    rig_expect(&rig, out, 15, 32);
+}
+
+static void a_consumer_that_goes_during_the_close_still_holds_the_mark_back(void **state)
+{
+    (void)state;
+    stream_lead(rig.stream, "i:25", rig.now_ms);
+    take(9);
+    rig_state(&rig, out);
+    stream_step_down(rig.stream, rig.now_ms);
+    close_out();
+    assert_string_equal(mark(), "i:26");
+}
+
+static void an_old_mark_counts_if_its_key_is_here(void **state)
+{
+    (void)state;
+    stream_lead(rig.stream, "old:i:28", rig.now_ms);
+    rig_expect(&rig, out, 29, 30);
+}
+
+static void an_old_mark_is_not_awaited(void **state)
+{
+    (void)state;
+    stream_lead(rig.stream, "old:i:33", rig.now_ms);
+    rig_send(&rig, 31, 35);
+    rig_expect(&rig, out, 15, 35);
 }
 
 static void a_mark_of_an_unknown_form_gives_the_window(void **state)
@@ -380,6 +415,12 @@ int main(void)
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_mark_that_the_feed_passes_over_gives_the_window, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(an_old_mark_counts_if_its_key_is_here, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(an_old_mark_is_not_awaited, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_mark_met_after_the_period_is_ignored_even_before_the_tick,
+                                        set_up, tear_down),
+        cmocka_unit_test_setup_teardown(
+            a_consumer_that_goes_during_the_close_still_holds_the_mark_back, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_mark_of_an_unknown_form_gives_the_window, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_replay_that_nobody_could_take_yet_counts_as_lag, set_up,
