@@ -66,15 +66,20 @@ DECLARE
     v_drained boolean := (request->>'drained')::boolean;
     v_sessions bigint[];
 BEGIN
-    PERFORM lock_path(v_path);
-    IF v_drained THEN
-        INSERT INTO drains VALUES (v_path, v_name) ON CONFLICT DO NOTHING;
+    -- Without `drained` it only looks, so that waiting for a drain does not hold it up.
+    IF v_drained IS NULL THEN
+        v_drained := EXISTS (SELECT FROM drains WHERE path = v_path AND name = v_name);
     ELSE
-        DELETE FROM drains WHERE path = v_path AND name = v_name;
-    END IF;
-    IF FOUND THEN
-        PERFORM work_off(v_path, v_server);
-        PERFORM announce(v_path, 0);
+        PERFORM lock_path(v_path);
+        IF v_drained THEN
+            INSERT INTO drains VALUES (v_path, v_name) ON CONFLICT DO NOTHING;
+        ELSE
+            DELETE FROM drains WHERE path = v_path AND name = v_name;
+        END IF;
+        IF FOUND THEN
+            PERFORM work_off(v_path, v_server);
+            PERFORM announce(v_path, 0);
+        END IF;
     END IF;
     v_sessions := ARRAY(SELECT id FROM sessions
                         WHERE path = v_path AND name = v_name AND ended IS NULL);

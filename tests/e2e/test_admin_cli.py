@@ -87,6 +87,12 @@ def test_handover_and_drain_say_what_they_wait_for(cluster):
     done = cluster.cli("drain", "a", "--timeout=0")
     assert done.returncode == 1 and "a is still closing 1 group" in done.log
 
+    waiting = cluster.start("drain", "a")
+    waiting.wait_log("waiting: a is still closing")
+    assert cluster.cli("drain", "a", undo=True).returncode == 0
+    assert waiting.wait() == 1 and "was undone" in waiting.log
+    assert as_json(cluster, "nodes")["drained"] == []
+
 
 def test_status_names_the_fenced_transaction_that_blocks_a_takeover(cluster, db):
     a, _ = two_nodes(cluster)

@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 
 #include "base/check.h"
@@ -6,6 +7,10 @@
 #include "cli/admin/admin.h"
 #include "cli/admin/output.h"
 #include "cli/command.h"
+
+/* Each look counts all the node's groups, and each batch that moves would prompt another. */
+#define REST_FACTOR 4
+#define REST_MAX_MS 500
 
 struct options {
     bool undo;
@@ -34,8 +39,16 @@ static cJSON *await_drained(struct admin *admin, const char *id, const struct op
     int64_t until_ms = clock_now_ms() + options->timeout_ms;
     for (bool first = true;; first = false) {
         cJSON *request = admin_request("id", id);
-        check_alloc(cJSON_AddBoolToObject(request, "drained", !options->undo));
+        if (first)
+            check_alloc(cJSON_AddBoolToObject(request, "drained", !options->undo));
+        int64_t asked_ms = clock_now_ms();
         cJSON *reply = admin_call(admin, "drain", request, error);
+        int64_t took_ms = clock_now_ms() - asked_ms;
+        if (reply != NULL && !first && !field_is_true(reply, "drained")) {
+            cJSON_Delete(reply);
+            error_set(error, ERROR_CONFLICT, "the drain of %s was undone before it finished", id);
+            return NULL;
+        }
         int64_t held = field_number(reply, "guards_held");
         if (reply == NULL ? first || error->kind != ERROR_UNAVAILABLE : options->undo || held == 0)
             return reply;
@@ -50,6 +63,7 @@ static cJSON *await_drained(struct admin *admin, const char *id, const struct op
         }
         if (admin_progress_is_due(admin))
             admin_note("waiting: %s", error->text);
+        (void)poll(NULL, 0, (int)time_min(took_ms * REST_FACTOR, REST_MAX_MS));
         admin_wait(admin, until_ms);
     }
 }
