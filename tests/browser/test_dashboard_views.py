@@ -138,6 +138,15 @@ def test_markup_in_names_and_tuples_stays_text(serve, page, shoot):
     assert a.get("/nodes").json["drained"] == [node]
 
 
+def test_only_a_web_address_of_a_node_becomes_a_link(db, serve, page):
+    a = serve("a")
+    serve("b")
+    db.sql("UPDATE sessions SET url = 'javascript:void 0//' WHERE name = 'b'")
+    page.open(f"{a.url}/#/nodes")
+    page.wait_column("#nodes", 0, ["a", "b"])
+    assert page.texts("#nodes a") == ["a"]
+
+
 def test_a_group_that_does_not_exist_is_named(serve, page):
     a = serve("a")
     page.open(a.url)

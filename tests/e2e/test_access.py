@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import request, wait_for
-from raw_http import connect, detail, head, leader, metric, read_response
+from harness.faketime import faketime
+from raw_http import connect, detail, head, leader, metric, read_response, read_to_end
 
 PROBES = ["/healthz", "/readyz", "/groups/g/is-leader"]
 
@@ -136,6 +137,28 @@ def test_tls_carries_streams_under_back_pressure_and_errors_in_mid_upload(cluste
     assert output.wait_end() == "clean"
 
 
+def test_status_and_tail_verify_the_certificate_and_send_the_read_token(cluster):
+    a = serve_tls(cluster, token="admin-secret", read_token="read-secret")
+    a.feed("g", ["{}"])
+    client = {"read_token": "read-secret", "tls_ca": cluster.folder / "cert.pem"}
+    assert "a leads" in cluster.cli("status", "g", url=a.url, **client).stdout
+    tail = cluster.tail("g", **client)
+    wait_for(lambda: tail.stdout == "{}\n", "the tuple")
+    for words in (["status", f"--url={a.url}"], ["tail", "g"]):
+        distrusting = cluster.cli(*words, read_token="read-secret")
+        assert distrusting.returncode == 1 and "--tls-ca" in distrusting.log
+
+
+def test_tls_before_version_1_2_is_refused(cluster):
+    a = serve_tls(cluster)
+
+    def handshake(version):
+        command = f"openssl s_client -connect 127.0.0.1:{a.port} -cipher ALL@SECLEVEL=0 {version}"
+        return subprocess.run(command.split(), input=b"", capture_output=True).returncode == 0
+
+    assert handshake("-tls1_2") and not handshake("-tls1_1")
+
+
 def test_sighup_brings_a_new_certificate_and_a_bad_one_changes_nothing(cluster):
     a = serve_tls(cluster)
     old_trust, old_stream = a.tls, a.stream("/groups/g/tuples")
@@ -211,6 +234,35 @@ def test_at_the_limits_refusals_are_quick_and_probes_still_answer(cluster):
         client.close()
     wait_for(lambda: a.feed("g", ["{}"]).status == 200)
     assert metric(a, "http_refusals_total") >= 4
+
+
+def test_requests_for_a_slow_database_queue_up_to_a_limit(cluster):
+    proxy = cluster.proxy()
+    a = leader(cluster, db=proxy, lease="1h")
+    held = proxy.hold("up", matching=b"list_nodes")
+    clients = [connect(a, head("GET", "/nodes")) for _ in range(300)]
+    held.wait()
+    assert "256 requests" in detail(a.get("/groups"), 429)
+    assert a.leads("g") and a.status("g")["leader"]
+    held.release()
+    assert {read_response(client).status for client in clients} == {200, 429}
+
+
+def test_idle_connections_are_closed_but_quiet_streams_stay(cluster):
+    offset, later = cluster.folder / "offset", cluster.folder / "later"
+    offset.write_text("+0")
+    later.write_text("+61")
+    clocks = faketime(timestamp_file=offset, no_cache=1, dont_fake_monotonic=0)
+    a = leader(cluster, lease="1h", env=clocks)
+    output, upload = a.stream("/groups/g/tuples"), a.upload("g")
+    batch = connect(a, head("POST", "/groups/g/tuples", "Content-Length: 100"))
+    idle = connect(a, head("GET", "/healthz"))
+    assert read_response(idle).status == 200
+    wait_for(lambda: metric(a, "producers", "g") == 2)
+    later.replace(offset)
+    assert read_to_end(idle) == read_to_end(batch) == b""
+    upload.send("{}")
+    assert output.wait_lines(1) == [b"{}"]
 
 
 def test_half_sent_requests_time_out_however_they_trickle_but_quiet_streams_stay(cluster):
