@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 PARTS = 6
 SAMPLES_PER_PART = 5
-# What comes and goes with a node's role, and with the allocator's moods.
-SLACK_KIB = 256
+# Touched only when a fault calls for it: tail's buffers while it catches up, and a malloc arena for
+# each of a node's attempts to connect that overlap.
+SLACK_KIB = 768
 SLACK_DESCRIPTORS = 3
 
 

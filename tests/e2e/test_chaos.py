@@ -54,7 +54,7 @@ def test_any_finding_or_growth_fails_the_run():
         Report(lost=1),
         Report(repeated=1),
         Report(problems=["no recovery"]),
-        Report(usage={"a": [Usage(6000 + 10 * turn, 18) for turn in range(60)]}),
+        Report(usage={"a": [Usage(6000 + 20 * turn, 18) for turn in range(60)]}),
         Report(usage={"a": [Usage(6000, 18 + turn // 8) for turn in range(60)]}),
     ):
         assert report.lines()[-1] == "FAILED"
