@@ -96,10 +96,10 @@ def test_handover_and_drain_say_what_they_wait_for(cluster):
 
 def test_status_names_the_fenced_transaction_that_blocks_a_takeover(cluster, db):
     a, _ = two_nodes(cluster)
-    with db.session() as session:
-        schema = db.schema
-        session.sql(f"BEGIN; SELECT \"{schema}\".fence('g', {a.status('g')['epoch']})")
-        session.sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+    # The nodes may not terminate a superuser's transaction, so it blocks until it has been seen.
+    with db.session("postgres") as session:
+        unbounded = "set_config('idle_in_transaction_session_timeout', '0', true)"
+        session.sql(f"BEGIN; SELECT fence('g', {a.status('g')['epoch']}), {unbounded}")
         assert cluster.cli("handover", "g", "--timeout=0").returncode == 1
         wait_for(lambda: "fenced transaction" in cluster.cli("status").stdout, "the note")
 
