@@ -15,11 +15,12 @@
 #include "log/log.h"
 #include "runtime/runtime.h"
 
-/* Half of it is the most that one read of an upload brings. All of it is zeroed between two
- * requests, so more would slow the small ones. */
-#define CONNECTION_MEMORY_BYTES ((size_t)64 * 1024)
+/* The daemon zeroes all of it more than once per request: 64 KiB would cost a third of a status
+ * reply. But one read of an upload brings only half of it, so several go into one write. */
+#define CONNECTION_MEMORY_BYTES ((size_t)16 * 1024)
+#define READS_PER_TURN 8
 
-/* How long streams may write before the rest of the loop, and so the beat, gets its turn. */
+/* How long the daemon may read, or streams write, before the beat gets its turn. */
 #define TURN_MS 5
 
 /* A resumed request needs a pass to get its reply, one to send it and one to end. */
@@ -78,9 +79,13 @@ static void run_daemon(struct http *http)
 /* Streams run straight after the daemon, so a tuple leaves in the turn in which it came. */
 static void take_turn(struct http *http)
 {
-    if (http->daemon_is_due)
-        run_daemon(http);
     int64_t until_ms = clock_now_ms() + TURN_MS;
+    for (int read = 0; read < READS_PER_TURN && http->daemon_is_due; read++) {
+        run_daemon(http);
+        if (clock_now_ms() >= until_ms)
+            break;
+    }
+    until_ms = clock_now_ms() + TURN_MS;
     while (hold_run_next(http) && clock_now_ms() < until_ms)
         continue;
     if (http->daemon_is_due || !TAILQ_EMPTY(&http->due))
