@@ -8,8 +8,9 @@
 #include "election/service.h"
 #include "log/log.h"
 
-/* How long a step-down waits for output that has been taken to leave the process. */
+/* How long a step-down waits for output that has been taken to reach its consumers. */
 #define FLUSH_MS 1000
+#define FLUSH_LOOK_EVERY_MS 5
 /* The least time between two log lines about a group's losses, and about its skipped lines. */
 #define REPORT_EVERY_MS 5000
 
@@ -131,7 +132,7 @@ static void try_to_close(struct feed *feed, int64_t now_ms)
         return;
     int64_t by_ms = time_min(feed->close_by_ms, group_kill_at_ms(feed->group));
     if (now_ms < by_ms && !stream_is_settled(feed->stream)) {
-        tick_at(feed, by_ms);
+        tick_at(feed, time_min(by_ms, now_ms + FLUSH_LOOK_EVERY_MS));
         return;
     }
     char mark[LIMIT_MARK_BYTES + 1];

@@ -35,7 +35,7 @@ struct cursor_queue {
     bool abandoned; /* its reader has gone */
 };
 
-/* Asked once a beat, and when the cursor or the leadership ends. */
+/* Asked once a beat, when the cursor ends, and while the node steps down. */
 typedef struct cursor_queue cursor_queue_function(void *user);
 
 struct cursor_request {

@@ -32,7 +32,8 @@ static uint64_t slowest_place(const struct stream *stream, bool outlived)
 
 static struct cursor_queue queue_of(const struct cursor *cursor)
 {
-    return cursor->queue ? cursor->queue(cursor->user) : (struct cursor_queue){0};
+    return cursor->queue && is_consumer(cursor) ? cursor->queue(cursor->user)
+                                                : (struct cursor_queue){0};
 }
 
 /* How far a consumer has got if what the kernel holds for it is lost, as it is with the machine. */
@@ -256,11 +257,19 @@ void stream_step_down(struct stream *stream, int64_t now_ms)
     producers_wake(stream);
 }
 
+/* A reader that is being stopped along with this node may never empty its queue. */
+static bool is_draining(const struct cursor *cursor)
+{
+    struct cursor_queue queue = queue_of(cursor);
+    return queue.bytes > 0 && !queue.abandoned;
+}
+
 bool stream_is_settled(const struct stream *stream)
 {
+    bool leaves_mark = stream->tuples.key_type != KEY_NONE;
     const struct cursor *cursor = NULL;
     LIST_FOREACH (cursor, &stream->cursors, link) {
-        if (is_writing(cursor))
+        if (is_writing(cursor) || (leaves_mark && is_draining(cursor)))
             return false;
     }
     return true;
@@ -270,8 +279,7 @@ static bool may_lose_what_was_given(const struct stream *stream)
 {
     const struct cursor *cursor = NULL;
     LIST_FOREACH (cursor, &stream->cursors, link) {
-        struct cursor_queue queue =
-            is_consumer(cursor) ? queue_of(cursor) : (struct cursor_queue){0};
+        struct cursor_queue queue = queue_of(cursor);
         if ((cursor->resets && is_writing(cursor)) || (queue.abandoned && queue.bytes > 0))
             return true;
     }

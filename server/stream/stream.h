@@ -82,8 +82,8 @@ void stream_lead(struct stream *stream, const char *mark, int64_t now_ms);
 /* Stops the output. A line that has been begun may still be finished. */
 void stream_step_down(struct stream *stream, int64_t now_ms);
 
-/* After stepping down: whether all that consumers have taken has left the process. The host is
- * asked for a tick when that becomes true. */
+/* After stepping down: whether all that consumers have taken has left the process, which asks the
+ * host for a tick; and with a key also the kernel, which nothing announces. */
 bool stream_is_settled(const struct stream *stream);
 
 /* After stepping down: writes the mark for the successor, if there is one to leave. */

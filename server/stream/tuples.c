@@ -33,9 +33,20 @@ struct block {
     char lines[];
 };
 
+/* It repeats the block's `first`, so that a search touches no block on its way. */
+struct ring_slot {
+    uint64_t first;
+    struct block *block;
+};
+
+static struct ring_slot *slot_at(const struct tuples *tuples, size_t index)
+{
+    return &tuples->ring[(tuples->ring_start + index) & (tuples->ring_size - 1)];
+}
+
 static struct block *block_at(const struct tuples *tuples, size_t index)
 {
-    return tuples->ring[(tuples->ring_start + index) & (tuples->ring_size - 1)];
+    return slot_at(tuples, index)->block;
 }
 
 static struct entry *entry_of(const struct block *block, uint64_t number)
@@ -57,7 +68,7 @@ static const struct block *block_of(const struct tuples *tuples, uint64_t number
     size_t high = tuples->block_count - 1;
     while (high - low > 1) {
         size_t middle = low + (high - low) / 2;
-        if (block_at(tuples, middle)->first <= number)
+        if (slot_at(tuples, middle)->first <= number)
             low = middle;
         else
             high = middle;
@@ -69,7 +80,7 @@ void tuples_free(struct tuples *tuples)
 {
     for (size_t i = 0; i < tuples->block_count; i++)
         free(block_at(tuples, i));
-    free((void *)tuples->ring);
+    free(tuples->ring);
 }
 
 static size_t align_down(size_t bytes)
@@ -106,12 +117,12 @@ bool tuples_fit(const struct tuples *tuples, const struct tuple *tuple)
 static bool grow_ring(struct tuples *tuples)
 {
     size_t size = tuples->ring_size ? 2 * tuples->ring_size : 2;
-    struct block **ring = (struct block **)calloc(size, sizeof(struct block *));
+    struct ring_slot *ring = calloc(size, sizeof *ring);
     if (!ring)
         return false;
     for (size_t i = 0; i < tuples->block_count; i++)
-        ring[i] = block_at(tuples, i);
-    free((void *)tuples->ring);
+        ring[i] = *slot_at(tuples, i);
+    free(tuples->ring);
     tuples->ring = ring;
     tuples->ring_size = size;
     tuples->ring_start = 0;
@@ -131,7 +142,7 @@ bool tuples_grow(struct tuples *tuples, size_t block_bytes, int64_t now_ms)
         .bytes = block_bytes,
         .entries = (void *)((char *)block + block_bytes),
     };
-    tuples->ring[(tuples->ring_start + tuples->block_count++) & (tuples->ring_size - 1)] = block;
+    *slot_at(tuples, tuples->block_count++) = (struct ring_slot){block->first, block};
     tuples->newest = block;
     tuples->bytes += block_bytes;
     return true;

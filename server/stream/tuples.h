@@ -10,9 +10,10 @@
 #include "stream/key.h"
 
 struct block;
+struct ring_slot;
 
 struct tuples {
-    struct block **ring;
+    struct ring_slot *ring;
     size_t ring_size; /* a power of two */
     size_t ring_start;
     size_t block_count;

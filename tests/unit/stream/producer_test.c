@@ -40,6 +40,20 @@ static void framing_makes_no_difference_wherever_the_input_is_cut(void **state)
     }
 }
 
+static void duplicates_and_bad_lines_are_no_sign_of_life(void **state)
+{
+    (void)state;
+    struct rig rig;
+    rig_open(&rig, rig_options(), NULL);
+    rig_pass(&rig, 5);
+    rig_send(&rig, 1, 2);
+    int64_t fed_ms = rig.now_ms;
+    rig_pass(&rig, 5);
+    assert_int_equal(rig_write(&rig, "{\"k\":2}\n\nnonsense\n"), PRODUCER_FAILED);
+    assert_int_equal(rig.input_ms, fed_ms);
+    rig_close(&rig);
+}
+
 static void text_is_any_line(void **state)
 {
     (void)state;
@@ -153,6 +167,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(framing_makes_no_difference_wherever_the_input_is_cut),
+        cmocka_unit_test(duplicates_and_bad_lines_are_no_sign_of_life),
         cmocka_unit_test(text_is_any_line),
         cmocka_unit_test(a_file_in_another_layout_is_told_what_to_change),
         cmocka_unit_test(a_bad_line_is_named_and_those_before_it_stand),

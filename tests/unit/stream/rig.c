@@ -20,7 +20,9 @@ static int64_t kept_up_ms(void *user)
 
 static void on_input(void *user, int64_t now_ms)
 {
-    assert_int_equal(((struct rig *)user)->now_ms, now_ms);
+    struct rig *rig = user;
+    assert_int_equal(rig->now_ms, now_ms);
+    rig->input_ms = now_ms;
 }
 
 static void on_skipped(void *user, const struct error *why)

@@ -16,6 +16,7 @@ struct rig {
     int64_t now_ms;
     int64_t kept_up_ms;
     int64_t tick_at_ms;
+    int64_t input_ms;
     bool lease_over;
     int producer_wakes;
     int cursor_wakes;

@@ -1,3 +1,4 @@
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/check.h"
@@ -116,6 +117,22 @@ static void a_full_buffer_ends_the_wait_for_the_mark(void **state)
     rig_close(&rig);
 }
 
+static void an_awaited_key_is_found_in_a_write_that_overruns_the_buffer(void **state)
+{
+    (void)state;
+    static char input[MANY * 16];
+    for (size_t key = 1, size = 0; key <= MANY; key++)
+        size += (size_t)snprintf(input + size, sizeof input - size, "{\"k\":%zu}\n", key);
+    struct rig rig;
+    rig_open(&rig, small_buffer(), NULL);
+    stream_lead(rig.stream, NULL, rig.now_ms);
+    struct cursor *resuming = rig_after(&rig, "5");
+    assert_int_equal(rig_write(&rig, input), PRODUCER_FULL);
+    rig_expect(&rig, resuming, 6, (int)stream_stats(rig.stream).accepted);
+    cursor_close(resuming, rig.now_ms);
+    rig_close(&rig);
+}
+
 static void an_onlooker_holds_nobody_up(void **state)
 {
     (void)state;
@@ -217,6 +234,7 @@ int main(void)
         cmocka_unit_test(input_that_was_held_up_is_as_old_as_the_back_pressure),
         cmocka_unit_test(a_standby_counts_only_drops_from_its_window),
         cmocka_unit_test(a_full_buffer_ends_the_wait_for_the_mark),
+        cmocka_unit_test(an_awaited_key_is_found_in_a_write_that_overruns_the_buffer),
         cmocka_unit_test(an_onlooker_holds_nobody_up),
         cmocka_unit_test(a_group_with_a_stalled_consumer_does_not_keep_all_memory),
         cmocka_unit_test(a_group_with_a_slow_consumer_cannot_refill_what_another_waits_for),
