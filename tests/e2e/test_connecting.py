@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import binary, holds_for, wait_for
+from harness import binary, wait_for
 from harness.certificates import Authority
 from harness.pooler import Pooler
 from harness.workload import url_with_hosts
@@ -165,20 +165,24 @@ def test_a_stalled_name_lookup_delays_neither_http_nor_stepping_down(cluster, db
 @pytest.mark.parametrize("fault", ["silent", "reset"])
 def test_a_blip_under_a_third_of_a_lease_changes_no_leader(cluster, db, fault):
     proxy = cluster.proxy()
-    a = cluster.serve("a", "g", db=proxy, lease="4s")
+    a = cluster.serve("a", "g", db=proxy, lease="12s")
     epoch = a.wait_leading("g")
-    cluster.serve("b", "g", lease="4s")
-    for _ in range(2):
-        if fault == "silent":
-            # Connections that were open or opened during the blip never recover.
-            proxy.cut()
-            time.sleep(1.2)
-            proxy.hold("both")
-        else:
-            proxy.refuse()
-            time.sleep(1.2)
-        proxy.heal()
-        holds_for(lambda: a.status("g")["epoch"] == epoch, 2, "the epoch")
+    cluster.serve("b", "g")
+    # The worst moment: the last beat is as old as it gets.
+    proxy.hold("up", b'"beat"').wait()
+    if fault == "silent":
+        # Connections that were open or opened during the blip never recover.
+        proxy.cut()
+        time.sleep(3.6)
+        proxy.hold("both")
+    else:
+        proxy.refuse()
+        time.sleep(3.6)
+    beats = "SELECT beat FROM sessions WHERE name = 'a'"
+    proxy.heal()
+    before = db.sql(beats)
+    wait_for(lambda: db.sql(beats) != before, "a beat")
+    assert a.status("g")["epoch"] == epoch
 
 
 def test_a_full_server_is_retried_until_it_has_room(new_postgres, new_cluster):
