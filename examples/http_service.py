@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 import time
+import urllib.error
 import urllib.request
 import uuid
 from http.client import HTTPException
@@ -53,7 +54,8 @@ def call(method: str, url: str, body: object = None) -> Any:
         with urllib.request.urlopen(request, timeout=30) as response:
             return json.loads(response.read() or "null")
     except (OSError, HTTPException) as error:
-        print(f"{method} {url}: {error}", file=sys.stderr)
+        cause = error.read().decode() if isinstance(error, urllib.error.HTTPError) else error
+        print(f"{method} {url}: {cause}", file=sys.stderr)
         time.sleep(0.2)
         return None
 

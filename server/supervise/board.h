@@ -50,6 +50,7 @@ struct slot {
     _Atomic enum end_cause cause;
     _Atomic int wait_status;
     _Atomic int launch_errno;
+    _Atomic bool program_exists; /* so ENOENT is about its interpreter */
 };
 
 struct shared {

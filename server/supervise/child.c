@@ -70,8 +70,10 @@ static int describe_end(struct child *child)
     size_t size = sizeof child->detail;
     int status = slot->wait_status;
     if (slot->launch_errno != 0) {
-        (void)snprintf(detail, size, "cannot run %.200s: %s", child->job.argv[0],
-                       strerror(slot->launch_errno));
+        const char *cause = strerror(slot->launch_errno);
+        if (slot->launch_errno == ENOENT && slot->program_exists)
+            cause = "its interpreter is missing, or its #! line ends in CRLF";
+        (void)snprintf(detail, size, "cannot run %.160s: %s", child->job.argv[0], cause);
         return slot->launch_errno == ENOENT ? 127 : 126;
     }
     if (slot->cause == END_KEEPER_LOST)

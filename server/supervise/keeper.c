@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -63,6 +64,7 @@ static _Noreturn void become_command(const struct keeper *keeper)
         (void)sigprocmask(SIG_SETMASK, &none, NULL);
         execvp(job->argv[0], job->argv);
         job->slot->launch_errno = errno;
+        job->slot->program_exists = strchr(job->argv[0], '/') && access(job->argv[0], F_OK) == 0;
     }
     _exit(EXIT_FAILURE);
 }

@@ -1,9 +1,16 @@
 """Helpers for the tests of singleton services in the group "g"."""
 
+import contextlib
+import ctypes
 import json
+import os
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from harness import Cluster, wait_for
+from harness.process import is_alive
+
+PTRACE_ATTACH, PTRACE_DETACH = 16, 17
 
 
 def sh(script: str) -> list[str]:
@@ -22,3 +29,28 @@ def wait_candidates(cluster: Cluster, count: int) -> None:
 
 def leading_epoch(cluster: Cluster) -> int:
     return int(cluster.db.sql("SELECT epoch FROM leaders WHERE group_name = 'g'") or 0)
+
+
+@contextlib.contextmanager
+def held_by_debugger(*pids: int) -> Iterator[Callable[[], bool]]:
+    """A freeze that no parent is told of and that SIGCONT does not end."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    for pid in pids:
+        assert libc.ptrace(PTRACE_ATTACH, pid, 0, 0) == 0, os.strerror(ctypes.get_errno())
+        os.waitpid(pid, 0)
+    waiting = set(pids)
+
+    def pass_on_deaths() -> bool:
+        """A parent learns of a death only after the debugger has."""
+        for pid in list(waiting):
+            if not is_alive(pid):
+                os.waitpid(pid, 0)
+                waiting.remove(pid)
+        return not waiting
+
+    try:
+        yield pass_on_deaths
+    finally:
+        pass_on_deaths()
+        for pid in waiting:
+            libc.ptrace(PTRACE_DETACH, pid, 0, 0)

@@ -57,6 +57,18 @@ def test_only_the_leading_epoch_of_that_group_and_path_passes(cluster, app):
     assert_refused(session, f"fence('g', {epoch}, 'p')")
 
 
+def test_a_write_can_carry_the_fence_in_its_where_clause(cluster, app):
+    a = cluster.serve("a", "g")
+    epoch, session = a.wait_leading("g"), app()
+    session.sql("CREATE TEMP TABLE counter AS SELECT 0 AS n")
+    write = f"UPDATE counter SET n = n + 1 WHERE (SELECT fence('g', {epoch}))"
+    session.sql(write)
+    a.stop()
+    with pytest.raises(SqlError) as refusal:
+        session.sql(write)
+    assert (refusal.value.sqlstate, session.sql("TABLE counter")) == ("PB001", "1")
+
+
 def test_the_grant_for_fencing_gives_no_say_in_the_election(cluster, app):
     two_nodes(cluster)
     for statement in ("DELETE FROM guards", """SELECT handover('{"path": "", "group": "g"}')"""):

@@ -133,7 +133,9 @@ def test_the_time_promised_passes_before_the_successor_starts(cluster, pair, fau
     assert client.call(True)["run"]
     if fault != "silence":
         getattr(a, fault)()
-    assert log.wait_epoch().time > client.slow_deadline
+    # An epoch is the time of its grant, which no slow start of the worker delays.
+    granted = log.wait_epoch().epoch / 1000 - time.time() + time.monotonic()
+    assert granted > client.slow_deadline
     reasons = {"kill": "crashed", "freeze": "lease_expired", "silence": "service_failed"}
     assert last_end(cluster)["reason"] == reasons[fault]
 
@@ -184,6 +186,8 @@ def test_the_name_of_a_child_service_is_taken(cluster):
     a.wait_leading("g")
     body = {"instance": "i", "running": False, "epoch": None}
     assert a.put("/groups/g/services/run", json=body).status == 409
+    example = [sys.executable, ROOT / "examples/http_service.py", a.url + "/groups/g/services/run"]
+    cluster.spawn("client", example).wait_log("has a service")
 
 
 def test_copies_of_the_example_client_never_overlap(cluster):

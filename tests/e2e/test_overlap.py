@@ -1,7 +1,5 @@
 """Workers append their epoch to one file, and epochs never interleave, whatever fails."""
 
-import contextlib
-import ctypes
 import math
 import os
 import signal
@@ -12,11 +10,10 @@ from pathlib import Path
 import pytest
 from harness import EpochLog, Node, Proxy, holds_for, wait_for
 from harness.process import is_alive, parent_of
-from singletons import last_end, leading_epoch, sh, wait_candidates
+from singletons import held_by_debugger, last_end, leading_epoch, sh, wait_candidates
 
 # A takeover within a test's patience cannot have waited for even a fiftieth of this lease.
 ENDLESS_LEASE = "1h"
-PTRACE_ATTACH, PTRACE_DETACH = 16, 17
 
 
 @dataclass
@@ -66,29 +63,17 @@ def pair(cluster):
     return start
 
 
-@contextlib.contextmanager
-def held_by_debugger(*pids):
-    """A freeze that no parent is told of and that SIGCONT does not end."""
-    libc = ctypes.CDLL(None, use_errno=True)
-    for pid in pids:
-        assert libc.ptrace(PTRACE_ATTACH, pid, 0, 0) == 0, os.strerror(ctypes.get_errno())
-        os.waitpid(pid, 0)
-    waiting = set(pids)
+def idle_keeper(node):
+    def grandchildren():
+        return [pid for pid in node.tree() if node.pid not in (pid, parent_of(pid))]
 
-    def pass_on_deaths():
-        """A parent learns of a death only after the debugger has."""
-        for pid in list(waiting):
-            if not is_alive(pid):
-                os.waitpid(pid, 0)
-                waiting.remove(pid)
-        return not waiting
+    keeper = wait_for(grandchildren, "the keeper")[0]
+    wait_asleep(keeper)
+    return keeper
 
-    try:
-        yield pass_on_deaths
-    finally:
-        pass_on_deaths()
-        for pid in waiting:
-            libc.ptrace(PTRACE_DETACH, pid, 0, 0)
+
+def wait_asleep(pid):
+    wait_for(lambda: "State:\tS" in Path(f"/proc/{pid}/status").read_text(), f"{pid} to sleep")
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT])
@@ -104,6 +89,19 @@ def test_after_kill_9_the_successor_does_not_wait_for_the_lease(cluster, pair):
     both.check_takeover()
     assert last_end(cluster)["reason"] == "crashed"
     wait_for(lambda: not both.a.tree(), "the warden and the keeper to go")
+
+
+@pytest.mark.parametrize("fault", ["kill", "freeze"])
+def test_a_daemon_whose_parent_is_long_gone_dies_too(cluster, fault):
+    log = cluster.epoch_log()
+    a = cluster.run("a", "g", [*sh('(setsid "$@" &); exec sleep 1000'), "-", *log.command()])
+    daemon = log.wait_epoch()
+    cluster.run("b", "g", log.command())
+    wait_candidates(cluster, 2)
+    getattr(a, fault)()
+    log.wait_epoch(daemon.epoch, "b")
+    assert not is_alive(daemon.pid)
+    log.check()
 
 
 def test_switch_has_a_warden_too(cluster):
@@ -216,18 +214,17 @@ def test_any_one_of_node_warden_and_keeper_is_enough(pair, frozen, killed):
 def test_a_stopped_keeper_is_woken_and_the_command_runs_on(pair):
     both = pair(ENDLESS_LEASE)
     both.send(signal.SIGSTOP, "keeper")
-    status = Path(f"/proc/{both.keeper}/status")
-    wait_for(lambda: "State:\tS" in status.read_text(), "the keeper to wait again")
+    wait_asleep(both.keeper)
     assert all(map(is_alive, both.workers))
 
 
-@pytest.mark.parametrize("frozen", [False, True], ids=["withdrawn", "overdue"])
+@pytest.mark.parametrize("frozen", [False, True], ids=["given up", "overdue"])
 def test_a_keeper_that_wakes_late_does_not_start_the_command(cluster, frozen):
     """Any attempt to start a missing program shows, however soon it would have been killed."""
     a = cluster.serve("a", "g", priority=1)
     a.wait_leading("g")
     b = cluster.run("b", "g", ["no-such-program"], priority=1, listen=True)
-    keeper = wait_for(lambda: [pid for pid in b.tree() if b.pid not in (pid, parent_of(pid))])[0]
+    keeper = idle_keeper(b)
     c = cluster.run("c", "g", sh("echo up; exec sleep 1000"))
     wait_candidates(cluster, 3)
     with held_by_debugger(keeper):
@@ -236,11 +233,24 @@ def test_a_keeper_that_wakes_late_does_not_start_the_command(cluster, frozen):
         if frozen:
             b.freeze()
         c.wait_lines(1)
-    status = Path(f"/proc/{keeper}/status")
-    wait_for(lambda: "State:\tS" in status.read_text(), "the keeper to wait again")
+    wait_asleep(keeper)
     b.thaw()
     b.wait_log("killed at its deadline" if frozen else "could not be started")
     holds_for(lambda: b.running and "cannot run" not in b.log, 0.3, "b standing by")
+
+
+def test_a_start_that_was_withdrawn_does_not_happen_later(cluster):
+    a = cluster.serve("a", "g")
+    a.wait_leading("g")
+    b = cluster.run("b", "g", ["echo", "ran"], lease=ENDLESS_LEASE, listen=True)
+    keeper = idle_keeper(b)
+    wait_candidates(cluster, 2)
+    with held_by_debugger(keeper):
+        assert cluster.cli("handover", "g").returncode == 0
+        b.wait_leading("g")
+        assert cluster.cli("handover", "g").returncode == 0
+    wait_asleep(keeper)
+    holds_for(lambda: b.running and not b.stdout, 0.5, "b standing by")
 
 
 @pytest.mark.parametrize("held", ["keeper", "warden keeper"])

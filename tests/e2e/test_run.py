@@ -32,6 +32,15 @@ def test_run_exits_with_the_status_of_its_command(cluster, command, status, reas
     assert cluster.db.sql("SELECT count(*) FROM leaders WHERE epoch IS NOT NULL") == "0"
 
 
+def test_a_script_saved_with_crlf_is_not_called_missing(cluster):
+    script = cluster.folder / "job"
+    script.write_bytes(b"#!/bin/sh\r\necho ran\r\n")
+    script.chmod(0o755)
+    for program, cause in (("./job", "ends in CRLF"), ("./other", "No such file")):
+        a = cluster.run("a", "g", [program])
+        assert a.wait() == 127 and cause in a.log
+
+
 def test_the_command_gets_its_environment_arguments_and_standard_streams(cluster):
     script = 'env | grep ^PGBATON_; printf "%s\\n" "$1"; cat; echo complaint >&2'
     a = cluster.run(

@@ -1,4 +1,4 @@
-"""`pgbaton run` in a terminal, and as the first process of a container."""
+"""`pgbaton run` in a terminal, under systemd, and as the first process of a container."""
 
 import os
 import pty
@@ -6,22 +6,25 @@ import re
 import select
 import shlex
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from harness import binary, wait_for
-from singletons import sh, wait_candidates
+from harness.waiting import TIMEOUT
+from singletons import held_by_debugger, sh, wait_candidates
 
 PID_1 = ["unshare", "--map-root-user", "--pid", "--fork"]
 
 COUNT_INTERRUPTS = """
-import signal, sys
+import os, signal, sys
 stops = {signal.SIGINT, signal.SIGTERM}
 signal.pthread_sigmask(signal.SIG_BLOCK, stops)
-print("waiting", 6 * 7, flush=True)
+print("waiting under", os.getppid(), flush=True)
 seen = [signal.sigwait(stops)]
+print("interrupted", flush=True)
 while more := signal.sigtimedwait(stops, 1):
     seen.append(more.si_signo)
 print("saw", *map(int, seen), "only")
@@ -79,8 +82,12 @@ def test_ctrl_c_reaches_the_command_once_and_its_status_comes_back(cluster, term
     script = cluster.folder / "count.py"
     script.write_text(prelude + COUNT_INTERRUPTS)
     terminal.run([sys.executable, str(script)])
-    terminal.expect("waiting 42")
-    terminal.type("\x03")
+    keeper = int(terminal.expect(r"waiting under (\d+)\s")[1])
+    # Two signals would merge if the second came before the first was taken.
+    with held_by_debugger(keeper):
+        terminal.type("\x03")
+        if not prelude:
+            terminal.expect("interrupted")
     assert terminal.expect("saw (.*) only")[1] == "2"
     terminal.type("echo returned $?\n")
     assert terminal.expect(r"returned (\d+)\s")[1] == "9"
@@ -101,6 +108,17 @@ def test_ctrl_z_has_the_work_killed_before_the_successor_starts(cluster, termina
     b.stop()
     log.wait_epoch(second.epoch, "a")
     log.check()
+
+
+def test_a_standby_tells_systemd_that_it_is_ready(cluster):
+    cluster.serve("a", "g").wait_leading("g")
+    name = f"pgbaton-{cluster.db.schema}"
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind("\0" + name)
+        systemd.settimeout(TIMEOUT)
+        b = cluster.run("b", "g", ["echo", "ran"], env={"NOTIFY_SOCKET": "@" + name})
+        assert systemd.recv(100) == b"READY=1"
+        assert (b.stop(), b.stdout, systemd.recv(100)) == (0, "", b"STOPPING=1")
 
 
 @pytest.fixture
