@@ -35,6 +35,15 @@ static void add_group(struct progress *progress, struct laggard group)
     progress->offset_ms = time_min(progress->offset_ms, group.offset_ms);
 }
 
+/* A new server may remember a guard that we gave up. Until we have read its row, a beat that left
+ * the group out would say that it is keeping up. */
+static bool may_own_guard(const struct group *group)
+{
+    const struct elector *elector = group->elector;
+    return group->row.guard == elector->session.id ||
+           (elector->view.has_old_rows && group->told.ever && !row_is_current(group));
+}
+
 struct progress sighting_describe(struct elector *elector, int64_t now_ms)
 {
     int64_t base_ms = time_min(elector->session.answered_ms, now_ms);
@@ -43,7 +52,7 @@ struct progress sighting_describe(struct elector *elector, int64_t now_ms)
     TAILQ_FOREACH (group, &elector->groups, link) {
         if (group_leads(group, now_ms))
             sighting_measure(group, now_ms);
-        else if (group->row.guard != elector->session.id)
+        else if (!may_own_guard(group))
             continue;
         progress.known = true;
         add_group(&progress,

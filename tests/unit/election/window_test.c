@@ -81,6 +81,20 @@ static void a_thawed_leader_does_not_claim_to_have_kept_up(void **state)
     assert_in_range(kept_up_ms(rig), frozen_ms - 200, frozen_ms);
 }
 
+static void a_beat_does_not_vouch_for_a_guard_that_a_new_server_may_remember(void **state)
+{
+    struct rig *rig = stand_by(state);
+    rig_run(rig, 200);
+    assert_false(rig->last[CALL_BEAT].progress.known);
+    rig->server = 2;
+    rig->withhold_row = true;
+    rig_run(rig, 400);
+    assert_int_equal(rig->last[CALL_BEAT].progress.laggard_count, 1);
+    rig->withhold_row = false;
+    rig_run(rig, 400);
+    assert_false(rig->last[CALL_BEAT].progress.known);
+}
+
 static void only_a_node_that_stood_by_uses_the_mark(void **state)
 {
     struct rig *rig = stand_by(state);
@@ -123,6 +137,7 @@ int main(void)
         RIG_TEST(a_closing_leader_is_not_keeping_up),
         RIG_TEST(a_leaders_beat_carries_its_lag),
         RIG_TEST(a_thawed_leader_does_not_claim_to_have_kept_up),
+        RIG_TEST(a_beat_does_not_vouch_for_a_guard_that_a_new_server_may_remember),
         RIG_TEST(only_a_node_that_stood_by_uses_the_mark),
         RIG_TEST(a_starved_leader_yields_after_two_timeouts_unless_it_holds_input),
     };
