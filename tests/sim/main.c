@@ -41,10 +41,9 @@ static void explain(struct world *world, uint64_t seed)
 {
     char *text = NULL;
     size_t size = 0;
-    world->trace = check_alloc(open_memstream(&text, &size));
-    CHECK(!world_run(world, seed));
-    fclose(world->trace);
-    world->trace = NULL;
+    FILE *trace = check_alloc(open_memstream(&text, &size));
+    CHECK(!world_run(world, seed, trace));
+    fclose(trace);
     for (int lines = 0; size > 0 && (text[size - 1] != '\n' || lines++ < TRACE_LINES);)
         size--;
     printf("%s\nseed %" PRIu64 " breaks a promise. %s\nThe whole trace: ./dev sim --trace %" PRIu64
@@ -76,7 +75,7 @@ static bool run_seeds(struct world *world, uint64_t first, uint64_t count)
         if (done > 0 && done % PROGRESS_SEEDS == 0)
             printf("%" PRIu64 " seeds so far\n", done);
         snprintf(last_words, sizeof last_words, "Replay it: ./dev sim --trace %" PRIu64 "\n", seed);
-        if (!world_run(world, seed)) {
+        if (!world_run(world, seed, NULL)) {
             explain(world, seed);
             return false;
         }
@@ -99,10 +98,8 @@ int main(int argc, char **argv)
     uint64_t first = 1;
     uint64_t count = 0;
     setvbuf(stdout, NULL, _IOLBF, 0);
-    if (argc == 3 && strcmp(argv[1], "--trace") == 0 && read_number(argv[2], &first)) {
-        world.trace = stdout;
-        return world_run(&world, first) ? 0 : 1;
-    }
+    if (argc == 3 && strcmp(argv[1], "--trace") == 0 && read_number(argv[2], &first))
+        return world_run(&world, first, stdout) ? 0 : 1;
     if (argc < 2 || argc > 3 || !read_number(argv[1], &count) || count == 0 ||
         (argc == 3 && !read_number(argv[2], &first))) {
         fputs("usage: ./dev sim [SEEDS [FIRST]] | --trace SEED | --safeguards\n", stderr);

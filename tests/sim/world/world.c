@@ -35,6 +35,7 @@ void world_fail(struct world *world, const char *format, ...)
     vsnprintf(world->violation, sizeof world->violation, format, arguments);
     va_end(arguments);
     TRACE(world, NULL, "BROKEN: %s", world->violation);
+    world->trace = NULL;
 }
 
 /* Does the next thing, unless that is due after `until_ms`. */
@@ -106,10 +107,10 @@ static void require_recovery(struct world *world)
     }
 }
 
-bool world_run(struct world *world, uint64_t seed)
+bool world_run(struct world *world, uint64_t seed, FILE *trace)
 {
     *world = (struct world){
-        .random = {seed}, .tally = world->tally, .storage = world->storage, .trace = world->trace};
+        .random = {seed}, .tally = world->tally, .storage = world->storage, .trace = trace};
     world->random.state = random_next(&world->random);
     plan_draw(world);
     database_open(world);
@@ -126,10 +127,8 @@ bool world_run(struct world *world, uint64_t seed)
         require_recovery(world);
     }
 
-    FILE *trace = world->trace;
     world->trace = NULL;
     FOR_HOSTS(host, world)
     host_end(host, TIME_NEVER);
-    world->trace = trace;
     return world->violation[0] == '\0';
 }

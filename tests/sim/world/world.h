@@ -217,8 +217,9 @@ struct world {
 
 extern const char *const group_names[GROUPS];
 
-/* world.c. A run returns false, with `violation` set, if a promise was broken. */
-bool world_run(struct world *world, uint64_t seed);
+/* world.c. A run returns false, with `violation` set, if a promise was broken. `trace` may be
+ * NULL. */
+bool world_run(struct world *world, uint64_t seed, FILE *trace);
 void world_trace(const struct world *world, const struct host *host, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void world_trace_prefix(const struct world *world, const struct host *host);
