@@ -11,9 +11,13 @@ while (($#)); do
     case $1 in
     --without=*) set -- --without "${1#*=}" "${@:2}" ;;
     --without)
-        (($# > 1)) || die "--without needs 'each', or one of: $(safeguards | xargs)"
-        if [[ $2 == each ]]; then mapfile -t without < <(safeguards); else without+=("$2"); fi
+        (($# > 1)) || die "--without needs one of: $(safeguards | xargs)"
+        without+=("$2")
         shift 2
+        ;;
+    --safeguards)
+        mapfile -t without < <(safeguards)
+        shift
         ;;
     -h | --help) exec "$PYTHON" -m chaos --help ;;
     *)

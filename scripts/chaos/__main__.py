@@ -43,13 +43,13 @@ def parse_arguments() -> argparse.Namespace:
     add("--seed", type=int, default=random.randrange(10**6), help="repeat a sequence of faults")
     add("--only", nargs="+", choices=FAULTS, default=FAULTS, metavar="FAULT", help="use no others")
     add("--rounds", type=int, help="stop after this many rounds of faults, if that is sooner")
-    # chaos.sh takes this option, and gives the next in its place.
+    # chaos.sh takes these two, and gives --until-overlap in their place.
     add(
         "--without",
         metavar="SAFEGUARD",
-        help="build without one of tests/safeguards, or without 'each' in turn, and succeed only "
-        "if that leads to an overlap",
+        help="build without one of tests/safeguards, and succeed only if an overlap follows",
     )
+    add("--safeguards", action="store_true", help="do that for each of them in turn")
     add("--until-overlap", action="store_true", help=argparse.SUPPRESS)
     return parser.parse_args()
 
