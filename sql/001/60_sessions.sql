@@ -1,5 +1,15 @@
 -- A node's calls about sessions. Each may arrive twice, or long after its caller gave up on it.
 
+-- Has this connection compile and plan a takeover's statements ahead of the first one, where that
+-- would be more than half of the work. With no path, session or group named, no row matches.
+CREATE FUNCTION rehearse_takeover(p_lease_ms integer) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    v_nobody jsonb := jsonb_build_object('lease_ms', p_lease_ms);
+BEGIN
+    PERFORM close_session(v_nobody), settle(v_nobody), poll(v_nobody), vacate_guards('{}'),
+            grant_guards('{}', '{}');
+END $$;
+
 -- Each attempt has a new id, so a late one makes only a session that nobody uses.
 CREATE FUNCTION open_session(request jsonb) RETURNS json
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
@@ -25,6 +35,7 @@ BEGIN
             request->>'url', request->>'version', now(), v_lease_ms,
             clock_timestamp() + milliseconds(v_lease_ms))
     ON CONFLICT DO NOTHING;
+    PERFORM rehearse_takeover(v_lease_ms);
     RETURN reply(request, v_server);
 END $$;
 
