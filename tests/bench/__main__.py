@@ -2,6 +2,7 @@ import argparse
 import os
 import re
 import signal
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -85,23 +86,16 @@ def describe_machine(rig: Rig) -> str:
     )
 
 
-def run(options: argparse.Namespace) -> list[Table]:
-    tables: list[Table] = []
-    with start_postgres() as server:
-        rig = Rig(server, options.rounds, options.quick)
-        machine = describe_machine(rig)
-        print(machine)
-        for name in options.rows:
-            print(f"\n== {name}: {ROWS[name].__doc__}", flush=True)
-            # A second look, since the previous row's servers may still be tidying up.
-            if idle_share(1) < IDLE_SHARE and (idle := idle_share(5)) < IDLE_SHARE:
-                assert not options.publish, f"the machine is {1 - idle:.0%} busy: not publishing"
-                print(f"The machine is {1 - idle:.0%} busy, which distorts what follows.")
-            outcome = Outcome(machine, ROWS[name](rig))
-            print(*outcome.tables, sep="\n", flush=True)
-            tables += outcome.tables
-            if options.publish:
-                publish(ROOT, list(ROWS), name, outcome)
+def run_row(rig: Rig, name: str, options: argparse.Namespace) -> list[Table]:
+    print(f"\n== {name}: {ROWS[name].__doc__}", flush=True)
+    # A second look, since the previous row's servers may still be tidying up.
+    if idle_share(1) < IDLE_SHARE and (idle := idle_share(10)) < IDLE_SHARE:
+        assert not options.publish, f"the machine is {1 - idle:.0%} busy: not publishing"
+        print(f"The machine is {1 - idle:.0%} busy, which distorts what follows.")
+    tables = ROWS[name](rig)
+    print(*tables, sep="\n", flush=True)
+    if options.publish:
+        publish(ROOT, list(ROWS), name, Outcome(describe_machine(rig), tables))
     return tables
 
 
@@ -109,16 +103,23 @@ def main() -> int:
     options = parse_arguments()
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
-    try:
-        tables = run(options)
-    except AssertionError as error:
-        print(f"./dev bench: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+    tables: list[Table] = []
+    failed = []
+    for name in options.rows:
+        try:
+            # A server for each row, or it would checkpoint and vacuum one row's work in the next.
+            with start_postgres() as server:
+                tables += run_row(Rig(server, options.rounds, options.quick), name, options)
+        except (AssertionError, subprocess.TimeoutExpired) as error:
+            print(f"./dev bench: {name}: {error}", file=sys.stderr)
+            failed.append(name)
+        except KeyboardInterrupt:
+            return 128 + signal.SIGINT
     verdicts = [table.holds(target) for table in tables for target in table.targets]
     print(f"\n{sum(verdicts)} of {len(verdicts)} targets met")
-    return 0
+    if failed:
+        print(f"./dev bench: failed: {', '.join(failed)}", file=sys.stderr)
+    return 1 if failed else 0
 
 
 sys.exit(main())
