@@ -9,11 +9,11 @@ from functools import partial
 from harness import Cluster, Node, wait_for
 
 from ..results import Sample, Table, Target
-from ..rig import Rig, Trial, cpu_seconds, peak_mib
+from ..rig import Rig, cpu_seconds, peak_mib
 
 GROUPS = 10_000
 LEASE_SECONDS = 2
-IDLE_SECONDS = 4
+LEASE_SECONDS_X10 = 5
 PATIENCE_SECONDS = 300
 LEADING = b'"to":"leading"'
 
@@ -45,13 +45,13 @@ class Elections:
         return self.count
 
 
-def start_nodes(cluster: Cluster, groups: int, names: str) -> list[Node]:
+def start_nodes(cluster: Cluster, groups: int, names: str, lease: int) -> list[Node]:
     """One after the other, so the first leads every group."""
     config = cluster.folder / "groups.ini"
     config.write_text("".join(f"[group group-{number}]\n" for number in range(groups)))
     nodes = []
     for name in names:
-        options = {"config": config, "lease": LEASE_SECONDS, "log_format": "json"}
+        options = {"config": config, "lease": lease, "log_format": "json"}
         nodes.append(cluster.serve(name, ready=False, **options))
         nodes[-1].wait_ready(timeout=PATIENCE_SECONDS)
     return nodes
@@ -62,7 +62,7 @@ def led_by(cluster: Cluster, nodes: Sequence[Node]) -> int:
     return int(cluster.db.sql(f"SELECT count(*) FROM leaders WHERE leader_id IN ({names})"))
 
 
-def idle_work(cluster: Cluster) -> Sample:
+def idle_work(cluster: Cluster, lease: int) -> Sample:
     """Vacuums first, or autovacuum's tidying after the start would count as the beats' WAL."""
     with cluster.db.server.session() as session:
         backends = session.sql(
@@ -76,22 +76,22 @@ def idle_work(cluster: Cluster) -> Sample:
             return [*map(float, session.sql(progress).split("|")), cpu]
 
         session.sql("VACUUM ANALYZE")
-        time.sleep(2 * LEASE_SECONDS / 5)
+        time.sleep(lease / 2)
         before = read()
-        time.sleep(IDLE_SECONDS)
+        time.sleep(2 * lease)
         wal, beats, cpu = (after - first for first, after in zip(before, read()))
     return {"wal": wal / beats, "cpu": cpu / beats * 1e6}
 
 
 def idle_trial(groups: int, cluster: Cluster) -> Sample:
-    nodes = start_nodes(cluster, groups, "abc")
+    nodes = start_nodes(cluster, groups, "abc", LEASE_SECONDS)
     assert led_by(cluster, nodes) == groups
-    return idle_work(cluster)
+    return idle_work(cluster, LEASE_SECONDS)
 
 
-def crash_trial(groups: int, spread: bool, cluster: Cluster) -> Sample:
+def crash_trial(groups: int, spread: bool, cluster: Cluster, lease: int = LEASE_SECONDS) -> Sample:
     started = time.monotonic()
-    nodes = start_nodes(cluster, groups, "xabc" if spread else "abc")
+    nodes = start_nodes(cluster, groups, "xabc" if spread else "abc", lease)
     join_seconds = (time.monotonic() - started) / len(nodes)
     if spread:
         elections = Elections(nodes[1:])
@@ -136,10 +136,11 @@ def groups_x10(rig: Rig) -> list[Table]:
     counts = rig.size(GROUPS), 10 * rig.size(GROUPS)
     small, large = (f"{count:,} groups" for count in counts)
 
-    def trial(count: int) -> Trial:
-        return lambda cluster: crash_trial(count, False, cluster) | idle_work(cluster)
+    def trial(count: int, cluster: Cluster) -> Sample:
+        crash = crash_trial(count, False, cluster, LEASE_SECONDS_X10)
+        return crash | idle_work(cluster, LEASE_SECONDS_X10)
 
-    trials = rig.interleave(3, {small: trial(counts[0]), large: trial(counts[1])})
+    trials = rig.interleave(3, {small: partial(trial, counts[0]), large: partial(trial, counts[1])})
     target = Target(large, small, at_most=10)
     return [
         trials.table("seconds", "Until all have moved after kill -9 of their leader", "s", target),

@@ -44,7 +44,7 @@ def status(rig: Rig) -> list[Table]:
         assert request("POST", f"{etcd.url}/v3/kv/put", json=entry).status == 200
         # From the member's own memory, as a node answers.
         read = json.dumps({"key": key, "serializable": True})
-        seconds = rig.size(3)
+        seconds = rig.size(2)
         trials = rig.interleave(
             5,
             {

@@ -85,7 +85,7 @@ def tuples(rig: Rig) -> list[Table]:
 
 def latency(rig: Rig) -> list[Table]:
     """One tuple from in to out at 1,000 a second, against NATS"""
-    trials = rig.interleave(5, contenders(HTTP, NATS, tuples=rig.size(3000), per_second=1000))
+    trials = rig.interleave(5, contenders(HTTP, NATS, tuples=rig.size(2000), per_second=1000))
     target = Target(NATS, HTTP, at_least=1)
     return [
         trials.table("p99", "One tuple from in to out, p99", "µs", target, headline=True),

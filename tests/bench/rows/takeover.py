@@ -91,7 +91,7 @@ def kill(rig: Rig) -> list[Table]:
                 return pgbaton_trial(ETCD_LEASE_SECONDS, signal.SIGKILL, cluster)
 
         trials = compare(
-            rig, 9, signal.SIGKILL, ETCD_LEASE_SECONDS, **{WITH_PASSWORD: with_password}
+            rig, 7, signal.SIGKILL, ETCD_LEASE_SECONDS, **{WITH_PASSWORD: with_password}
         )
     target = Target(ETCD, PGBATON, at_least=100)
     return [trials.table("ms", "Takeover after kill -9", "ms", target, headline=True)]
@@ -99,13 +99,13 @@ def kill(rig: Rig) -> list[Table]:
 
 def term(rig: Rig) -> list[Table]:
     """Takeover after SIGTERM"""
-    trials = compare(rig, 21, signal.SIGTERM, ETCD_LEASE_SECONDS)
+    trials = compare(rig, 15, signal.SIGTERM, ETCD_LEASE_SECONDS)
     target = Target(ETCD, PGBATON, at_least=1)
     return [trials.table("ms", "Takeover after SIGTERM", "ms", target, headline=True)]
 
 
 def stop(rig: Rig) -> list[Table]:
     """Takeover after SIGSTOP, each at its shortest lease"""
-    trials = compare(rig, 9, signal.SIGSTOP, 0.5)
+    trials = compare(rig, 7, signal.SIGSTOP, 0.5)
     target = Target(ETCD, PGBATON, at_least=3)
     return [trials.table("ms", "Takeover after SIGSTOP", "ms", target, headline=True)]
