@@ -67,7 +67,7 @@ static void begin_close(struct group *group, const struct transition *transition
 {
     struct elector *elector = group->elector;
     /* Past its deadline the node may have been frozen, with input waiting that it has not read. */
-    if (now_ms < group_stop_at_ms(group))
+    if ((group->term.ending & FACT_LEASE_ENDING) == 0)
         sighting_measure(group, now_ms);
     group->release.reason = transition->reason;
     group->release.lagging = group->kept_up_ms < now_ms;

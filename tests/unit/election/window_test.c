@@ -73,9 +73,12 @@ static void a_thawed_leader_does_not_claim_to_have_kept_up(void **state)
     struct worker worker = {0};
     rig_add_worker(rig, &worker, "w");
     rig_grant(rig, 5);
-    rig_run(rig, 200);
+    rig->now_ms += 200;
+    assert_true(rig_send(rig));
+    assert_int_equal(rig->call->kind, CALL_BEAT);
     int64_t frozen_ms = rig->now_ms;
-    rig->now_ms += LEASE_MS * 7 / 10;
+    rig->now_ms += LEASE_MS * 6 / 10;
+    rig_reply(rig); /* it moves the deadline, but only after that has passed */
     rig_run(rig, 0);
     assert_int_equal(rig_state(rig), GROUP_CLOSING);
     assert_in_range(kept_up_ms(rig), frozen_ms - 200, frozen_ms);
