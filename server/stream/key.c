@@ -1,5 +1,6 @@
 #include "stream/key.h"
 
+#include <endian.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,6 +13,21 @@ int key_compare(const struct key *a, const struct key *b)
     return order ? order : (a->size > b->size) - (a->size < b->size);
 }
 
+/* Joins neighbours into pairs, then fours, then all eight. */
+static bool read_eight_digits(uint64_t *value, const char *text)
+{
+    const uint64_t ones = UINT64_MAX / 255;
+    uint64_t word = 0;
+    memcpy(&word, text, sizeof word);
+    word = le64toh(word) ^ (ones * '0');
+    if ((word | (word + ones * 6)) & (ones * 0xf0))
+        return false;
+    word = (word * 10 + (word >> 8U)) & UINT64_C(0x00ff00ff00ff00ff);
+    word = (word * 100 + (word >> 16U)) & UINT64_C(0x0000ffff0000ffff);
+    *value = (word * 10000 + (word >> 32U)) & UINT32_MAX;
+    return true;
+}
+
 static bool integer_from_text(int64_t *integer, const char *text, size_t size)
 {
     bool negative = size > 0 && text[0] == '-';
@@ -19,7 +35,10 @@ static bool integer_from_text(int64_t *integer, const char *text, size_t size)
     if (digits == 0 || digits > 19) /* 19 digits cannot overflow 64 unsigned bits */
         return false;
     uint64_t magnitude = 0;
-    for (size_t i = negative; i < size; i++) {
+    size_t i = negative;
+    for (uint64_t eight = 0; size - i >= 8 && read_eight_digits(&eight, text + i); i += 8)
+        magnitude = magnitude * 100000000 + eight;
+    for (; i < size; i++) {
         uint64_t digit = (unsigned char)text[i] - (uint64_t)'0';
         if (digit > 9)
             return false;

@@ -8,6 +8,8 @@
 
 #define FIRST_BLOCK_BYTES 512
 #define DELAY_MAX_MS INT32_MAX
+#define CACHE_LINE_BYTES 64
+#define FETCH_AHEAD_BYTES 512
 
 struct entry {
     uint32_t end;           /* of its line, newline included */
@@ -148,6 +150,18 @@ bool tuples_grow(struct tuples *tuples, size_t block_bytes, int64_t now_ms)
     return true;
 }
 
+/* A new block was last used a whole buffer ago, so each first write to a cache line would stall. */
+__attribute__((always_inline)) static inline void fetch_ahead(const struct block *block)
+{
+    const char *lines_end = block->lines + block->used;
+    const char *entries_start = (const char *)(block->entries - block->count);
+    if (entries_start - lines_end < FETCH_AHEAD_BYTES)
+        return;
+    __builtin_prefetch(lines_end + FETCH_AHEAD_BYTES - CACHE_LINE_BYTES, 1);
+    __builtin_prefetch(lines_end + FETCH_AHEAD_BYTES, 1);
+    __builtin_prefetch(entries_start - 2 * CACHE_LINE_BYTES, 1);
+}
+
 void tuples_append(struct tuples *tuples, const struct tuple *tuple, const struct tuple_key *key)
 {
     struct block *block = tuples->newest;
@@ -155,6 +169,7 @@ void tuples_append(struct tuples *tuples, const struct tuple *tuple, const struc
     block->used += tuple->size;
     block->lines[block->used++] = '\n';
     block->count++;
+    fetch_ahead(block);
 
     struct entry entry = {
         .end = (uint32_t)block->used,

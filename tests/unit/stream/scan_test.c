@@ -127,6 +127,22 @@ static void integer_keys_are_exact(void **state)
     check("{\"k\":{\"k\":1}}", "k", "is neither");
 }
 
+static void any_other_byte_among_its_digits_spoils_an_integer(void **state)
+{
+    (void)state;
+    for (size_t place = 1; place < 19; place++) {
+        for (int byte = 0; byte < 256; byte++) {
+            char text[] = "1909876543210987654";
+            text[place] = (char)byte;
+            struct key key;
+            bool valid = key_from_text(&key, KEY_INTEGER, text, sizeof text - 1);
+            assert_int_equal(valid, byte >= '0' && byte <= '9');
+            if (valid)
+                assert_int_equal(key.integer, strtoll(text, NULL, 10));
+        }
+    }
+}
+
 static void string_keys_are_read_by_value(void **state)
 {
     (void)state;
@@ -226,6 +242,7 @@ int main(void)
         cmocka_unit_test(nesting_has_a_limit),
         cmocka_unit_test(finds_the_key_at_its_path_only),
         cmocka_unit_test(integer_keys_are_exact),
+        cmocka_unit_test(any_other_byte_among_its_digits_spoils_an_integer),
         cmocka_unit_test(string_keys_are_read_by_value),
         cmocka_unit_test(every_byte_is_judged_alike_at_every_place_in_a_string),
         cmocka_unit_test(every_byte_is_classified_rightly_at_every_place_in_a_window),
