@@ -137,6 +137,14 @@ def test_promoting_a_replica_that_missed_commits(new_postgres, new_cluster, miss
     work.check()
 
 
+def test_epochs_rise_when_neither_the_database_nor_a_node_remembers_them(cluster, db):
+    a = cluster.serve("a", "g")
+    epoch = a.wait_leading("g")
+    assert a.stop() == 0
+    db.sql(f"DROP SCHEMA {db.schema} CASCADE")
+    assert cluster.serve("b", "g").wait_leading("g") > epoch
+
+
 @pytest.mark.parametrize("late", ["claim", "release"])
 def test_a_call_that_outlives_its_caller_changes_nothing(cluster, db, late):
     proxy = cluster.proxy()
