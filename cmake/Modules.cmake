@@ -19,4 +19,7 @@ function(pgbaton_embed target symbol root)
     DEPENDS ${paths} "${script}"
     VERBATIM)
   target_sources(${target} PRIVATE "${output}")
+  # Without a target of its own, the table would wait for every library that TARGET links.
+  add_custom_target(${target}_${symbol} DEPENDS "${output}")
+  add_dependencies(${target} ${target}_${symbol})
 endfunction()
