@@ -60,10 +60,14 @@ def detail_rows(outcomes: Mapping[str, Outcome]) -> Iterator[Sequence[str]]:
 
 def headline_rows(tables: Sequence[Table]) -> Iterator[Sequence[str]]:
     for table in tables:
-        ours = next(name for name in table.samples if name.startswith("pgbaton"))
-        peers = [name for name in table.samples if not name.startswith("pgbaton")]
-        theirs = ", ".join(f"{name} {number(table.median(name))}" for name in peers)
-        yield f"{table.title} ({table.unit})", number(table.median(ours)), theirs
+        ours, theirs = [], []
+        for name in table.samples:
+            median = number(table.median(name))
+            if name.startswith("pgbaton"):
+                ours.append(median + name.removeprefix("pgbaton"))
+            else:
+                theirs.append(f"{name} {median}")
+        yield f"{table.title} ({table.unit})", "; ".join(ours), "; ".join(theirs)
 
 
 def describe_machines(outcomes: Mapping[str, Outcome]) -> str:

@@ -13,7 +13,7 @@ from ..results import Sample, Table, Target
 from ..rig import Rig, Trial, cpu_seconds, peak_mib
 
 GROUP = "bench"
-HTTP, PIPE, NATS = "pgbaton over HTTP", "pgbaton switch", "NATS"
+HTTP, PIPE, NATS = "pgbaton over HTTP", "pgbaton in a pipe", "NATS"
 TUPLES = 5_000_000
 WINDOW = 16_000  # tuples in flight
 CONSUMERS = 1000
@@ -78,7 +78,7 @@ def tuples(rig: Rig) -> list[Table]:
     trials = rig.interleave(5, contenders(HTTP, PIPE, NATS, tuples=rig.size(TUPLES), window=WINDOW))
     targets = Target(HTTP, NATS, at_least=3), Target(PIPE, HTTP, at_least=1)
     return [
-        trials.table("rate", "One consumer", "million tuples/s", *targets, headline=True),
+        trials.table("rate", "128-byte tuples to one consumer", "million tuples/s", *targets, headline=True),
         trials.table("cpu", "The server's processor time", "ns per tuple"),
     ]
 

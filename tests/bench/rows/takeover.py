@@ -18,7 +18,7 @@ from ..rig import Rig, Trial, start_postgres
 COMMAND = ["sh", "-c", "echo started; exec sleep 600"]
 ETCD_LEASE_SECONDS = 2  # its shortest, by default
 ETCD_RENEWAL_SECONDS = 1.0
-ETCD, PGBATON, WITH_PASSWORD = "etcd", "pgbaton", "pgbaton, SCRAM password"
+ETCD, PGBATON, WITH_PASSWORD = "etcd", "pgbaton", "pgbaton with SCRAM"
 
 
 def printed(process: Process, timeout: float) -> bool:
