@@ -61,6 +61,8 @@ struct progress sighting_describe(struct elector *elector, int64_t now_ms)
                       .offset_ms = time_max(group->kept_up_ms - base_ms, -PROTOCOL_LAG_MAX_MS),
                   });
     }
+    /* A beat that was never answered may commit at any time, so there is nothing to count from. */
+    progress.known &= elector->session.answered_ms != TIME_NEVER;
     return progress;
 }
 

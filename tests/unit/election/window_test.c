@@ -98,6 +98,22 @@ static void a_beat_does_not_vouch_for_a_guard_that_a_new_server_may_remember(voi
     assert_false(rig->last[CALL_BEAT].progress.known);
 }
 
+static void a_beat_that_follows_an_unanswered_one_says_nothing(void **state)
+{
+    struct rig *rig = *state;
+    struct worker worker = {0};
+    rig_add_worker(rig, &worker, "w");
+    rig_grant(rig, 5);
+    rig->now_ms += 200;
+    assert_true(rig_send(rig));
+    assert_true(rig->last[CALL_BEAT].progress.known);
+    elector_on_failure(rig->elector, rig->now_ms);
+    rig_run(rig, 0);
+    assert_false(rig->last[CALL_BEAT].progress.known);
+    rig_run(rig, 200);
+    assert_true(rig->last[CALL_BEAT].progress.known);
+}
+
 static void only_a_node_that_stood_by_uses_the_mark(void **state)
 {
     struct rig *rig = stand_by(state);
@@ -141,6 +157,7 @@ int main(void)
         RIG_TEST(a_leaders_beat_carries_its_lag),
         RIG_TEST(a_thawed_leader_does_not_claim_to_have_kept_up),
         RIG_TEST(a_beat_does_not_vouch_for_a_guard_that_a_new_server_may_remember),
+        RIG_TEST(a_beat_that_follows_an_unanswered_one_says_nothing),
         RIG_TEST(only_a_node_that_stood_by_uses_the_mark),
         RIG_TEST(a_starved_leader_yields_after_two_timeouts_unless_it_holds_input),
     };
