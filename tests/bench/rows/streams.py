@@ -78,7 +78,9 @@ def tuples(rig: Rig) -> list[Table]:
     trials = rig.interleave(5, contenders(HTTP, PIPE, NATS, tuples=rig.size(TUPLES), window=WINDOW))
     targets = Target(HTTP, NATS, at_least=3), Target(PIPE, HTTP, at_least=1)
     return [
-        trials.table("rate", "128-byte tuples to one consumer", "million tuples/s", *targets, headline=True),
+        trials.table(
+            "rate", "128-byte tuples to one consumer", "million tuples/s", *targets, headline=True
+        ),
         trials.table("cpu", "The server's processor time", "ns per tuple"),
     ]
 
