@@ -10,7 +10,13 @@ from harness.faketime import faketime
 from harness.postgres import give_to_server
 
 SCHEMA = "pgbaton"
-SETTINGS = {"wal_retrieve_retry_interval": "200ms", "log_min_error_statement": "panic"}
+SETTINGS = {
+    "wal_retrieve_retry_interval": "200ms",
+    "log_min_error_statement": "panic",
+    # A step of the clock would count as silence, and end a base backup.
+    "wal_sender_timeout": "0",
+    "wal_receiver_timeout": "0",
+}
 
 
 class Servers(Closing):
