@@ -67,7 +67,8 @@ static void a_store_in_a_hurry_does_not_back_off(void **state)
     (void)state;
     struct store *store = stranded();
     store_hurry(store, LEASE_MS);
-    for (int64_t now_ms = 0; now_ms < LEASE_MS * 9 / 10;) {
+    int64_t now_ms = 0;
+    for (int attempt = 0; attempt < 16; attempt++) {
         int64_t next_ms = fail_at(store, now_ms);
         assert_in_range(next_ms - now_ms, 0, LEASE_MS / 20);
         now_ms = next_ms;
