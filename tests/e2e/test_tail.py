@@ -17,6 +17,14 @@ def test_it_waits_for_a_group_that_does_not_exist_yet(cluster):
     assert tail.stop() == 0
 
 
+def test_it_says_why_when_the_leaders_url_leads_to_a_standby(cluster):
+    """As when each host keeps the default `listen`, which is loopback."""
+    standby = cluster.serve("b")
+    cluster.wait_leader("g", [cluster.serve("a", "g", advertise=standby.url)])
+    standby.put("/groups/g/candidate")
+    cluster.tail("g").wait_log(f"advertises this node's own URL, {standby.url}")
+
+
 def test_the_cursor_file_resumes_after_the_last_line_printed(cluster):
     a, cursor = leader(cluster), cluster.folder / "cursor"
     a.feed("g", numbered(2**62, 2**62 + 3))

@@ -151,7 +151,8 @@ static bool read_leader(struct tail *tail, struct error *error)
                          error->text);
     if (!ended)
         return error->kind == ERROR_UNAVAILABLE;
-    if (transfer.status < 400 || transfer.status == 503)
+    /* A 503 is usual in a takeover, so only one that lasts is told. */
+    if (transfer.status < 400 || (transfer.status == 503 && tail->retry_ms < RETRY_MAX_MS))
         return true;
 
     remote_reply_error(transfer.status, transfer.body, error);

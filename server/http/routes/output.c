@@ -54,15 +54,18 @@ static void redirect(struct request *request, const struct group_status *status)
 static void send_to_leader(struct request *request, const struct group *group)
 {
     struct group_status status = group_status(group, clock_now_ms());
-    /* The rows may still name this node, or its predecessor at this address. */
-    if (!status.leader_id ||
-        (status.leader_url && strcmp(status.leader_url, http_url(request->http)) == 0))
+    if (!status.leader_id)
         reply_problem(request, MHD_HTTP_SERVICE_UNAVAILABLE, "\"%s\" has no leader at the moment",
                       status.name);
     else if (!status.leader_url)
         reply_problem(request, MHD_HTTP_SERVICE_UNAVAILABLE,
                       "\"%s\" is led by \"%s\", which does not serve HTTP", status.name,
                       status.leader_id);
+    else if (strcmp(status.leader_url, http_url(request->http)) == 0)
+        reply_problem(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                      "\"%s\" is led by \"%s\", which advertises this node's own URL, %s; unless "
+                      "it has just died, give each node its own listen or advertise",
+                      status.name, status.leader_id, status.leader_url);
     else
         redirect(request, &status);
 }
