@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.19)
 project(pgbaton VERSION 0.1.0 DESCRIPTION "Leader election on PostgreSQL" LANGUAGES C)
 
 option(PGBATON_TESTS "Build the tests" OFF)

@@ -1,5 +1,4 @@
 # Installs the program and what goes with it, and describes the .deb. The library installs itself.
-cmake_minimum_required(VERSION 3.19)
 
 # install_printed(PATH ARGUMENT...): installs what `pgbaton ARGUMENT...` prints as PATH.
 function(install_printed path)
