@@ -102,7 +102,8 @@ BEGIN
                      ORDER BY session = v_leader.id DESC, since DESC LIMIT 1));
 END $$;
 
--- A page ends early once it has taken a tenth of the caller's lease, since a beat may be waiting.
+-- A beat may be waiting behind this call. So it looks at a bounded stretch of groups, however few
+-- of them match, and stops describing them once it has taken a tenth of the caller's lease.
 CREATE FUNCTION list_groups(request jsonb) RETURNS json
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
@@ -114,27 +115,25 @@ DECLARE
     v_leaderless boolean := coalesce((request->>'leaderless')::boolean, false);
     v_live bigint[] := ARRAY(SELECT id FROM sessions WHERE path = request->>'path' AND ended IS NULL
                              AND lease_expires_at > statement_timestamp());
+    v_counting boolean := coalesce((request->>'count')::boolean, false);
+    v_stretch integer := CASE WHEN v_search <> '' OR v_leaderless OR v_counting THEN 2000
+                              ELSE v_limit + 1 END;
     v_ids bigint[];
     v_id bigint;
-    v_total bigint;
     v_main mains;
     v_page json[] := '{}';
     v_next text;
 BEGIN
-    IF v_search = '' AND NOT v_leaderless THEN
-        v_total := coalesce((SELECT group_count FROM paths WHERE path = request->>'path'), 0);
-        v_ids := ARRAY(SELECT id FROM mains WHERE path = request->>'path' AND name > v_after
-                       ORDER BY name LIMIT v_limit + 1);
-    ELSE
-        SELECT count(*), (array_agg(id ORDER BY name) FILTER (WHERE name > v_after))[:v_limit + 1]
-        INTO v_total, v_ids
-        FROM mains m
-        WHERE path = request->>'path'
-          AND (v_search = '' OR strpos(lower(name COLLATE "default"), v_search) > 0)
-          AND (NOT v_leaderless OR owner IS NULL OR owner <> ALL (v_live)
-               OR owner IS DISTINCT FROM (SELECT g.owner FROM guards g WHERE group_id = m.id));
-    END IF;
-    FOREACH v_id IN ARRAY coalesce(v_ids, '{}') LOOP
+    SELECT CASE WHEN count(*) = v_stretch THEN max(name) END,
+           coalesce(array_agg(id ORDER BY name) FILTER (
+               WHERE (v_search = '' OR strpos(lower(name COLLATE "default"), v_search) > 0)
+                 AND (NOT v_leaderless OR owner IS NULL OR owner <> ALL (v_live) OR owner
+                      IS DISTINCT FROM (SELECT g.owner FROM guards g WHERE group_id = m.id))), '{}')
+    INTO v_next, v_ids
+    FROM (SELECT id, name, owner FROM mains WHERE path = request->>'path' AND name > v_after
+          ORDER BY name LIMIT v_stretch) m;
+    FOREACH v_id IN ARRAY v_ids LOOP
+        EXIT WHEN v_counting;
         IF cardinality(v_page) = v_limit OR v_main.id IS NOT NULL AND clock_timestamp() > v_until
         THEN
             v_next := v_main.name;
@@ -143,7 +142,10 @@ BEGIN
         SELECT * INTO v_main FROM mains WHERE id = v_id;
         v_page := v_page || describe_group(v_main);
     END LOOP;
-    RETURN json_build_object('groups', v_page, 'next', v_next, 'total', v_total);
+    RETURN json_build_object(
+        'groups', v_page, 'next', v_next,
+        'count', CASE WHEN v_counting THEN cardinality(v_ids) ELSE cardinality(v_page) END,
+        'total', coalesce((SELECT group_count FROM paths WHERE path = request->>'path'), 0));
 END $$;
 
 CREATE FUNCTION list_history(request jsonb) RETURNS json

@@ -143,10 +143,49 @@ def test_groups_come_in_pages(cluster):
 
     for name in names[5:]:
         a.delete(f"/groups/{name}/candidate")
-    wait_for(lambda: a.get("/groups?leaderless=true").json["total"] == 7)
+    wait_for(lambda: a.get("/groups?leaderless=true").json["count"] == 7)
     page = a.get("/groups?leaderless=true&search=G0&limit=2&after=g05").json
     assert [group["group"] for group in page["groups"]] == names[6:8]
-    assert (page["total"], page["next"]) == (5, "g07")
+    assert (page["count"], page["total"], page["next"]) == (2, 12, "g07")
+    counted = a.get("/groups?leaderless=true&search=G0&count=true").json
+    assert counted == {"groups": [], "next": None, "count": 5, "total": 12}
+
+
+def test_a_filter_reads_a_bounded_stretch_of_groups_per_page(cluster, db):
+    a = cluster.serve("a", "z-led", lease="120s")
+    a.wait_leading("z-led")
+    db.sql("SELECT create_groups('', ARRAY(SELECT 'g' || n FROM generate_series(10001, 15000) n))")
+
+    def walk(query):
+        pages = [a.get(f"/groups?{query}").json]
+        while after := pages[-1]["next"]:
+            pages.append(a.get(f"/groups?{query}&after={after}").json)
+        return pages
+
+    found = [[group["group"] for group in page["groups"]] for page in walk("search=LED")]
+    assert found == [[], [], ["z-led"]]
+    assert [page["count"] for page in walk("leaderless=true&count=true")] == [2000, 2000, 1000]
+
+    for wanted in ('"search": "nothing"', '"leaderless": true'):
+        rows_read = db.sql(
+            f"""BEGIN;
+                DO $$ BEGIN PERFORM list_groups('{{"path": "", "limit": 1, {wanted}}}'); END $$;
+                SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables
+                WHERE relid = 'mains'::regclass;
+                COMMIT"""
+        )
+        assert 2000 <= int(rows_read) < 2010
+
+
+def test_status_follows_pages_that_hold_no_match(cluster, db):
+    config = cluster.folder / "groups.ini"
+    config.write_text("".join(f"[group g{number:04}]\n" for number in range(2100)))
+    a = cluster.serve("a", config=config, lease="120s")
+    assert a.delete("/groups/g2099/candidate").status == 204
+    wait_for(lambda: db.sql("SELECT count(*) FROM leaders") == "2099", "one group to be left")
+    for source in ({}, {"url": a.url}):
+        _, row = cluster.cli("status", leaderless=True, **source).stdout.splitlines()
+        assert row.startswith("g2099 ")
 
 
 def test_a_group_shows_this_nodes_part_also_without_the_database(cluster):

@@ -64,7 +64,7 @@
  * @property {Counters | null} stream
  */
 
-/** @typedef {{groups: Group[], next: string | null, total: number}} Page */
+/** @typedef {{groups: Group[], next: string | null, count: number, total: number}} Page */
 
 /**
  * @typedef {object} Leadership

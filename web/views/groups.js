@@ -1,4 +1,4 @@
-// All groups, a page at a time. The node searches and filters, so their number does not matter.
+// All groups, a page at a time. The node searches and filters, a stretch of groups per request.
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, plural } from "../lib/format.js";
@@ -19,6 +19,42 @@ const query = {
   /** @type {string[]} The `after` of each page that led here. */
   trail: [],
 };
+
+/**
+ * Follows `next` until there is one match more than a page, so Next never leads to an empty one.
+ * @param {Record<string, string>} filter
+ * @param {string} after
+ * @param {AbortSignal} signal
+ * @returns {Promise<Page>}
+ */
+async function loadPage(filter, after, signal) {
+  /** @type {Page} */
+  const page = { groups: [], next: after, count: 0, total: 0 };
+  while (page.next !== null && page.groups.length <= PAGE_SIZE) {
+    const limit = String(PAGE_SIZE + 1 - page.groups.length);
+    const parameters = new URLSearchParams({ ...filter, limit, after: page.next });
+    /** @type {Page} */
+    const part = await get(`groups?${parameters}`, signal);
+    Object.assign(page, part, { groups: [...page.groups, ...part.groups] });
+  }
+  if (page.groups.splice(PAGE_SIZE).length > 0) page.next = page.groups[PAGE_SIZE - 1].group;
+  return { ...page, count: page.groups.length };
+}
+
+/** @param {AbortSignal} signal */
+async function countLeaderless(signal) {
+  let sum = 0;
+  for (let /** @type {string | null} */ after = ""; after !== null; ) {
+    /** @type {Page} */
+    const part = await get(
+      `groups?leaderless=true&count=true&after=${encodeURIComponent(after)}`,
+      signal,
+    );
+    sum += part.count;
+    after = part.next;
+  }
+  return sum;
+}
 
 /** @param {Candidate} candidate */
 function standby(candidate) {
@@ -120,10 +156,11 @@ function pager(app, page, trail) {
     return h("button", { onclick, "aria-disabled": String(!to) }, text);
   };
   const paged = trail.length > 0 || page.next !== null;
+  const some = page.count < page.total && `${count(page.count)} of `;
   return h(
     "div",
     { class: "card-foot" },
-    muted(plural(page.total, "group"), paged && `, page ${trail.length + 1}`),
+    muted(some, plural(page.total, "group"), paged && `, page ${trail.length + 1}`),
     paged && [
       button("Previous", trail.length > 0 ? trail.slice(0, -1) : null),
       button("Next", page.next === null ? null : [...trail, page.next]),
@@ -136,37 +173,29 @@ function pager(app, page, trail) {
  * @returns {View}
  */
 export function groupsView(app) {
-  /** @type {{page: Page, trail: string[], groups: number, leaderless: number} | null} */
+  /** @type {{page: Page, trail: string[], leaderless: number} | null} */
   let shown = null;
   return {
     title: "Groups",
     async load(signal) {
       const { search, leaderless, trail } = query;
-      const parameters = [
-        `limit=${PAGE_SIZE}`,
-        search && `search=${encodeURIComponent(search)}`,
-        leaderless && "leaderless=true",
-        trail.length > 0 && `after=${encodeURIComponent(trail[trail.length - 1])}`,
-      ];
-      /** @type {Page} */
-      const page = await get(`groups?${parameters.filter(Boolean).join("&")}`, signal);
-      /** @type {Page} */
-      const all = search || leaderless ? await get("groups?limit=1", signal) : page;
+      const filter = { search, leaderless: String(leaderless) };
+      const page = await loadPage(filter, trail.at(-1) ?? "", signal);
       const unled =
-        all.groups.length === all.total
-          ? all.groups.filter((group) => group.leader_id === null).length
-          : (await get("groups?limit=1&leaderless=true", signal)).total;
-      shown = { page, trail, groups: all.total, leaderless: unled };
+        page.count === page.total
+          ? page.groups.filter((group) => group.leader_id === null).length
+          : await countLeaderless(signal);
+      shown = { page, trail, leaderless: unled };
     },
     render() {
       if (!shown) return null;
-      const { page, trail, groups, leaderless } = shown;
+      const { page, trail, leaderless } = shown;
       const columns = ["Group", "State", "Leader", "For", "Other candidates"];
-      const none = groups > 0 ? "No group matches." : "No node has joined a group yet.";
+      const none = page.total > 0 ? "No group matches." : "No node has joined a group yet.";
       const list = page.groups.length > 0 ? table(columns, page.groups.map(row)) : empty(none);
       return [
         h("h1", { class: "unseen" }, "Groups"),
-        summary(groups, leaderless, app.roster),
+        summary(page.total, leaderless, app.roster),
         card("groups", "Groups", filters(app), list, pager(app, page, trail)),
       ];
     },

@@ -88,14 +88,17 @@ static bool read_page(const struct request *request, cJSON *arguments, struct er
     static const struct setting limit_row = {
         .name = "limit", .kind = SETTING_INTEGER, .min = 1, .max = LIMIT_PAGE};
     static const struct setting leaderless_row = {.name = "leaderless", .kind = SETTING_SWITCH};
+    static const struct setting count_row = {.name = "count", .kind = SETTING_SWITCH};
     const char *after = NULL;
     const char *search = NULL;
     int64_t limit = 0;
     bool leaderless = false;
+    bool count = false;
     if (!request_text(request, "after", &after, error) ||
         !request_text(request, "search", &search, error) ||
         !request_value(request, &limit_row, &limit, error) ||
-        !request_value(request, &leaderless_row, &leaderless, error))
+        !request_value(request, &leaderless_row, &leaderless, error) ||
+        !request_value(request, &count_row, &count, error))
         return false;
     /* The page is cut short if it would keep this node's beat waiting. */
     json_add_integer(arguments, "lease_ms", elector_lease_ms(request->http->elector));
@@ -106,6 +109,7 @@ static bool read_page(const struct request *request, cJSON *arguments, struct er
     if (limit)
         json_add_integer(arguments, "limit", limit);
     json_add(arguments, "leaderless", cJSON_CreateBool(leaderless));
+    json_add(arguments, "count", cJSON_CreateBool(count));
     return true;
 }
 
