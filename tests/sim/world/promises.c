@@ -103,10 +103,17 @@ void promises_check_time(struct world *world)
     }
 }
 
-/* The node was never fed the tuples before this one, or its buffer has dropped them. */
+/* The node was never fed the tuples before this one, or its buffer has dropped them. That excuses
+ * their loss, so it is believed only of a buffer that is in use. */
 static int64_t oldest_key(const struct host *host)
 {
-    return host->next_key - (int64_t)stream_stats(feed_stream(host->works[0].group)).held_tuples;
+    const struct plan *plan = &host->world->plan;
+    int64_t held = (int64_t)stream_stats(feed_stream(host->works[0].group)).held_tuples;
+    int64_t oldest = host->next_key - held;
+    if (oldest > host->first_key && held * plan->padding < plan->stream.buffer_bytes / 4)
+        world_fail(host->world, "streams: %c has dropped tuple %" PRId64 " with room to spare",
+                   host->label, oldest - 1);
+    return oldest;
 }
 
 static void on_leading(struct host *host, size_t place, int64_t epoch)

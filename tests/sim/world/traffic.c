@@ -58,6 +58,7 @@ void traffic_open(struct host *host)
     host->producer = producer_open(feed_stream(group), set_flag, &host->producer_woken);
     host->held = false;
     host->next_key = time_max(world->now_ms - host->feed_lag_ms, 0) / plan->tuple_every_ms + 1;
+    host->first_key = host->next_key;
     if (plan->has_sinks)
         open_consumer(host, &host->sink, (struct cursor_request){.port = CURSOR_OUT});
 }

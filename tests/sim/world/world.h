@@ -147,6 +147,7 @@ struct host {
     struct producer *producer;
     bool held; /* by back-pressure */
     bool producer_woken;
+    int64_t first_key; /* that this process was fed */
     int64_t next_key;
     int64_t late_key;     /* the highest that reached it a period after it was made, */
     int64_t led_late_key; /* and the same when it last led */
