@@ -80,6 +80,7 @@ def take_stock(stage: Stage, report: Report) -> None:
     with contextlib.suppress(AssertionError):  # what does not come is counted as lost
         stage.wait(lambda: stage.ledger.highest >= report.tuples, "the last tuple")
     report.lost, report.repeated = report.tuples - stage.ledger.received, stage.ledger.repeated
+    report.damaged = stage.ledger.damaged
     report.overlaps, report.leaderships = find_overlaps(stage.log), len(stage.epochs)
     stage.writers.close()
     report.writes, report.refused_writes = stage.writers.committed, stage.writers.refused

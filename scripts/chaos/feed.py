@@ -20,10 +20,10 @@ def tuple_for(key: int) -> bytes:
 
 
 class Ledger:
-    """Follows the consumer's output. A tuple that is damaged or out of order counts as lost."""
+    """Follows the consumer's output. A line that was never fed is damaged, and no tuple."""
 
     def __init__(self, path: Path) -> None:
-        self.highest = self.received = self.repeated = 0
+        self.highest = self.received = self.repeated = self.damaged = 0
         self._path = path
         self._offset = 0
 
@@ -39,8 +39,8 @@ class Ledger:
     def _enter(self, line: bytes) -> None:
         match = KEY.match(line)
         if not match or line != tuple_for(key := int(match[1])):
-            return
-        if key > self.highest:
+            self.damaged += 1
+        elif key > self.highest:
             self.highest = key
             self.received += 1
         else:

@@ -32,10 +32,11 @@ class Report:
     tuples: int = 0
     lost: int = 0
     repeated: int = 0
+    damaged: int = 0
 
     @property
     def passed(self) -> bool:
-        counts = self.overlaps, self.stale_writes, self.lost, self.repeated
+        counts = self.overlaps, self.stale_writes, self.lost, self.repeated, self.damaged
         flat = all(map(is_flat, filter(can_judge, self.usage.values())))
         return flat and not any(counts) and not self.problems
 
@@ -54,6 +55,8 @@ class Report:
         for name, samples in self.usage.items():
             series = "".join(f"{kib:>7}/{count:<3}" for kib, count in floors(samples))
             lines.append(f"  {name:<7}{series} {_trend(samples)}")
+        if self.damaged:
+            lines.append(f"problem: the consumer got {self.damaged:,} damaged lines")
         lines += [f"problem: {problem}" for problem in self.problems]
         return [*lines, "PASSED" if self.passed else "FAILED"]
 

@@ -42,7 +42,7 @@ def test_it_takes_no_damaged_tuple_and_counts_repeats(tmp_path):
     lines = [tuple_for(1), tuple_for(2)[:-1], tuple_for(3), tuple_for(3), tuple_for(5)]
     output.write_bytes(b"\n".join([*lines, b""]))
     ledger = Ledger(output)
-    assert (ledger.update(), ledger.received, ledger.repeated) == (5, 3, 1)
+    assert (ledger.update(), ledger.received, ledger.repeated, ledger.damaged) == (5, 3, 1, 1)
 
 
 def test_any_finding_or_growth_fails_the_run():
@@ -53,6 +53,7 @@ def test_any_finding_or_growth_fails_the_run():
         Report(stale_writes=1),
         Report(lost=1),
         Report(repeated=1),
+        Report(damaged=1),
         Report(problems=["no recovery"]),
         Report(usage={"a": [Usage(6000 + 20 * turn, 18) for turn in range(60)]}),
         Report(usage={"a": [Usage(6000, 18 + turn // 8) for turn in range(60)]}),
