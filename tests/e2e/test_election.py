@@ -85,6 +85,21 @@ def test_a_leader_that_is_cut_off_stops_first_and_returns_as_a_standby(cluster, 
     assert history(db) == [("a", "lease_expired")]
 
 
+def test_a_leader_without_its_database_is_in_jeopardy_until_it_has_renewed(cluster):
+    link = cluster.proxy()
+    a = cluster.serve("a", "g", lease=LONG, db=link)
+    epoch = a.wait_leading("g")
+
+    def seen():
+        status = a.status("g")
+        return status["leader"], status["in_jeopardy"], status["epoch"]
+
+    link.refuse()
+    wait_for(lambda: seen() == (True, True, epoch), "jeopardy")
+    link.heal()
+    wait_for(lambda: seen() == (True, False, epoch), "a beat")
+
+
 def test_a_leader_that_vanishes_in_mid_call_holds_no_lock(cluster):
     link = cluster.proxy()
     a, b, _ = pair(cluster, "2s", db=link)
