@@ -52,15 +52,16 @@ def test_a_herd_backs_off_returns_and_settles(new_postgres, new_cluster):
 
 
 def beat_many_times(db, first, last):
-    db.sql(
-        f"""DO $$ BEGIN
-            FOR number IN {first}..{last} LOOP
-                PERFORM beat(jsonb_build_object('path', '', 'session', 1, 'call', number));
-                COMMIT;
-            END LOOP;
-        END $$""",
-        timeout=120,
-    )
+    with db.session() as session:
+        session.sql(
+            f"""DO $$ BEGIN
+                FOR number IN {first}..{last} LOOP
+                    PERFORM beat(jsonb_build_object('path', '', 'session', 1, 'call', number));
+                    COMMIT;
+                END LOOP;
+            END $$""",
+            timeout=120,
+        )
 
 
 @pytest.mark.unsanitized
