@@ -28,7 +28,8 @@ class Rig:
     def cluster(self, server: Postgres | None = None) -> Iterator[Cluster]:
         """A fresh schema and folder. Whatever it started is gone afterwards."""
         db = (server or self.server).database()
-        with tempfile.TemporaryDirectory(prefix="pgbaton-bench-") as folder:
+        # Not TMPDIR: etcd must sync to the same disk as PostgreSQL.
+        with tempfile.TemporaryDirectory(prefix="pgbaton-bench-", dir="/tmp") as folder:
             with Cluster(db, Path(folder)) as cluster:
                 try:
                     yield cluster

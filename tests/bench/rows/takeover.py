@@ -108,4 +108,5 @@ def stop(rig: Rig) -> list[Table]:
     """Takeover after SIGSTOP, each at its shortest lease"""
     trials = compare(rig, 7, signal.SIGSTOP, 0.5)
     target = Target(ETCD, PGBATON, at_least=3)
-    return [trials.table("ms", "Takeover after SIGSTOP", "ms", target, headline=True)]
+    title = f"Takeover after SIGSTOP; lease 0.5 s, etcd's {ETCD_LEASE_SECONDS} s"
+    return [trials.table("ms", title, "ms", target, headline=True)]
