@@ -152,8 +152,8 @@ def test_groups_come_in_pages(cluster):
 
 
 def test_a_filter_reads_a_bounded_stretch_of_groups_per_page(cluster, db):
-    a = cluster.serve("a", "z-led", lease="120s")
-    a.wait_leading("z-led")
+    a = cluster.serve("a", "z led", lease="120s")
+    wait_for(lambda: db.sql("SELECT count(*) FROM leaders") == "1", "a leader")
     db.sql("SELECT create_groups('', ARRAY(SELECT 'g' || n FROM generate_series(10001, 15000) n))")
 
     def walk(query):
@@ -162,8 +162,8 @@ def test_a_filter_reads_a_bounded_stretch_of_groups_per_page(cluster, db):
             pages.append(a.get(f"/groups?{query}&after={after}").json)
         return pages
 
-    found = [[group["group"] for group in page["groups"]] for page in walk("search=LED")]
-    assert found == [[], [], ["z-led"]]
+    found = [[group["group"] for group in page["groups"]] for page in walk("search=Z+L")]
+    assert found == [[], [], ["z led"]]
     assert [page["count"] for page in walk("leaderless=true&count=true")] == [2000, 2000, 1000]
 
     for wanted in ('"search": "nothing"', '"leaderless": true'):
