@@ -33,30 +33,33 @@ static const char *hint_for(const struct tuple *tuple, const char *at)
     return "";
 }
 
-static bool read_key(const struct stream *stream, const struct tuple *tuple, const char *limit,
-                     struct tuple_key *key, struct error *error)
+bool admit_scan(const struct stream *stream, const struct tuple *tuple, const char *limit,
+                struct scan_result *scan, struct error *error)
+{
+    return stream->options.format == STREAM_FORMAT_TEXT ||
+           scan_line(stream->pool->classify, tuple->line, limit, &stream->path, scan) ||
+           error_set(error, ERROR_INVALID, "not a JSON object: %s, at byte %td%s", scan->problem,
+                     scan->problem_at - tuple->line + 1, hint_for(tuple, scan->problem_at));
+}
+
+static bool read_key(const struct stream *stream, const struct tuple *tuple,
+                     const struct scan_result *scan, struct tuple_key *key, struct error *error)
 {
     key->value.type = KEY_NONE;
-    if (stream->options.format == STREAM_FORMAT_TEXT)
-        return true;
-    struct scan_result scan;
-    if (!scan_line(stream->pool->classify, tuple->line, limit, &stream->path, &scan))
-        return error_set(error, ERROR_INVALID, "not a JSON object: %s, at byte %td%s", scan.problem,
-                         scan.problem_at - tuple->line + 1, hint_for(tuple, scan.problem_at));
     if (stream->path.count == 0)
         return true;
-    if (!scan.key) {
+    if (!scan->key) {
         error_set(error, ERROR_INVALID, "key \"%s\" is missing", stream->options.key);
         return name_last_key(stream, error);
     }
-    key->offset = (size_t)(scan.key - tuple->line);
-    key->size = scan.key_size;
-    const char *problem = scan_key(&key->value, scan.key, scan.key_size);
+    key->offset = (size_t)(scan->key - tuple->line);
+    key->size = scan->key_size;
+    const char *problem = scan_key(&key->value, scan->key, scan->key_size);
     if (!problem)
         return true;
     error_set(error, ERROR_INVALID, "key \"%s\" %s: %.*s%s", stream->options.key, problem,
-              (int)(key->size < SHOWN_BYTES ? key->size : SHOWN_BYTES), scan.key,
-              key->size > SHOWN_BYTES || strchr("{[", *scan.key) ? "..." : "");
+              (int)(key->size < SHOWN_BYTES ? key->size : SHOWN_BYTES), scan->key,
+              key->size > SHOWN_BYTES || strchr("{[", *scan->key) ? "..." : "");
     return name_last_key(stream, error);
 }
 
@@ -106,11 +109,11 @@ static bool is_new(const struct stream *stream, const struct key *key, uint32_t 
 }
 
 enum producer_result admit_line(struct producer *producer, const struct tuple *tuple,
-                                const char *limit, struct error *error)
+                                const struct scan_result *scan, struct error *error)
 {
     struct stream *stream = producer->stream;
     struct tuple_key key;
-    if (!read_key(stream, tuple, limit, &key, error))
+    if (!read_key(stream, tuple, scan, &key, error))
         return PRODUCER_FAILED;
     if (stream->tuples.end > 0 && key.value.type != stream->tuples.key_type)
         return refuse_key(stream, &key.value, "is of another type than those before", error);

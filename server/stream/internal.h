@@ -38,6 +38,8 @@ struct producer {
     char *partial;      /* the start of a line whose end has not come */
     size_t partial_size;
     size_t partial_capacity;
+    struct shape *shape; /* NULL until it has sent a few lines */
+    unsigned scans;      /* lines that have needed the scanner, since one did not */
 };
 
 struct cursor {
@@ -134,8 +136,10 @@ enum producer_result room_make(struct stream *stream, const struct tuple *tuple,
 int64_t room_tick(struct stream *stream, int64_t now_ms);
 
 /* admit.c: what a line must be */
+bool admit_scan(const struct stream *stream, const struct tuple *tuple, const char *limit,
+                struct scan_result *scan, struct error *error);
 enum producer_result admit_line(struct producer *producer, const struct tuple *tuple,
-                                const char *limit, struct error *error);
+                                const struct scan_result *scan, struct error *error);
 bool admit_uses_index(const struct stream *stream);
 
 /* producer.c */

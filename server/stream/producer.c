@@ -4,9 +4,16 @@
 
 #include "base/check.h"
 #include "stream/internal.h"
+#include "stream/shape.h"
 
 #define FRAME_BYTES (BOM_SIZE + 2) /* what may surround a tuple: a BOM and CRLF */
 #define KEPT_PARTIAL_BYTES 4096
+
+/* After so many scans in a row the shape is learnt anew. If that does not help, it is left alone
+ * for the rest of the round, so that a feed of mixed shapes pays next to nothing for it. */
+#define SCANS_TO_LEARN 4
+#define SCANS_TO_GIVE_UP 8
+#define SCANS_PER_ROUND 512
 
 /* What is the same for all lines of one write. */
 struct batch {
@@ -32,6 +39,7 @@ void producer_close(struct producer *producer)
     if (producer->stream)
         LIST_REMOVE(producer, link);
     free(producer->partial);
+    free(producer->shape);
     free(producer);
 }
 
@@ -81,6 +89,23 @@ static bool is_blank(const struct stream *stream, const struct tuple *tuple)
     return tuple->line[0] != '{' && strspn(tuple->line, " \t\r") >= tuple->size;
 }
 
+static void note_scan(struct producer *producer, const char *line, const struct scan_result *scan)
+{
+    producer->scans = (producer->scans + 1) % SCANS_PER_ROUND;
+    if (producer->scans != SCANS_TO_LEARN || producer->stream->options.format != STREAM_FORMAT_JSON)
+        return;
+    if (!producer->shape)
+        producer->shape = malloc(sizeof *producer->shape);
+    if (producer->shape)
+        shape_learn(producer->shape, line, scan->key);
+}
+
+static struct tuple tuple_of(const struct batch *batch, const char *line, const char *newline)
+{
+    const char *end = newline > line && newline[-1] == '\r' ? newline - 1 : newline;
+    return (struct tuple){line, (size_t)(end - line), batch->now_ms, batch->led};
+}
+
 /* `newline` ends the line, and the bytes up to `limit` can be read. */
 static enum producer_result take_line(const struct batch *batch, const char *line,
                                       const char *newline, const char *limit)
@@ -89,19 +114,46 @@ static enum producer_result take_line(const struct batch *batch, const char *lin
     if (producer->counts.line == 1 && (size_t)(newline - line) >= BOM_SIZE &&
         memcmp(line, BOM, BOM_SIZE) == 0)
         line += BOM_SIZE;
-    const char *end = newline > line && newline[-1] == '\r' ? newline - 1 : newline;
-    struct tuple tuple = {line, (size_t)(end - line), batch->now_ms, batch->led};
+    struct tuple tuple = tuple_of(batch, line, newline);
 
     enum producer_result result = PRODUCER_OK;
     if (tuple.size > batch->longest_line) {
         result = refuse_long_line(batch);
     } else if (!is_blank(producer->stream, &tuple)) {
-        result = admit_line(producer, &tuple, limit, batch->error);
-        if (result == PRODUCER_FAILED)
+        struct scan_result scan = {0};
+        result = admit_scan(producer->stream, &tuple, limit, &scan, batch->error)
+                     ? admit_line(producer, &tuple, &scan, batch->error)
+                     : PRODUCER_FAILED;
+        if (result == PRODUCER_OK)
+            note_scan(producer, line, &scan);
+        else if (result == PRODUCER_FAILED)
             result = refuse_line(batch);
     }
     producer->counts.line += result == PRODUCER_OK;
     return result;
+}
+
+/* Takes lines from `*at` for as long as they have the known shape. The settings that it was learnt
+ * under cannot change, since the stream has had a tuple. */
+static enum producer_result take_alike(const struct batch *batch, const char **at,
+                                       const char *limit)
+{
+    struct producer *producer = batch->producer;
+    struct scan_result scan;
+    for (const char *newline = NULL; (newline = shape_match(producer->shape, *at, limit, &scan));) {
+        struct tuple tuple = tuple_of(batch, *at, newline);
+        if (tuple.size > batch->longest_line)
+            break;
+        enum producer_result result = admit_line(producer, &tuple, &scan, batch->error);
+        if (result == PRODUCER_FAILED)
+            result = refuse_line(batch);
+        if (result != PRODUCER_OK)
+            return result;
+        producer->counts.line++;
+        producer->scans = 0;
+        *at = newline + 1;
+    }
+    return PRODUCER_OK;
 }
 
 static bool extend_partial(struct producer *producer, const char *bytes, size_t size)
@@ -170,9 +222,13 @@ static enum producer_result take_bytes(const struct batch *batch, const char *by
     const char *at = bytes;
     enum producer_result result = PRODUCER_OK;
     while (at < limit && result == PRODUCER_OK) {
+        bool at_start = producer->partial_size == 0 && !producer->discarding;
+        if (at_start && producer->shape && producer->scans < SCANS_TO_GIVE_UP &&
+            (result = take_alike(batch, &at, limit)) != PRODUCER_OK)
+            break;
         const char *newline = memchr(at, '\n', (size_t)(limit - at));
         const char *next = newline ? newline + 1 : limit;
-        if (newline && producer->partial_size == 0 && !producer->discarding)
+        if (newline && at_start)
             result = take_line(batch, at, newline, limit);
         else
             result = take_piece(batch, at, (size_t)(next - at));

@@ -1,9 +1,10 @@
-/* Any bytes: the scanners must agree, stay inside the line, and find only keys that read back. */
+/* Any bytes: the scanners must agree, stay inside the line, and find only keys that read back.
+ * What follows the first line may match its shape only if the scanner finds the same. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/check.h"
-#include "stream/scan.h"
+#include "stream/shape.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -17,6 +18,21 @@ static void check_key(const struct scan_result *result)
     key_to_json(&key, json);
     CHECK(!scan_key(&again, json, strlen(json)));
     CHECK(key.type == again.type && key_compare(&key, &again) == 0);
+}
+
+static void check_shape(const char *line, const char *key, const char *next, const char *limit,
+                        const struct scan_path *path)
+{
+    struct shape shape;
+    struct scan_result quick;
+    struct scan_result full;
+    shape_learn(&shape, line, key);
+    const char *newline = shape_match(&shape, next, limit, &quick);
+    if (!newline)
+        return;
+    CHECK(newline == memchr(next, '\n', (size_t)(limit - next)));
+    CHECK(scan_line(window_portable, next, limit, path, &full));
+    CHECK(quick.key == full.key && (!full.key || quick.key_size == full.key_size));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -40,6 +56,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         CHECK(valid ? !slow.problem : slow.problem && slow.problem_at <= newline);
         if (valid)
             check_key(&slow);
+        /* A key that is an object or an array is refused, so no shape is learnt from it. */
+        if (valid && !(slow.key && strchr("{[", *slow.key)))
+            check_shape(line, slow.key, newline + 1, limit, &path);
     }
     free(line);
     return 0;

@@ -1,0 +1,33 @@
+/* A short cut past the scanner. Most lines of a feed differ from the one before only in their
+ * strings, numbers and words. Such a line is valid if those are, and has its key in the same field.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "stream/scan.h"
+
+#define SHAPE_PIECES 64
+
+/* The text between the values of one line, in pieces of up to 16 bytes. */
+struct shape {
+    struct shape_piece {
+        uint64_t text[2];
+        uint64_t mask[2];
+        uint8_t size;
+        bool then_value;
+        bool is_key;
+    } pieces[SHAPE_PIECES];
+    size_t count; /* 0 matches nothing */
+};
+
+/* From a line that has passed the scanner, and the key that was found in it, or NULL. */
+void shape_learn(struct shape *shape, const char *line, const char *key);
+
+/* Returns the line's newline and sets the key in `result`, as scan_line() would. NULL says nothing
+ * about the line: it is also the answer to escapes, exponents, text beyond ASCII, and a line that
+ * ends close to `limit`. */
+const char *shape_match(const struct shape *shape, const char *line, const char *limit,
+                        struct scan_result *result);
