@@ -1,7 +1,7 @@
 -- Loaded before sql/, with pg_catalog last on the search_path, so that the unchanged functions
 -- there take the time, and the server's start, from the caller.
 CREATE FUNCTION clock_timestamp() RETURNS timestamptz LANGUAGE sql AS $$
-    SELECT 'epoch'::timestamptz + (current_setting('mirror.wall_ms') || ' ms')::interval
+    SELECT 'epoch'::timestamptz + current_setting('mirror.wall_ms')::bigint * interval '1 ms'
 $$;
 
 CREATE FUNCTION now() RETURNS timestamptz LANGUAGE sql AS $$ SELECT clock_timestamp() $$;
