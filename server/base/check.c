@@ -11,8 +11,7 @@ void check_failed(const char *condition, const char *function)
 
 void *check_alloc(void *pointer)
 {
-    if (pointer == NULL) {
+    if (pointer == NULL)
         check_failed("enough memory", __func__);
-    }
     return pointer;
 }

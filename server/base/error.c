@@ -8,9 +8,8 @@
 
 bool error_set(struct error *error, enum error_kind kind, const char *format, ...)
 {
-    if (error == NULL) {
+    if (error == NULL)
         return false;
-    }
     char text[ERROR_TEXT_SIZE];
     va_list arguments;
     va_start(arguments, format);
@@ -24,9 +23,8 @@ bool error_set(struct error *error, enum error_kind kind, const char *format, ..
 
 bool error_prefix(struct error *error, const char *format, ...)
 {
-    if (error == NULL) {
+    if (error == NULL)
         return false;
-    }
     char prefix[ERROR_TEXT_SIZE];
     va_list arguments;
     va_start(arguments, format);

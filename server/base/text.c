@@ -9,18 +9,15 @@ size_t text_character_size(const char *bytes, size_t size)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
     const unsigned char *at = (const unsigned char *)bytes;
-    if (at[0] < 0x80) {
+    if (at[0] < 0x80)
         return 1;
-    }
     size_t length = 2U + (at[0] >= 0xE0) + (at[0] >= 0xF0);
-    if (at[0] < 0xC0 || at[0] > 0xF4 || length > size) {
+    if (at[0] < 0xC0 || at[0] > 0xF4 || length > size)
         return 0;
-    }
     uint32_t code = at[0] & (0x7FU >> length);
     for (size_t i = 1; i < length; i++) {
-        if ((at[i] & 0xC0U) != 0x80) {
+        if ((at[i] & 0xC0U) != 0x80)
             return 0;
-        }
         code = code << 6U | (at[i] & 0x3FU);
     }
     bool surrogate = code >= 0xD800 && code <= 0xDFFF;
@@ -42,9 +39,8 @@ void text_make_printable(char *text)
             *text++ = '?';
             continue;
         }
-        if (is_control(text)) {
+        if (is_control(text))
             memset(text, ' ', length);
-        }
         text += length;
     }
 }
@@ -58,9 +54,8 @@ bool text_check_label(const char *what, const char *text, size_t max_bytes, stru
     }
     for (size_t at = 0; at < size;) {
         size_t length = text_character_size(text + at, size - at);
-        if (length == 0) {
+        if (length == 0)
             return error_set(error, ERROR_INVALID, "%s is not UTF-8 at byte %zu", what, at + 1);
-        }
         if (is_control(text + at)) {
             return error_set(error, ERROR_INVALID, "%s has a control character at byte %zu", what,
                              at + 1);
@@ -72,14 +67,11 @@ bool text_check_label(const char *what, const char *text, size_t max_bytes, stru
 
 bool text_check_name(const char *what, const char *name, struct error *error)
 {
-    if (name[0] == '\0') {
+    if (name[0] == '\0')
         return error_set(error, ERROR_INVALID, "%s is empty", what);
-    }
-    if (!text_check_label(what, name, LIMIT_NAME_BYTES, error)) {
+    if (!text_check_label(what, name, LIMIT_NAME_BYTES, error))
         return false;
-    }
-    if (strchr(name, '/') != NULL) {
+    if (strchr(name, '/') != NULL)
         return error_set(error, ERROR_INVALID, "%s \"%s\" must not contain \"/\"", what, name);
-    }
     return true;
 }

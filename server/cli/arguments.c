@@ -38,9 +38,8 @@ static const struct setting *find_flag(const struct command *command, const char
     command_list_flags(command, rows);
     struct suggestion suggestion = {.typed = name};
     for (const struct setting **row = rows; *row != NULL; row++) {
-        if (name == flag + 2 && strcmp((*row)->name, name) == 0 && word[strlen(flag)] != ':') {
+        if (name == flag + 2 && strcmp((*row)->name, name) == 0 && word[strlen(flag)] != ':')
             return *row;
-        }
         suggestion_offer(&suggestion, (*row)->name);
     }
     suggestion_offer(&suggestion, "help");
@@ -54,20 +53,18 @@ static bool take_flag(struct arguments *arguments, const struct command *command
                       struct error *error)
 {
     const struct setting *row = find_flag(command, **words, error);
-    if (row == NULL) {
+    if (row == NULL)
         return false;
-    }
     const char *text = strchr(**words, '=');
     const char *next = (*words)[1];
-    if (text != NULL) {
+    if (text != NULL)
         text++;
-    } else if (row->kind == SETTING_SWITCH) {
+    else if (row->kind == SETTING_SWITCH)
         text = "true";
-    } else if (next != NULL && strncmp(next, "--", 2) != 0) {
+    else if (next != NULL && strncmp(next, "--", 2) != 0)
         text = *++*words;
-    } else {
+    else
         return error_set(error, ERROR_INVALID, "--%s needs a value", row->name);
-    }
     arguments->flags[arguments->flag_count++] = (struct given_flag){.row = row, .text = text};
     return true;
 }
@@ -80,14 +77,12 @@ static bool fill_options(const struct arguments *arguments, const struct command
         for (size_t i = 0; i < arguments->flag_count; i++) {
             const struct given_flag *flag = &arguments->flags[i];
             given = given || flag->row == row;
-            if (flag->row == row && !setting_parse(row, arguments->options, flag->text, error)) {
+            if (flag->row == row && !setting_parse(row, arguments->options, flag->text, error))
                 return error_prefix(error, "--%s", row->name);
-            }
         }
         if (!given && row->from_environment &&
-            !setting_read_variable(row, arguments->options, error)) {
+            !setting_read_variable(row, arguments->options, error))
             return false;
-        }
     }
     return true;
 }
@@ -96,11 +91,9 @@ static bool check_operands(const struct arguments *arguments, const struct comma
                            int count, struct error *error)
 {
     const char *usage = command->operands == NULL ? "" : command->operands;
-    for (int i = 0; i < count; i++) {
-        if (strstr(arguments->operands[i], "://") != NULL) {
+    for (int i = 0; i < count; i++)
+        if (strstr(arguments->operands[i], "://") != NULL)
             return error_set(error, ERROR_INVALID, "a URI belongs after a flag, such as --db");
-        }
-    }
     if (count > command->max_operands) {
         const char *extra = arguments->operands[command->max_operands];
         return error_set(error, ERROR_INVALID,
@@ -109,9 +102,8 @@ static bool check_operands(const struct arguments *arguments, const struct comma
     }
     bool lacks_program =
         command->takes_program && (arguments->program == NULL || arguments->program[0] == NULL);
-    if (count < command->min_operands || lacks_program) {
+    if (count < command->min_operands || lacks_program)
         return error_set(error, ERROR_INVALID, "usage: pgbaton %s %s", command->name, usage);
-    }
     const char *what = strncmp(usage, "ID", 2) == 0 ? "the node's name" : "the group's name";
     return count == 0 || text_check_name(what, arguments->operands[0], error);
 }
@@ -120,9 +112,8 @@ bool arguments_parse(struct arguments *arguments, const struct command *command,
                      struct error *error)
 {
     size_t word_count = 0;
-    while (words[word_count] != NULL) {
+    while (words[word_count] != NULL)
         word_count++;
-    }
     *arguments = (struct arguments){
         .flags = check_alloc(calloc(word_count + 1, sizeof *arguments->flags)),
         .options = check_alloc(calloc(1, command->options_size + 1)),
@@ -134,16 +125,14 @@ bool arguments_parse(struct arguments *arguments, const struct command *command,
     for (; *words != NULL && arguments->program == NULL; words++) {
         char *word = *words;
         if (flags_ended || word[0] != '-' || word[1] == '\0') {
-            if (command->takes_program && count == command->max_operands) {
+            if (command->takes_program && count == command->max_operands)
                 arguments->program = words;
-            } else {
+            else
                 arguments->operands[count++] = word;
-            }
         } else if (strcmp(word, "--") == 0) {
             flags_ended = true;
-            if (command->takes_program) {
+            if (command->takes_program)
                 arguments->program = words + 1;
-            }
         } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
             arguments->wants_help = true;
             return true;
@@ -170,9 +159,8 @@ void arguments_hide_secrets(const struct arguments *arguments, char **words, cha
         for (size_t w = 0; flag->row->secret && words[w] != NULL; w++) {
             size_t size = strlen(flag->text);
             size_t word_size = strlen(words[w]);
-            if (words[w] + word_size == flag->text + size) {
+            if (words[w] + word_size == flag->text + size)
                 memset(title[w] + word_size - size, '*', size);
-            }
         }
     }
 }

@@ -24,12 +24,10 @@ static bool comes_before(const struct command *a, const struct command *b)
 const struct command *command_next(const struct command *previous)
 {
     const struct command *next = NULL;
-    for (const struct command *const *at = commands; *at != NULL; at++) {
+    for (const struct command *const *at = commands; *at != NULL; at++)
         if (!(*at)->hidden && (previous == NULL || comes_before(previous, *at)) &&
-            (next == NULL || comes_before(*at, next))) {
+            (next == NULL || comes_before(*at, next)))
             next = *at;
-        }
-    }
     return next;
 }
 
@@ -101,9 +99,8 @@ void help_print_command(const struct command *command)
         putchar('\n');
         print_wrapped(help_settings, 0, 0);
     }
-    if (command->example != NULL) {
+    if (command->example != NULL)
         printf("\nExamples:\n");
-    }
     for (const char *line = command->example; line != NULL && *line != '\0';) {
         int size = (int)strcspn(line, "\n");
         printf("  %.*s\n", size, line);

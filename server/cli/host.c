@@ -17,24 +17,20 @@ static bool start_parts(struct host *host, const struct settings *settings, stru
     bool listens = settings->listen != NULL;
     if (listens) {
         host->http = http_open(settings, error);
-        if (host->http == NULL) {
+        if (host->http == NULL)
             return false;
-        }
     }
     host->runtime = runtime_new(settings, listens ? http_url(host->http) : NULL, listens, error);
     host->warden = host->runtime == NULL ? NULL : warden_new(host->runtime, error);
-    if (host->warden == NULL) {
+    if (host->warden == NULL)
         return false;
-    }
     host->feeds = feeds_new(runtime_loop(host->runtime), settings->memory_bytes);
     runtime_on_reload(host->runtime, on_reload, host);
-    if (!listens) {
+    if (!listens)
         return true;
-    }
     host->remotes = remotes_new(host->runtime, host->warden);
-    if (!http_start(host->http, host->runtime, host->feeds, host->remotes, error)) {
+    if (!http_start(host->http, host->runtime, host->feeds, host->remotes, error))
         return false;
-    }
     log_info("listening", LOG_TEXT("address", http_address(host->http)),
              LOG_TEXT("url", http_url(host->http)));
     return true;
@@ -54,9 +50,8 @@ void host_close(struct host *host)
 {
     http_close(host->http);
     remotes_free(host->remotes);
-    if (host->feeds != NULL) {
+    if (host->feeds != NULL)
         feeds_free(host->feeds);
-    }
     warden_free(host->warden);
     runtime_free(host->runtime);
     *host = (struct host){0};

@@ -24,20 +24,17 @@ enum {
 /* Otherwise a socket could take the number of a closed stdout or stderr, and get our output. */
 static void fill_standard_descriptors(void)
 {
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (fcntl(fd, F_GETFD) < 0) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
             (void)open("/dev/null", O_RDWR);
-        }
-    }
 }
 
 static int report(const struct error *error, enum log_format format)
 {
-    if (error->text[0] != '\0' && format == LOG_FORMAT_JSON) {
+    if (error->text[0] != '\0' && format == LOG_FORMAT_JSON)
         log_error("failed", LOG_TEXT("reason", error->text));
-    } else if (error->text[0] != '\0') {
+    else if (error->text[0] != '\0')
         log_plain("pgbaton", error->text);
-    }
     return error->kind == ERROR_INVALID ? STATUS_USAGE : STATUS_FAILED;
 }
 
@@ -45,12 +42,10 @@ static const struct command *find_command(const char *name, struct error *error)
 {
     struct suggestion suggestion = {.typed = name};
     for (const struct command *const *at = commands; *at != NULL; at++) {
-        if (strcmp((*at)->name, name) == 0) {
+        if (strcmp((*at)->name, name) == 0)
             return *at;
-        }
-        if (!(*at)->hidden) {
+        if (!(*at)->hidden)
             suggestion_offer(&suggestion, (*at)->name);
-        }
     }
     if (name[0] == '-' || word_may_be_secret(name)) {
         error_set(error, ERROR_INVALID, "the command comes before its flags; see pgbaton --help");
@@ -67,9 +62,8 @@ static int invoke(const struct command *command, const struct arguments *argumen
     struct error error = {0};
     struct settings *settings =
         settings_load(command->topics, arguments->flags, arguments->flag_count, &error);
-    if (settings == NULL) {
+    if (settings == NULL)
         return report(&error, LOG_FORMAT_TEXT);
-    }
     if ((command->topics & SETTINGS_LOG) == 0) {
         settings->log_format = LOG_FORMAT_TEXT;
         settings->log_level = LOG_LEVEL_INFO;
@@ -110,9 +104,8 @@ static int dispatch(char **words, char **title)
         return STATUS_DONE;
     }
     const struct command *command = find_command(words[help ? 1 : 0], &error);
-    if (command == NULL) {
+    if (command == NULL)
         return report(&error, LOG_FORMAT_TEXT);
-    }
     if (help) {
         help_print_command(command);
         return STATUS_DONE;

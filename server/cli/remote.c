@@ -13,9 +13,8 @@ bool remote_open(struct remote *remote, const struct settings *settings, struct 
 {
     *remote = (struct remote){.curl = curl_easy_init()};
     CURL *curl = remote->curl;
-    if (curl == NULL) {
+    if (curl == NULL)
         return error_set(error, ERROR_SYSTEM, "cannot start libcurl");
-    }
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, remote->reason);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "pgbaton/" PGBATON_BUILD_VERSION);
@@ -49,9 +48,8 @@ void remote_close(struct remote *remote)
 char *remote_url(const char *base, const char *before, const char *name, const char *after)
 {
     size_t size = strlen(base);
-    while (size > 0 && base[size - 1] == '/') {
+    while (size > 0 && base[size - 1] == '/')
         size--;
-    }
     char *encoded = check_alloc(curl_easy_escape(NULL, name, 0));
     char *url = NULL;
     CHECK(asprintf(&url, "%.*s%s%s%s", (int)size, base, before, encoded, after) >= 0);
@@ -121,9 +119,8 @@ cJSON *remote_get(struct remote *remote, const char *url, struct error *error)
         remote_reply_error(status, body, error);
     } else {
         reply = cJSON_ParseWithOpts(body, NULL, true);
-        if (reply == NULL) {
+        if (reply == NULL)
             error_set(error, ERROR_UNAVAILABLE, "the reply is not JSON; is this a pgbaton node?");
-        }
     }
     free(body);
     return reply;

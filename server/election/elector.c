@@ -148,12 +148,11 @@ static void sweep(struct elector *elector, int64_t now_ms)
 {
     elector->sweep_at_ms = TIME_NEVER;
     struct group *group = NULL;
-    TAILQ_FOREACH (group, &elector->groups, link) {
+    TAILQ_FOREACH (group, &elector->groups, link)
         if (now_ms >= group->wake_at_ms)
             elector_touch(group);
         else
             elector->sweep_at_ms = time_min(elector->sweep_at_ms, group->wake_at_ms);
-    }
 }
 
 static void finish_joining(struct elector *elector, int64_t now_ms)

@@ -95,10 +95,9 @@ bool peers_on_reply(struct elector *elector, const struct reply *reply, int64_t 
     learn_names(elector, reply);
 
     struct group *group = leader_gone ? TAILQ_FIRST(&elector->groups) : NULL;
-    for (; group; group = TAILQ_NEXT(group, link)) {
+    for (; group; group = TAILQ_NEXT(group, link))
         if (group->row.guard != 0 && !peers_find(elector, group->row.guard))
             elector_touch(group);
-    }
     return true;
 }
 

@@ -111,11 +111,10 @@ static bool awaits_namesake(const struct service *service)
     if (group->removed_count == 0)
         return false;
     for (const struct service *each = TAILQ_FIRST(&group->services); each != service;
-         each = TAILQ_NEXT(each, link)) {
+         each = TAILQ_NEXT(each, link))
         if (each->state != SERVICE_WAITING && each->ops->passive == service->ops->passive &&
             strcmp(each->name, service->name) == 0)
             return true;
-    }
     return false;
 }
 

@@ -6,10 +6,9 @@
 
 bool session_is_own(const struct elector *elector, int64_t session)
 {
-    for (size_t i = 0; i < elector->session.retired_count; i++) {
+    for (size_t i = 0; i < elector->session.retired_count; i++)
         if (elector->session.retired[i].id == session)
             return true;
-    }
     return session == elector->session.id;
 }
 
@@ -88,10 +87,9 @@ static void note_closed(struct session *session, int64_t id)
 {
     if (id == session->id)
         session->id = 0;
-    for (size_t i = 0; i < session->retired_count; i++) {
+    for (size_t i = 0; i < session->retired_count; i++)
         if (session->retired[i].id == id)
             forget_retired(session, i);
-    }
 }
 
 void session_on_reply(struct elector *elector, int64_t now_ms)
@@ -116,20 +114,18 @@ void session_on_reply(struct elector *elector, int64_t now_ms)
 
 void session_end_term(struct elector *elector, int64_t session)
 {
-    for (size_t i = 0; i < elector->session.retired_count; i++) {
+    for (size_t i = 0; i < elector->session.retired_count; i++)
         if (elector->session.retired[i].id == session)
             elector->session.retired[i].term_count--;
-    }
 }
 
 /* A session of ours under which nothing runs, or will, any more; else 0. */
 int64_t session_to_close(const struct elector *elector)
 {
     const struct session *session = &elector->session;
-    for (size_t i = 0; i < session->retired_count; i++) {
+    for (size_t i = 0; i < session->retired_count; i++)
         if (session->retired[i].term_count == 0)
             return session->retired[i].id;
-    }
     bool finished =
         elector->shutting_down && elector->term_count == 0 && TAILQ_EMPTY(&elector->unreported);
     return finished ? session->id : 0;

@@ -69,10 +69,9 @@ struct progress sighting_describe(struct elector *elector, int64_t now_ms)
 static int64_t offset_ms(const struct progress *progress, const struct group *group)
 {
     int64_t worst_ms = progress->offset_ms;
-    for (size_t i = 0; i < progress->laggard_count; i++) {
+    for (size_t i = 0; i < progress->laggard_count; i++)
         if (progress->laggards[i].name_hash == group->name_hash)
             worst_ms = time_min(worst_ms, progress->laggards[i].offset_ms);
-    }
     return worst_ms;
 }
 

@@ -23,10 +23,9 @@ static const struct transition transitions[] = {
 
 const struct transition *transition_find(enum group_state state, unsigned facts)
 {
-    for (size_t i = 0; i < COUNT_OF(transitions); i++) {
+    for (size_t i = 0; i < COUNT_OF(transitions); i++)
         if (transitions[i].from == state && (facts & (unsigned)transitions[i].fact) != 0)
             return &transitions[i];
-    }
     return NULL;
 }
 

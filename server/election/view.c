@@ -106,8 +106,7 @@ void view_drop_old_rows(struct elector *elector, int64_t now_ms)
         return;
     elector->view.has_old_rows = false;
     struct group *group = NULL;
-    TAILQ_FOREACH (group, &elector->groups, link) {
+    TAILQ_FOREACH (group, &elector->groups, link)
         if (!row_is_current(group))
             apply_row(group, &(struct reply_group){.behind_ms = PROTOCOL_NONE}, now_ms);
-    }
 }

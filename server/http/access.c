@@ -117,10 +117,9 @@ static bool is_own_host(const struct http *http, const char *header)
         names_host(http->socket.url, host) || names_host(http_url(http), host))
         return true;
     const struct text_list *allowed = &http->settings->allowed_hosts;
-    for (size_t i = 0; i < allowed->count; i++) {
+    for (size_t i = 0; i < allowed->count; i++)
         if (names_host(allowed->items[i], host))
             return true;
-    }
     return false;
 }
 

@@ -58,10 +58,9 @@ static void on_sweep(uv_timer_t *timer)
     struct http *http = timer->data;
     int64_t now_ms = clock_now_ms();
     struct connection *connection = NULL;
-    LIST_FOREACH (connection, &http->connections, link) {
+    LIST_FOREACH (connection, &http->connections, link)
         if (!connection->request.paused && connection->deadline_ms <= now_ms)
             (void)shutdown(connection->wire.fd, SHUT_RDWR);
-    }
     if (LIST_EMPTY(&http->connections))
         uv_timer_stop(timer);
 }

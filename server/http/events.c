@@ -21,10 +21,9 @@ static void append_text(struct events *events, const char *text)
  * an id the reader keeps the one before, so it may get a tuple twice but misses none. */
 static bool survives_as_id(const char *text, size_t size)
 {
-    for (size_t i = 0; i < size; i++) {
+    for (size_t i = 0; i < size; i++)
         if ((unsigned char)text[i] < ' ' || text[i] == '\x7f')
             return false;
-    }
     return size > 0 && text[0] != ' ' && text[size - 1] != ' ';
 }
 

@@ -186,10 +186,9 @@ static void end_requests(struct http *http)
             continue;
         run_daemon(http);
     }
-    LIST_FOREACH (connection, &http->connections, link) {
+    LIST_FOREACH (connection, &http->connections, link)
         if (connection->request.hold)
             hold_abort(&connection->request);
-    }
 }
 
 static void on_closed(uv_handle_t *handle)

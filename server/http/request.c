@@ -50,10 +50,9 @@ bool request_value(const struct request *request, const struct setting *row, voi
 /* cJSON would cut a string short at either spelling, and so accept another name than was sent. */
 static bool has_nul(const char *body, size_t size)
 {
-    for (size_t i = 0; i < size; i++) {
+    for (size_t i = 0; i < size; i++)
         if (body[i] == '\0' || (body[i] == '\\' && strncmp(&body[++i], "u0000", 5) == 0))
             return true;
-    }
     return false;
 }
 
@@ -84,10 +83,9 @@ bool request_check_fields(const struct request *request, const char *const *know
                           struct error *error)
 {
     const cJSON *field = NULL;
-    cJSON_ArrayForEach (field, request->json) {
+    cJSON_ArrayForEach (field, request->json)
         if (!url_check_known("field", field->string, known, error))
             return false;
-    }
     return true;
 }
 

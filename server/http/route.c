@@ -70,10 +70,9 @@ static bool serves(const struct route *route, const char *method)
 
 const struct route *route_find(const char *method, const char *path)
 {
-    for (size_t i = 0; i < COUNT_OF(routes); i++) {
+    for (size_t i = 0; i < COUNT_OF(routes); i++)
         if (matches(routes[i].pattern, path) && serves(&routes[i], method))
             return &routes[i];
-    }
     return serves(&web_route, method) && web_file_exists(path) ? &web_route : NULL;
 }
 

@@ -22,10 +22,9 @@ bool url_decode(char *text, size_t *size, struct error *error)
 bool url_check_known(const char *what, const char *name, const char *const *known,
                      struct error *error)
 {
-    for (size_t i = 0; known && known[i]; i++) {
+    for (size_t i = 0; known && known[i]; i++)
         if (strcmp(known[i], name) == 0)
             return true;
-    }
     error_set(error, ERROR_INVALID, "unknown %s \"%.100s\"; this route takes %s", what, name,
               known ? known[0] : "none");
     for (size_t i = 1; known && known[i]; i++)
@@ -35,10 +34,9 @@ bool url_check_known(const char *what, const char *name, const char *const *know
 
 const struct url_parameter *url_find(const struct url_query *query, const char *name)
 {
-    for (size_t i = 0; i < query->count; i++) {
+    for (size_t i = 0; i < query->count; i++)
         if (strcmp(query->parameters[i].name, name) == 0)
             return &query->parameters[i];
-    }
     return NULL;
 }
 
@@ -65,9 +63,8 @@ bool url_parse_query(struct url_query *query, const char *text, const char *cons
     for (char *plus = strchr(query->text, '+'); plus; plus = strchr(plus, '+'))
         *plus = ' ';
     char *rest = NULL;
-    for (char *pair = strtok_r(query->text, "&", &rest); pair; pair = strtok_r(NULL, "&", &rest)) {
+    for (char *pair = strtok_r(query->text, "&", &rest); pair; pair = strtok_r(NULL, "&", &rest))
         if (!add_parameter(query, pair, known, error))
             return false;
-    }
     return true;
 }

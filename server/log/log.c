@@ -59,15 +59,13 @@ static bool queue_line(enum log_level level, const char *message, const struct l
         (void)fprintf(line, "%s %-5s %s", now, log_level_names[level], message);
     }
     for (const struct log_field *field = fields; field->name != NULL; field++) {
-        if (!field->is_number && field->text == NULL) {
+        if (!field->is_number && field->text == NULL)
             continue;
-        }
         (void)fprintf(line, json ? ",\"%s\":" : " %s=", field->name);
-        if (field->is_number) {
+        if (field->is_number)
             (void)fprintf(line, "%" PRId64, field->number);
-        } else {
+        else
             put_text(line, field->text);
-        }
     }
     (void)fputs(json ? "}\n" : "\n", line);
     CHECK(fclose(line) == 0);
@@ -80,27 +78,24 @@ static bool report_dropped_lines(void)
 {
     int64_t count = atomic_exchange(&dropped_lines, 0);
     const struct log_field fields[] = {LOG_NUMBER("lines", count), LOG_TEXT(NULL, NULL)};
-    if (count == 0 || queue_line(LOG_LEVEL_WARN, "log lines dropped: stderr was blocked", fields)) {
+    if (count == 0 || queue_line(LOG_LEVEL_WARN, "log lines dropped: stderr was blocked", fields))
         return true;
-    }
     dropped_lines += count;
     return false;
 }
 
 void log_write(enum log_level level, const char *message, const struct log_field *fields)
 {
-    if (level >= lowest_level && !(report_dropped_lines() && queue_line(level, message, fields))) {
+    if (level >= lowest_level && !(report_dropped_lines() && queue_line(level, message, fields)))
         dropped_lines++;
-    }
 }
 
 void log_plain(const char *prefix, const char *text)
 {
     char line[2 * FIELD_BYTES];
     (void)snprintf(line, sizeof line, "%s: %.*s\n", prefix, FIELD_BYTES, text);
-    if (!writer_add(line, strlen(line))) {
+    if (!writer_add(line, strlen(line)))
         dropped_lines++;
-    }
 }
 
 void log_after_fork(void)
@@ -111,7 +106,6 @@ void log_after_fork(void)
 
 void log_flush(void)
 {
-    if (writer_flush() && report_dropped_lines()) {
+    if (writer_flush() && report_dropped_lines())
         (void)writer_flush();
-    }
 }

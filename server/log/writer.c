@@ -58,14 +58,12 @@ static _Noreturn void *write_chunks(void *unused)
     (void)unused;
     pthread_mutex_lock(&writer.lock);
     for (;;) {
-        while (STAILQ_EMPTY(&writer.chunks)) {
+        while (STAILQ_EMPTY(&writer.chunks))
             pthread_cond_wait(&writer.added, &writer.lock);
-        }
         struct chunk *chunk = STAILQ_FIRST(&writer.chunks);
         STAILQ_REMOVE_HEAD(&writer.chunks, link);
-        if (writer.open == chunk) {
+        if (writer.open == chunk)
             writer.open = NULL;
-        }
         pthread_mutex_unlock(&writer.lock);
         write_all(chunk->bytes, chunk->size);
         pthread_mutex_lock(&writer.lock);
@@ -85,9 +83,8 @@ static bool start_thread(void)
     pthread_sigmask(SIG_SETMASK, &all, &before);
     bool started = pthread_create(&thread, NULL, write_chunks, NULL) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started) {
+    if (started)
         pthread_detach(thread);
-    }
     return started;
 }
 
@@ -124,9 +121,8 @@ bool writer_add(const char *lines, size_t size)
 
 bool writer_flush(void)
 {
-    if (writer.direct) {
+    if (writer.direct)
         return true;
-    }
     pthread_mutex_lock(&writer.lock);
     int waited = 0;
     while (writer.queued_bytes > 0 && waited == 0) {

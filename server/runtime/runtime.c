@@ -72,11 +72,10 @@ static void on_prepare(uv_prepare_t *handle)
     }
     int timeout_ms = node_timeout_ms(runtime->node);
     uv_update_time(&runtime->loop);
-    if (timeout_ms < 0) {
+    if (timeout_ms < 0)
         uv_timer_stop(&runtime->timer);
-    } else {
+    else
         uv_timer_start(&runtime->timer, on_timer, (uint64_t)timeout_ms, 0);
-    }
 }
 
 static void on_signal(uv_signal_t *handle, int signal_number)
@@ -141,23 +140,20 @@ struct runtime *runtime_new(const struct settings *settings, const char *url, bo
 static void close_handle(uv_handle_t *handle, void *unused)
 {
     (void)unused;
-    if (!uv_is_closing(handle)) {
+    if (!uv_is_closing(handle))
         uv_close(handle, NULL);
-    }
 }
 
 void runtime_free(struct runtime *runtime)
 {
-    if (runtime == NULL) {
+    if (runtime == NULL)
         return;
-    }
     /* Closing the handles restores the default actions; a late signal must not change the status
      * of a process that has already resigned. */
     sigset_t late;
     sigemptyset(&late);
-    for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
+    for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
         sigaddset(&late, handled_signals[i]);
-    }
     pthread_sigmask(SIG_BLOCK, &late, NULL);
 
     uv_close((uv_handle_t *)&runtime->readable, NULL);
@@ -202,9 +198,8 @@ void runtime_on_reload(struct runtime *runtime, runtime_signal_hook *hook, void 
 bool runtime_run(struct runtime *runtime, struct error *error)
 {
     uv_run(&runtime->loop, UV_RUN_DEFAULT);
-    if (runtime->failure.kind != ERROR_NONE) {
+    if (runtime->failure.kind != ERROR_NONE)
         return error_set(error, runtime->failure.kind, "%s", runtime->failure.text);
-    }
     return true;
 }
 
@@ -224,8 +219,7 @@ bool runtime_is_shutting_down(const struct runtime *runtime)
 
 void runtime_fail(struct runtime *runtime, const struct error *error)
 {
-    if (runtime->failure.kind == ERROR_NONE) {
+    if (runtime->failure.kind == ERROR_NONE)
         runtime->failure = *error;
-    }
     runtime_shut_down(runtime);
 }

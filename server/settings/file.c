@@ -30,12 +30,10 @@ struct reader {
 
 static bool add_group(struct settings *settings, const char *name, int line, struct error *error)
 {
-    if (!text_check_name("the group's name", name, error)) {
+    if (!text_check_name("the group's name", name, error))
         return false;
-    }
-    if (settings->group_count == LIMIT_GROUPS) {
+    if (settings->group_count == LIMIT_GROUPS)
         return error_set(error, ERROR_INVALID, "more than %d groups", LIMIT_GROUPS);
-    }
     settings->groups =
         array_grow(settings->groups, settings->group_count, sizeof *settings->groups);
     settings->groups[settings->group_count++] = (struct configured_group){
@@ -46,16 +44,13 @@ static bool add_group(struct settings *settings, const char *name, int line, str
 static bool add_service(struct settings *settings, const char *name, int line, struct error *error)
 {
     const char *slash = strchr(name, '/');
-    if (slash == NULL) {
+    if (slash == NULL)
         return error_set(error, ERROR_INVALID, "expected [service GROUP/NAME]");
-    }
-    if (settings->service_count == LIMIT_SERVICES) {
+    if (settings->service_count == LIMIT_SERVICES)
         return error_set(error, ERROR_INVALID, "more than %d services", LIMIT_SERVICES);
-    }
     size_t group_size = (size_t)(slash - name);
-    while (group_size > 0 && name[group_size - 1] == ' ') {
+    while (group_size > 0 && name[group_size - 1] == ' ')
         group_size--;
-    }
     struct configured_service service = {
         .group = check_alloc(strndup(name, group_size)),
         .name = check_alloc(strdup(slash + 1 + strspn(slash + 1, " "))),
@@ -84,9 +79,8 @@ static bool visit_section(void *user, const char *kind, const char *name, int li
         return error_set(error, ERROR_INVALID,
                          "unknown section; expected [node], [group NAME] or [service GROUP/NAME]");
     }
-    if (reader->node_line != 0 && reader->node_line != line) {
+    if (reader->node_line != 0 && reader->node_line != line)
         return error_set(error, ERROR_INVALID, "[node] is already on line %d", reader->node_line);
-    }
     reader->section = SECTION_NODE;
     reader->node_line = line;
     return true;
@@ -99,33 +93,26 @@ static bool set_command(struct configured_service *service, const char *key, con
         return error_set(error, ERROR_INVALID,
                          "unknown key \"%.40s\"; a service has only a command", key);
     }
-    if (service->command != NULL) {
+    if (service->command != NULL)
         return error_set(error, ERROR_INVALID, "command is set twice in this section");
-    }
-    if (command[0] == '\0' || command[0] == '#' || command[0] == ';') {
+    if (command[0] == '\0' || command[0] == '#' || command[0] == ';')
         return error_set(error, ERROR_INVALID, "the command is empty");
-    }
-    if (command[strlen(command) - 1] == '\\') {
+    if (command[strlen(command) - 1] == '\\')
         return error_set(error, ERROR_INVALID, "a command cannot continue on the next line");
-    }
     service->command = check_alloc(strdup(command));
     return true;
 }
 
 static bool refuse_key(const char *key, struct error *error)
 {
-    if (strcmp(key, "command") == 0) {
+    if (strcmp(key, "command") == 0)
         return error_set(error, ERROR_INVALID, "command belongs under [service GROUP/NAME]");
-    }
-    if (strcmp(key, "group") == 0) {
+    if (strcmp(key, "group") == 0)
         return error_set(error, ERROR_INVALID, "a group is a section: write [group NAME]");
-    }
-    if (strcmp(key, "config") == 0) {
+    if (strcmp(key, "config") == 0)
         return error_set(error, ERROR_INVALID, "one settings file cannot name another");
-    }
-    if (setting_find(node_setting_table, key) != NULL) {
+    if (setting_find(node_setting_table, key) != NULL)
         return error_set(error, ERROR_INVALID, "%s belongs under [node]", key);
-    }
     struct suggestion suggestion = {.typed = key};
     suggestion_offer_rows(&suggestion, node_setting_table, 0);
     suggestion_offer_rows(&suggestion, group_setting_table, 0);
@@ -137,9 +124,8 @@ static bool set_row(const struct setting *table, const struct setting *row, uint
                     void *base, const char *value, struct error *error)
 {
     uint64_t bit = UINT64_C(1) << (size_t)(row - table);
-    if ((*seen & bit) != 0 && row->kind != SETTING_LIST) {
+    if ((*seen & bit) != 0 && row->kind != SETTING_LIST)
         return error_set(error, ERROR_INVALID, "%s is set twice in this section", row->name);
-    }
     *seen |= bit;
     return setting_parse(row, base, value, error) || error_prefix(error, "%s", row->name);
 }
@@ -150,15 +136,12 @@ static bool visit_entry(void *user, const char *key, const char *value, const ch
     struct reader *reader = user;
     struct settings *settings = reader->settings;
     bool in_node = reader->section == SECTION_NODE;
-    if (reader->section == SECTION_NONE) {
+    if (reader->section == SECTION_NONE)
         return error_set(error, ERROR_INVALID, "a key before the first section; put [node] above");
-    }
-    if (in_node != reader->node_pass) {
+    if (in_node != reader->node_pass)
         return true;
-    }
-    if (reader->section == SECTION_SERVICE) {
+    if (reader->section == SECTION_SERVICE)
         return set_command(&settings->services[settings->service_count - 1], key, raw, error);
-    }
     const struct setting *row = setting_find(group_setting_table, key);
     if (row != NULL) {
         struct group_settings *group =
@@ -166,9 +149,8 @@ static bool visit_entry(void *user, const char *key, const char *value, const ch
         return set_row(group_setting_table, row, &reader->seen_group_rows, group, value, error);
     }
     row = setting_find(node_setting_table, key);
-    if (row == NULL || !in_node || strcmp(key, "config") == 0) {
+    if (row == NULL || !in_node || strcmp(key, "config") == 0)
         return refuse_key(key, error);
-    }
     return set_row(node_setting_table, row, &reader->seen_node_rows, settings, value, error);
 }
 
@@ -198,9 +180,8 @@ static int compare_services(const void *left, const void *right)
 static bool sort_groups(struct settings *settings, const char *file, struct error *error)
 {
     struct configured_group *groups = settings->groups;
-    if (groups != NULL) {
+    if (groups != NULL)
         qsort(groups, settings->group_count, sizeof *groups, compare_groups);
-    }
     for (size_t i = 1; groups != NULL && i < settings->group_count; i++) {
         if (strcmp(groups[i - 1].name, groups[i].name) == 0) {
             return error_set(error, ERROR_INVALID, "%s:%d: [group %s] is already on line %d", file,
@@ -214,9 +195,8 @@ static bool sort_groups(struct settings *settings, const char *file, struct erro
 static bool check_services(const struct settings *settings, const char *file, struct error *error)
 {
     size_t count = settings->service_count;
-    if (count == 0) {
+    if (count == 0)
         return true;
-    }
     struct configured_service *sorted = check_alloc(calloc(count, sizeof *sorted));
     memcpy(sorted, settings->services, count * sizeof *sorted);
     qsort(sorted, count, sizeof *sorted, compare_services);

@@ -9,9 +9,8 @@
 static void json_name(const struct setting *row, char name[static SETTING_TEXT_SIZE])
 {
     (void)snprintf(name, SETTING_TEXT_SIZE, "%s", row->name);
-    for (char *dash = strchr(name, '-'); dash != NULL; dash = strchr(dash, '-')) {
+    for (char *dash = strchr(name, '-'); dash != NULL; dash = strchr(dash, '-'))
         *dash = '_';
-    }
 }
 
 static const struct setting *find_field(const char *field, struct error *error)
@@ -20,9 +19,8 @@ static const struct setting *find_field(const char *field, struct error *error)
     char name[SETTING_TEXT_SIZE];
     for (const struct setting *row = group_setting_table; row->name != NULL; row++) {
         json_name(row, name);
-        if (strcmp(name, field) == 0) {
+        if (strcmp(name, field) == 0)
             return row;
-        }
         suggestion_offer(&suggestion, row->name);
     }
     error_set(error, ERROR_INVALID, "\"%.60s\" is not a group setting", field);
@@ -38,17 +36,15 @@ static bool parse_field(const struct setting *row, struct group_settings *settin
                         const cJSON *field, struct error *error)
 {
     bool takes_number = row->kind != SETTING_CHARS && row->kind != SETTING_CHOICE;
-    if (cJSON_IsString(field)) {
+    if (cJSON_IsString(field))
         return setting_parse(row, settings, field->valuestring, error);
-    }
     if (cJSON_IsNumber(field) && takes_number) {
         char number[SETTING_TEXT_SIZE];
         (void)snprintf(number, sizeof number, "%.15g", field->valuedouble);
         return setting_parse(row, settings, number, error);
     }
-    if (cJSON_IsNull(field) && row->kind == SETTING_CHARS) {
+    if (cJSON_IsNull(field) && row->kind == SETTING_CHARS)
         return setting_parse(row, settings, "", error);
-    }
     return error_set(error, ERROR_INVALID, "must be a string%s",
                      takes_number ? " or a number" : "");
 }
@@ -56,26 +52,21 @@ static bool parse_field(const struct setting *row, struct group_settings *settin
 bool group_settings_from_json(struct group_settings *settings, const cJSON *object,
                               struct error *error)
 {
-    if (!cJSON_IsObject(object)) {
+    if (!cJSON_IsObject(object))
         return error_set(error, ERROR_INVALID, "group settings must be a JSON object");
-    }
     struct group_settings changed = *settings;
     const cJSON *field = NULL;
     cJSON_ArrayForEach (field, object) {
         const struct setting *row = find_field(field->string, error);
-        if (row == NULL) {
+        if (row == NULL)
             return false;
-        }
-        if (cJSON_GetObjectItemCaseSensitive(object, field->string) != field) {
+        if (cJSON_GetObjectItemCaseSensitive(object, field->string) != field)
             return error_set(error, ERROR_INVALID, "%s is given twice", field->string);
-        }
-        if (!parse_field(row, &changed, field, error)) {
+        if (!parse_field(row, &changed, field, error))
             return error_prefix(error, "%s", field->string);
-        }
     }
-    if (!stream_options_check(&changed.stream, error)) {
+    if (!stream_options_check(&changed.stream, error))
         return false;
-    }
     *settings = changed;
     return true;
 }
@@ -83,16 +74,13 @@ bool group_settings_from_json(struct group_settings *settings, const cJSON *obje
 static cJSON *field_to_json(const struct setting *row, const struct group_settings *settings)
 {
     const void *field = (const char *)settings + row->offset;
-    if (row->kind == SETTING_CHARS) {
+    if (row->kind == SETTING_CHARS)
         return *(const char *)field == '\0' ? cJSON_CreateNull() : cJSON_CreateString(field);
-    }
-    if (row->kind == SETTING_CHOICE) {
+    if (row->kind == SETTING_CHOICE)
         return cJSON_CreateString(row->choices[*(const int *)field]);
-    }
     int64_t number = *(const int64_t *)field;
-    if (row->kind == SETTING_INTEGER) {
+    if (row->kind == SETTING_INTEGER)
         return cJSON_CreateNumber((double)number);
-    }
     char text[SETTING_VALUE_SIZE];
     (row->kind == SETTING_SIZE ? size_format : duration_format)(number, text);
     return cJSON_CreateString(row->may_be_off && number == 0 ? "off" : text);

@@ -28,9 +28,8 @@ struct walk {
 static char *trim(char *text)
 {
     text += strspn(text, SPACES);
-    for (char *end = text + strlen(text); end > text && strchr(SPACES, end[-1]) != NULL;) {
+    for (char *end = text + strlen(text); end > text && strchr(SPACES, end[-1]) != NULL;)
         *--end = '\0';
-    }
     return text;
 }
 
@@ -46,9 +45,8 @@ static char *unquote(char *text)
 
 static void normalise_word(char *word)
 {
-    for (; *word != '\0'; word++) {
+    for (; *word != '\0'; word++)
         *word = (char)(*word == '_' ? '-' : tolower((unsigned char)*word));
-    }
 }
 
 /* A comment starts a word, outside quotes. Right after "=" it takes a space too, so that
@@ -82,18 +80,15 @@ static bool visit_heading(struct walk *walk, char *heading)
 {
     /* A name may hold "]": the heading ends at the first one that only a comment follows. */
     char *end = strchr(heading, ']');
-    while (end != NULL && strchr(";#", end[1 + strspn(end + 1, SPACES)]) == NULL) {
+    while (end != NULL && strchr(";#", end[1 + strspn(end + 1, SPACES)]) == NULL)
         end = strchr(end + 1, ']');
-    }
-    if (end == NULL) {
+    if (end == NULL)
         return error_set(walk->error, ERROR_INVALID, "a heading must end with \"]\"");
-    }
     *end = '\0';
     char *kind = trim(heading + 1);
     char *name = kind + strcspn(kind, SPACES);
-    if (*name != '\0') {
+    if (*name != '\0')
         *name++ = '\0';
-    }
     normalise_word(kind);
     return walk->visitor->section(walk->user, kind, unquote(trim(name)), walk->line_number,
                                   walk->error);
@@ -125,9 +120,8 @@ static bool check_blanks(const char *line, struct error *error)
 static char *next_line(char *buffer, int buffer_size, void *stream)
 {
     struct walk *walk = stream;
-    if (walk->failed || *walk->rest == '\0') {
+    if (walk->failed || *walk->rest == '\0')
         return NULL;
-    }
     size_t size = strcspn(walk->rest, "\r\n");
     free(walk->line);
     walk->line = check_alloc(strndup(walk->rest, size));

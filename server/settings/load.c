@@ -29,11 +29,9 @@ static const char *row_variable(const struct setting *row)
 static const char *row_flag(const struct sources *sources, const struct setting *row)
 {
     const char *text = NULL;
-    for (size_t i = 0; i < sources->flag_count; i++) {
-        if (sources->flags[i].row == row) {
+    for (size_t i = 0; i < sources->flag_count; i++)
+        if (sources->flags[i].row == row)
             text = sources->flags[i].text;
-        }
-    }
     return text;
 }
 
@@ -42,9 +40,8 @@ bool setting_read_variable(const struct setting *row, void *base, struct error *
     char name[SETTING_TEXT_SIZE];
     setting_variable(row, name);
     const char *text = variable_text(name);
-    if (text == NULL) {
+    if (text == NULL)
         return true;
-    }
     char *items = check_alloc(strdup(text));
     const char *separators = row->kind == SETTING_LIST ? "," : "";
     bool good = true;
@@ -60,32 +57,25 @@ static bool override_row(const struct sources *sources, const struct setting *ro
                          struct error *error)
 {
     bool flagged = row_flag(sources, row) != NULL;
-    if ((row->topics & sources->topics) == 0 || (!flagged && row_variable(row) == NULL)) {
+    if ((row->topics & sources->topics) == 0 || (!flagged && row_variable(row) == NULL))
         return true;
-    }
-    if (row->kind == SETTING_LIST) {
+    if (row->kind == SETTING_LIST)
         text_list_clear((void *)((char *)base + row->offset));
-    }
-    if (!flagged) {
+    if (!flagged)
         return setting_read_variable(row, base, error);
-    }
-    for (size_t i = 0; i < sources->flag_count; i++) {
+    for (size_t i = 0; i < sources->flag_count; i++)
         if (sources->flags[i].row == row &&
-            !setting_parse(row, base, sources->flags[i].text, error)) {
+            !setting_parse(row, base, sources->flags[i].text, error))
             return error_prefix(error, "--%s", row->name);
-        }
-    }
     return true;
 }
 
 static bool override(const struct sources *sources, const struct setting *table, void *base,
                      struct error *error)
 {
-    for (const struct setting *row = table; row->name != NULL; row++) {
-        if (!override_row(sources, row, base, error)) {
+    for (const struct setting *row = table; row->name != NULL; row++)
+        if (!override_row(sources, row, base, error))
             return false;
-        }
-    }
     return true;
 }
 
@@ -100,12 +90,10 @@ static bool resolve_token(const struct sources *sources, const char *name, const
                           char **token, const char *file, struct error *error)
 {
     int lead = precedence(sources, name) - precedence(sources, file_name);
-    if (file == NULL || (*token != NULL && lead > 0)) {
+    if (file == NULL || (*token != NULL && lead > 0))
         return true;
-    }
-    if (*token != NULL && lead == 0) {
+    if (*token != NULL && lead == 0)
         return error_set(error, ERROR_INVALID, "set either %s or %s, not both", name, file_name);
-    }
     free(*token);
     *token = token_read(file, error);
     return *token != NULL || error_prefix(error, "%s", file_name);
@@ -115,25 +103,20 @@ static bool finish_node(const struct sources *sources, struct settings *settings
                         struct error *error)
 {
     const char *database_url = variable_text("DATABASE_URL");
-    if (settings->db == NULL && database_url != NULL) {
+    if (settings->db == NULL && database_url != NULL)
         settings->db = check_alloc(strdup(database_url));
-    }
-    if (settings->listen == NULL && (sources->topics & SETTINGS_SERVER) != 0) {
+    if (settings->listen == NULL && (sources->topics & SETTINGS_SERVER) != 0)
         settings->listen = check_alloc(strdup(SETTINGS_SERVER_LISTEN));
-    }
     bool listens = (sources->topics & SETTINGS_LISTEN) != 0 && settings->listen != NULL;
-    if (!listens && (sources->topics & SETTINGS_CLIENT) == 0) {
+    if (!listens && (sources->topics & SETTINGS_CLIENT) == 0)
         return true;
-    }
-    if (listens && (settings->tls_cert == NULL) != (settings->tls_key == NULL)) {
+    if (listens && (settings->tls_cert == NULL) != (settings->tls_key == NULL))
         return error_set(error, ERROR_INVALID, "tls-cert and tls-key must be set together");
-    }
     if (!resolve_token(sources, "token", "token-file", &settings->token, settings->token_file,
                        error) ||
         !resolve_token(sources, "read-token", "read-token-file", &settings->read_token,
-                       settings->read_token_file, error)) {
+                       settings->read_token_file, error))
         return false;
-    }
     if (listens && settings->token != NULL && settings->read_token != NULL &&
         strcmp(settings->token, settings->read_token) == 0) {
         return error_set(error, ERROR_INVALID,
@@ -147,9 +130,8 @@ static bool finish_groups(const struct sources *sources, struct settings *settin
 {
     bool streams = (sources->topics & SETTINGS_STREAM) != 0;
     if (!override(sources, group_setting_table, &settings->group, error) ||
-        (streams && !stream_options_check(&settings->group.stream, error))) {
+        (streams && !stream_options_check(&settings->group.stream, error)))
         return false;
-    }
     for (size_t i = 0; i < settings->group_count; i++) {
         struct configured_group *group = &settings->groups[i];
         if (!override(sources, group_setting_table, &group->settings, error) ||
@@ -172,21 +154,18 @@ struct settings *settings_load(unsigned topics, const struct given_flag *flags, 
     if (override_row(&sources, setting_find(node_setting_table, "config"), settings, error) &&
         (settings->config == NULL || settings_read_file(settings, settings->config, error)) &&
         override(&sources, node_setting_table, settings, error) &&
-        finish_node(&sources, settings, error) && finish_groups(&sources, settings, error)) {
+        finish_node(&sources, settings, error) && finish_groups(&sources, settings, error))
         return settings;
-    }
     settings_free(settings);
     return NULL;
 }
 
 void settings_free(struct settings *settings)
 {
-    if (settings == NULL) {
+    if (settings == NULL)
         return;
-    }
-    for (size_t i = 0; i < settings->group_count; i++) {
+    for (size_t i = 0; i < settings->group_count; i++)
         free(settings->groups[i].name);
-    }
     for (size_t i = 0; i < settings->service_count; i++) {
         free(settings->services[i].group);
         free(settings->services[i].name);

@@ -13,13 +13,12 @@
 static void format_bound(const struct setting *row, int64_t bound,
                          char text[static SETTING_VALUE_SIZE])
 {
-    if (row->kind == SETTING_DURATION) {
+    if (row->kind == SETTING_DURATION)
         duration_format(bound, text);
-    } else if (row->kind == SETTING_SIZE) {
+    else if (row->kind == SETTING_SIZE)
         size_format(bound, text);
-    } else {
+    else
         (void)snprintf(text, SETTING_VALUE_SIZE, "%" PRId64, bound);
-    }
 }
 
 static bool is_word(const char *text, const char *word)
@@ -39,13 +38,11 @@ static bool parse_number(const struct setting *row, const char *text, int64_t *n
     bool parsed = row->kind == SETTING_DURATION ? duration_parse(text, number, error)
                   : row->kind == SETTING_SIZE   ? size_parse(text, number, error)
                                                 : integer_parse(text, number, error);
-    if (!parsed) {
+    if (!parsed)
         return false;
-    }
     bool low = *number < row->min && !(row->may_be_off && *number == 0);
-    if (!low && (row->max == 0 || *number <= row->max)) {
+    if (!low && (row->max == 0 || *number <= row->max))
         return true;
-    }
     char bound[SETTING_VALUE_SIZE];
     format_bound(row, low ? row->min : row->max, bound);
     return error_set(error, ERROR_INVALID, "must be at %s %s, not %.60s", low ? "least" : "most",
@@ -54,11 +51,9 @@ static bool parse_number(const struct setting *row, const char *text, int64_t *n
 
 static int find_word(const char *const *words, const char *text)
 {
-    for (int i = 0; words[i] != NULL; i++) {
-        if (is_word(text, words[i])) {
+    for (int i = 0; words[i] != NULL; i++)
+        if (is_word(text, words[i]))
             return i;
-        }
-    }
     return -1;
 }
 
@@ -79,9 +74,8 @@ static bool parse_switch(const char *text, bool *field, struct error *error)
 {
     static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1", NULL};
     int index = find_word(words, text);
-    if (index < 0) {
+    if (index < 0)
         return error_set(error, ERROR_INVALID, "\"%.60s\" is neither true nor false", text);
-    }
     *field = index % 2 == 1;
     return true;
 }
@@ -90,16 +84,13 @@ static bool parse_text(const struct setting *row, const char *text, void *field,
                        struct error *error)
 {
     bool unset = text[0] == '\0' && row->kind != SETTING_LIST && row->fallback == NULL;
-    if (text[0] == '\0' && row->min > 0) {
+    if (text[0] == '\0' && row->min > 0)
         return error_set(error, ERROR_INVALID, "must not be empty");
-    }
-    if (!unset && row->check != NULL && !row->check(text, error)) {
+    if (!unset && row->check != NULL && !row->check(text, error))
         return false;
-    }
     if (row->kind == SETTING_CHARS) {
-        if (!text_check_label("the value", text, (size_t)row->max, error)) {
+        if (!text_check_label("the value", text, (size_t)row->max, error))
             return false;
-        }
         memcpy(field, text, strlen(text) + 1);
     } else if (row->kind == SETTING_LIST) {
         text_list_add(field, check_alloc(strdup(text)));
@@ -133,20 +124,17 @@ bool setting_parse(const struct setting *row, void *base, const char *text, stru
 
 const struct setting *setting_find(const struct setting *table, const char *name)
 {
-    for (const struct setting *row = table; row != NULL && row->name != NULL; row++) {
-        if (strcmp(row->name, name) == 0) {
+    for (const struct setting *row = table; row != NULL && row->name != NULL; row++)
+        if (strcmp(row->name, name) == 0)
             return row;
-        }
-    }
     return NULL;
 }
 
 void setting_variable(const struct setting *row, char name[static SETTING_TEXT_SIZE])
 {
     (void)snprintf(name, SETTING_TEXT_SIZE, "PGBATON_%s", row->name);
-    for (char *at = name; *at != '\0'; at++) {
+    for (char *at = name; *at != '\0'; at++)
         *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
-    }
 }
 
 void setting_placeholder(const struct setting *row, char text[static SETTING_TEXT_SIZE])
@@ -167,9 +155,8 @@ void setting_placeholder(const struct setting *row, char text[static SETTING_TEX
 
 void setting_fill_defaults(const struct setting *table, void *base)
 {
-    for (const struct setting *row = table; row != NULL && row->name != NULL; row++) {
+    for (const struct setting *row = table; row != NULL && row->name != NULL; row++)
         CHECK(row->fallback == NULL || setting_parse(row, base, row->fallback, NULL));
-    }
 }
 
 void *array_grow(void *items, size_t count, size_t item_size)
@@ -187,9 +174,8 @@ void text_list_add(struct text_list *list, char *text)
 
 void text_list_clear(struct text_list *list)
 {
-    for (size_t i = 0; i < list->count; i++) {
+    for (size_t i = 0; i < list->count; i++)
         free(list->items[i]);
-    }
     free((void *)list->items);
     *list = (struct text_list){0};
 }
@@ -198,10 +184,9 @@ void setting_free_fields(const struct setting *table, void *base)
 {
     for (const struct setting *row = table; row != NULL && row->name != NULL; row++) {
         void *field = (char *)base + row->offset;
-        if (row->kind == SETTING_TEXT) {
+        if (row->kind == SETTING_TEXT)
             free(*(char **)field);
-        } else if (row->kind == SETTING_LIST) {
+        else if (row->kind == SETTING_LIST)
             text_list_clear(field);
-        }
     }
 }

@@ -24,9 +24,8 @@ static size_t count_edits(const char *a, const char *b)
             }
             size_t best = edits[i - 1][j - 1] + (tolower((unsigned char)a[i - 1]) != b[j - 1]);
             best = smaller(best, smaller(edits[i - 1][j], edits[i][j - 1]) + 1);
-            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
                 best = smaller(best, edits[i - 2][j - 2] + 1);
-            }
             edits[i][j] = best;
         }
     }
@@ -49,11 +48,9 @@ void suggestion_offer(struct suggestion *suggestion, const char *word)
 void suggestion_offer_rows(struct suggestion *suggestion, const struct setting *table,
                            unsigned topics)
 {
-    for (const struct setting *row = table; row != NULL && row->name != NULL; row++) {
-        if (topics == 0 || (row->topics & topics) != 0) {
+    for (const struct setting *row = table; row != NULL && row->name != NULL; row++)
+        if (topics == 0 || (row->topics & topics) != 0)
             suggestion_offer(suggestion, row->name);
-        }
-    }
 }
 
 bool suggestion_append(const struct suggestion *suggestion, const char *prefix, struct error *error)

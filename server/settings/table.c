@@ -22,9 +22,8 @@ static bool check_path(const char *text, struct error *error)
 
 static bool check_schema(const char *text, struct error *error)
 {
-    if (text[0] == '\0') {
+    if (text[0] == '\0')
         return error_set(error, ERROR_INVALID, "the schema's name is empty");
-    }
     return text_check_label("the schema's name", text, LIMIT_SCHEMA_BYTES, error);
 }
 

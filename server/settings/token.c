@@ -9,9 +9,8 @@
 
 bool token_check(const char *token, struct error *error)
 {
-    if (token[0] == '\0') {
+    if (token[0] == '\0')
         return error_set(error, ERROR_INVALID, "the token is empty");
-    }
     if (strlen(token) > LIMIT_TOKEN_BYTES) {
         return error_set(error, ERROR_INVALID, "the token is longer than %d bytes",
                          LIMIT_TOKEN_BYTES);
@@ -28,14 +27,12 @@ bool token_check(const char *token, struct error *error)
 char *token_read(const char *file, struct error *error)
 {
     char *token = text_file_read(file, error);
-    if (token == NULL) {
+    if (token == NULL)
         return NULL;
-    }
     const char *start = token + strspn(token, " \t\r\n");
     size_t size = strlen(start);
-    while (size > 0 && isspace((unsigned char)start[size - 1])) {
+    while (size > 0 && isspace((unsigned char)start[size - 1]))
         size--;
-    }
     memmove(token, start, size);
     token[size] = '\0';
     if (!token_check(token, error)) {

@@ -45,15 +45,13 @@ static double read_amount(const char *text, const struct unit *units)
     size_t length = strspn(text, DIGITS ".");
     char *end = NULL;
     double number = strtod(text, &end);
-    if (length == 0 || end != text + length) {
+    if (length == 0 || end != text + length)
         return -1;
-    }
     const char *name = skip_spaces(end);
     for (const struct unit *unit = units; unit->name != NULL; unit++) {
         size_t size = strlen(unit->name);
-        if (strncasecmp(name, unit->name, size) == 0 && *skip_spaces(name + size) == '\0') {
+        if (strncasecmp(name, unit->name, size) == 0 && *skip_spaces(name + size) == '\0')
             return number * (double)unit->factor;
-        }
     }
     return -1;
 }
@@ -62,12 +60,10 @@ static bool parse_amount(const char *text, const struct unit *units, const char 
                          int64_t *result, struct error *error)
 {
     double amount = read_amount(text, units);
-    if (amount < 0) {
+    if (amount < 0)
         return error_set(error, ERROR_INVALID, "\"%.60s\" is not %s", text, expected);
-    }
-    if (amount > LARGEST_AMOUNT) {
+    if (amount > LARGEST_AMOUNT)
         return error_set(error, ERROR_INVALID, "\"%.60s\" is too large", text);
-    }
     /* 0 often means "off", so nothing else may round to it. */
     *result = amount > 0 && amount < 1 ? 1 : llround(amount);
     return true;
@@ -76,9 +72,8 @@ static bool parse_amount(const char *text, const struct unit *units, const char 
 static void format_amount(int64_t amount, const struct unit *unit,
                           char text[static SETTING_VALUE_SIZE])
 {
-    while (amount % unit->factor != 0) {
+    while (amount % unit->factor != 0)
         unit++;
-    }
     (void)snprintf(text, SETTING_VALUE_SIZE, "%" PRId64 "%s", amount / unit->factor, unit->name);
 }
 
@@ -107,12 +102,10 @@ bool integer_parse(const char *text, int64_t *number, struct error *error)
     char *end = NULL;
     errno = 0;
     long long value = strtoll(text, &end, 10);
-    if (end == text || *skip_spaces(end) != '\0') {
+    if (end == text || *skip_spaces(end) != '\0')
         return error_set(error, ERROR_INVALID, "\"%.60s\" is not a whole number", text);
-    }
-    if (errno == ERANGE) {
+    if (errno == ERANGE)
         return error_set(error, ERROR_INVALID, "\"%.60s\" is too large", text);
-    }
     *number = value;
     return true;
 }

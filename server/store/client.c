@@ -63,9 +63,8 @@ static bool report_not_installed(const struct client *client, struct error *erro
 
 static bool check_schema(struct client *client, int64_t deadline_ms, struct error *error)
 {
-    if (client->schema.version > 0) {
+    if (client->schema.version > 0)
         return true;
-    }
     if (!schema_inspect(client->link, client->target, deadline_ms, &client->schema, error)) {
         client->schema.version = 0;
         return false;
@@ -83,18 +82,16 @@ cJSON *client_run(struct client *client, char *sql, int64_t deadline_ms, struct 
         error_set(error, ERROR_NOT_FOUND, "%s; run `pgbaton migrate`",
                   error != NULL ? error->text : "");
     }
-    if (outcome != OUTCOME_DONE) {
+    if (outcome != OUTCOME_DONE)
         return NULL;
-    }
     /* A demoted server goes on answering a client that only reads, with rows that never change. */
     if (strcmp(link_value(client->link, 1, ""), "on") == 0) {
         error_set(error, ERROR_UNAVAILABLE, "lost the database: it has turned read-only");
         return NULL;
     }
     cJSON *reply = cJSON_Parse(link_value(client->link, 0, "null"));
-    if (reply == NULL) {
+    if (reply == NULL)
         error_memory(error);
-    }
     return reply;
 }
 
@@ -102,9 +99,8 @@ cJSON *client_call(struct client *client, const char *function, cJSON *request, 
                    struct error *error)
 {
     int64_t deadline_ms = clock_now_ms() + timeout_ms;
-    if (request == NULL) {
+    if (request == NULL)
         request = cJSON_CreateObject();
-    }
     char *text = cJSON_AddStringToObject(request, "path", client->target->path) != NULL
                      ? cJSON_PrintUnformatted(request)
                      : NULL;
@@ -124,9 +120,8 @@ cJSON *client_call(struct client *client, const char *function, cJSON *request, 
 static bool take_notices(struct client *client)
 {
     bool any = !link_pump(client->link, NULL);
-    for (PGnotify *notice; (notice = PQnotifies(client->link->connection)) != NULL; any = true) {
+    for (PGnotify *notice; (notice = PQnotifies(client->link->connection)) != NULL; any = true)
         PQfreemem(notice);
-    }
     return any;
 }
 
@@ -139,9 +134,8 @@ void client_wait(struct client *client, int fd, int64_t timeout_ms)
         /* What changed since the caller's last look was not announced. */
         return;
     }
-    if (take_notices(client)) {
+    if (take_notices(client))
         return;
-    }
     struct pollfd fds[] = {{PQsocket(client->link->connection), POLLIN, 0}, {fd, POLLIN, 0}};
     int64_t wait_ms = client->link->listening ? timeout_ms : time_min(timeout_ms, POLL_PAUSE_MS);
     (void)poll(fds, COUNT_OF(fds), clock_timeout_ms(wait_ms, 0));
@@ -153,14 +147,12 @@ bool client_migrate(struct client *client, int64_t timeout_ms, int *before, int 
 {
     int64_t deadline_ms = clock_now_ms() + timeout_ms;
     struct schema_state state;
-    if (!schema_inspect(client->link, client->target, deadline_ms, &state, error)) {
+    if (!schema_inspect(client->link, client->target, deadline_ms, &state, error))
         return false;
-    }
     *before = state.version;
     if (state.version < migration_latest() &&
-        !schema_migrate(client->link, client->target, false, deadline_ms, &state, error)) {
+        !schema_migrate(client->link, client->target, false, deadline_ms, &state, error))
         return false;
-    }
     *after = state.version;
     return true;
 }

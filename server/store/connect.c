@@ -64,26 +64,21 @@ bool connect_resolve(const struct host *host, struct addresses *addresses, struc
 /* Keeps the cause from libpq's first line, and a refusal over any other failure. */
 static void note_failure(const PGconn *connection, struct error *error)
 {
-    if (error->kind == ERROR_REFUSED) {
+    if (error->kind == ERROR_REFUSED)
         return;
-    }
     const char *message = connection != NULL ? PQerrorMessage(connection) : "out of memory";
     enum error_kind kind = ERROR_UNAVAILABLE;
-    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
-        if (strstr(message, refusals[i]) != NULL) {
+    for (size_t i = 0; i < COUNT_OF(refusals); i++)
+        if (strstr(message, refusals[i]) != NULL)
             kind = ERROR_REFUSED;
-        }
-    }
     const char *end = message + strcspn(message, "\n");
     const char *cause = strstr(message, " failed: ");
-    if (cause != NULL && cause < end) {
+    if (cause != NULL && cause < end)
         message = cause + strlen(" failed: ");
-    }
     const char *state = strstr(message, ":  ");
     size_t state_size = strlen(":  28P01: ");
-    if (state != NULL && state + state_size < end && state[state_size - 2] == ':') {
+    if (state != NULL && state + state_size < end && state[state_size - 2] == ':')
         message = state + state_size;
-    }
     error_set(error, kind, "%.*s", (int)(end - message), message);
 }
 
@@ -118,9 +113,8 @@ static void race_follow(struct race *race, size_t index, PostgresPollingStatusTy
 static PGconn *race_advance(struct race *race, struct error *error)
 {
     for (size_t i = 0; i < race->started; i++) {
-        if (race->fds[1 + i].revents == 0) {
+        if (race->fds[1 + i].revents == 0)
             continue;
-        }
         PGconn *connection = race->connections[i];
         PostgresPollingStatusType status = PQconnectPoll(connection);
         if (status == PGRES_POLLING_OK) {
@@ -154,12 +148,10 @@ struct link *connect_race(const struct target *target, const struct host *host,
             winner = race_advance(&race, error);
         }
     }
-    for (size_t i = 0; i < race.started; i++) {
+    for (size_t i = 0; i < race.started; i++)
         PQfinish(race.connections[i]);
-    }
-    if (winner == NULL) {
+    if (winner == NULL)
         return NULL;
-    }
     PQsetErrorVerbosity(winner, PQERRORS_TERSE);
     return link_new(winner, cancel_fd, error);
 }

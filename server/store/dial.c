@@ -84,11 +84,9 @@ void dial_pool_release(struct dial_pool *pool)
     struct timespec until;
     clock_gettime(CLOCK_REALTIME, &until);
     until.tv_sec++;
-    for (size_t i = 0; i < pool->cancelled_count; i++) {
-        if (pthread_timedjoin_np(pool->cancelled[i], NULL, &until) != 0) {
+    for (size_t i = 0; i < pool->cancelled_count; i++)
+        if (pthread_timedjoin_np(pool->cancelled[i], NULL, &until) != 0)
             pthread_detach(pool->cancelled[i]);
-        }
-    }
     pthread_mutex_lock(&pool->lock);
     unlock_and_leave(pool);
 }
@@ -109,16 +107,13 @@ static bool prepare_for_node(struct dial *dial)
 {
     const struct target *target = dial->pool->target;
     struct schema_state state;
-    if (!schema_inspect(dial->link, target, TIME_NEVER, &state, &dial->error)) {
+    if (!schema_inspect(dial->link, target, TIME_NEVER, &state, &dial->error))
         return false;
-    }
     if (state.version < migration_latest()) {
         dial->deadline_ms += MIGRATE_TIMEOUT_MS;
         if (!schema_migrate(dial->link, target, dial->plan.purpose == DIAL_NODE_AGAIN,
-                            dial->plan.deadline_ms + MIGRATE_TIMEOUT_MS / 2, &state,
-                            &dial->error)) {
+                            dial->plan.deadline_ms + MIGRATE_TIMEOUT_MS / 2, &state, &dial->error))
             return false;
-        }
     }
     return schema_listen(dial->link, &state, TIME_NEVER, &dial->error);
 }
@@ -145,11 +140,10 @@ static void *run(void *argument)
     }
     dial->phase = PHASE_ENDED;
     pool->threads[dial->plan.host]--;
-    if (dial->abandoned) {
+    if (dial->abandoned)
         destroy(dial);
-    } else {
+    else
         (void)eventfd_write(pool->wake_fd, 1);
-    }
     unlock_and_leave(pool);
     return NULL;
 }
@@ -219,18 +213,15 @@ bool dial_finish(struct dial *dial, int64_t now_ms, struct link **link, struct e
 
 static void join_ended(struct dial_pool *pool)
 {
-    for (size_t i = pool->cancelled_count; i-- > 0;) {
-        if (pthread_tryjoin_np(pool->cancelled[i], NULL) == 0) {
+    for (size_t i = pool->cancelled_count; i-- > 0;)
+        if (pthread_tryjoin_np(pool->cancelled[i], NULL) == 0)
             pool->cancelled[i] = pool->cancelled[--pool->cancelled_count];
-        }
-    }
 }
 
 void dial_free(struct dial *dial)
 {
-    if (dial == NULL) {
+    if (dial == NULL)
         return;
-    }
     struct dial_pool *pool = dial->pool;
     pthread_t thread = dial->thread;
     join_ended(pool);

@@ -33,9 +33,8 @@ struct dialer *dialer_new(const struct store_config *config, int64_t timeout_ms,
 {
     struct target *target = target_new(config, error);
     struct dial_pool *pool = target != NULL ? dial_pool_new(target, error) : NULL;
-    if (pool == NULL) {
+    if (pool == NULL)
         return NULL;
-    }
     struct dialer *dialer =
         calloc(1, sizeof *dialer + MAX_ATTEMPTS * target->host_count * sizeof(struct dial *));
     if (dialer == NULL) {
@@ -47,9 +46,8 @@ struct dialer *dialer_new(const struct store_config *config, int64_t timeout_ms,
     dialer->pool = pool;
     dialer->timeout_ms = target->connect_timeout_ms > 0 ? target->connect_timeout_ms : timeout_ms;
     dialer->stagger_ms = stagger_ms;
-    for (size_t i = 0; i < MAX_ATTEMPTS; i++) {
+    for (size_t i = 0; i < MAX_ATTEMPTS; i++)
         dialer->attempts[i].dials = &dialer->slots[i * target->host_count];
-    }
     return dialer;
 }
 
@@ -68,9 +66,8 @@ static void give_up(struct dialer *dialer, size_t index)
 
 static void give_up_all(struct dialer *dialer)
 {
-    while (dialer->count > 0) {
+    while (dialer->count > 0)
         give_up(dialer, dialer->count - 1);
-    }
 }
 
 void dialer_free(struct dialer *dialer)
@@ -89,9 +86,8 @@ const struct target *dialer_target(const struct dialer *dialer)
 
 void dialer_begin(struct dialer *dialer, enum dial_purpose purpose)
 {
-    if (dialer->count == MAX_ATTEMPTS) {
+    if (dialer->count == MAX_ATTEMPTS)
         give_up(dialer, 1);
-    }
     struct attempt *attempt = &dialer->attempts[dialer->count++];
     *attempt =
         (struct attempt){.purpose = purpose, .next_ms = TIME_LONG_AGO, .dials = attempt->dials};
@@ -112,14 +108,11 @@ int64_t dialer_wake_at_ms(const struct dialer *dialer)
     int64_t wake_ms = TIME_NEVER;
     for (size_t i = 0; i < dialer->count; i++) {
         const struct attempt *attempt = &dialer->attempts[i];
-        if (attempt->started < dialer->target->host_count) {
+        if (attempt->started < dialer->target->host_count)
             wake_ms = time_min(wake_ms, attempt->next_ms);
-        }
-        for (size_t host = 0; host < dialer->target->host_count; host++) {
-            if (attempt->dials[host] != NULL) {
+        for (size_t host = 0; host < dialer->target->host_count; host++)
+            if (attempt->dials[host] != NULL)
                 wake_ms = time_min(wake_ms, dial_deadline_ms(attempt->dials[host]));
-            }
-        }
     }
     return wake_ms;
 }
@@ -130,13 +123,12 @@ static void note_failure(struct attempt *attempt, const struct host *host, struc
     const char *name = host->name[0] != '\0' ? host->name : host->address;
     error_prefix(failure, "%s port %s", name[0] != '\0' ? name : "the local socket", host->port);
     struct error *all = &attempt->error;
-    if (attempt->failed++ == 0) {
+    if (attempt->failed++ == 0)
         *all = *failure;
-    } else if (failure->kind == ERROR_REFUSED) {
+    else if (failure->kind == ERROR_REFUSED)
         error_set(all, ERROR_REFUSED, "%s; %s", failure->text, all->text);
-    } else {
+    else
         error_set(all, all->kind, "%s; %s", all->text, failure->text);
-    }
     attempt->next_ms = TIME_LONG_AGO;
 }
 
@@ -147,9 +139,8 @@ static struct link *advance(struct dialer *dialer, struct attempt *attempt, int6
     for (size_t host = 0; host < target->host_count; host++) {
         struct link *link = NULL;
         if (attempt->dials[host] == NULL ||
-            !dial_finish(attempt->dials[host], now_ms, &link, &failure)) {
+            !dial_finish(attempt->dials[host], now_ms, &link, &failure))
             continue;
-        }
         dial_free(attempt->dials[host]);
         attempt->dials[host] = NULL;
         if (link != NULL) {
@@ -167,9 +158,8 @@ static struct link *advance(struct dialer *dialer, struct attempt *attempt, int6
         };
         attempt->next_ms = now_ms + dialer->stagger_ms;
         attempt->dials[plan.host] = dial_start(dialer->pool, &plan, &failure);
-        if (attempt->dials[plan.host] == NULL) {
+        if (attempt->dials[plan.host] == NULL)
             note_failure(attempt, &target->hosts[plan.host], &failure);
-        }
     }
     return NULL;
 }

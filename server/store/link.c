@@ -78,9 +78,8 @@ void link_free(struct link *link)
 
 static bool report_broken(const struct link *link, struct error *error)
 {
-    if (link->ended.kind != ERROR_NONE) {
+    if (link->ended.kind != ERROR_NONE)
         return error_set(error, ERROR_UNAVAILABLE, "%s", link->ended.text);
-    }
     const char *message = PQerrorMessage(link->connection);
     return error_set(error, ERROR_UNAVAILABLE, "lost the database: %.*s",
                      (int)strcspn(message, "\n"), message);
@@ -112,13 +111,11 @@ bool link_pump(struct link *link, struct error *error)
     /* One read can leave the rest of a TLS record inside OpenSSL, where poll() does not see it. So
      * the last read is one that finds the socket empty. */
     for (int waiting = 1; ok && waiting > 0;) {
-        if (ioctl(PQsocket(link->connection), FIONREAD, &waiting) != 0) {
+        if (ioctl(PQsocket(link->connection), FIONREAD, &waiting) != 0)
             waiting = 0;
-        }
         ok = PQconsumeInput(link->connection) == 1;
-        if (PQisBusy(link->connection) == 0) {
+        if (PQisBusy(link->connection) == 0)
             break;
-        }
     }
     return (ok && link->ended.kind == ERROR_NONE) || report_broken(link, error);
 }
@@ -158,9 +155,8 @@ enum outcome link_collect(struct link *link, struct error *error)
             report_broken(link, error);
             return OUTCOME_BROKEN;
         }
-        if (result == NULL) {
+        if (result == NULL)
             return has_failed(link) ? judge(link, error) : OUTCOME_DONE;
-        }
         if (has_failed(link) || PQresultStatus(result) == PGRES_COMMAND_OK) {
             PQclear(result);
             continue;
@@ -181,9 +177,8 @@ enum outcome link_run(struct link *link, char *sql, int64_t deadline_ms, struct 
             {link->cancel_fd, POLLIN, 0},
         };
         int ready = poll(fds, COUNT_OF(fds), clock_timeout_ms(deadline_ms, clock_now_ms()));
-        if (ready == 0 || fds[1].revents != 0) {
+        if (ready == 0 || fds[1].revents != 0)
             error_set(&link->ended, ERROR_UNAVAILABLE, "the database did not answer in time");
-        }
         outcome = link_pump(link, error) ? link_collect(link, error) : OUTCOME_BROKEN;
     }
     return outcome;

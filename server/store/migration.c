@@ -39,18 +39,16 @@ static int version_of(const struct embedded_file *file)
 {
     const char *folder = strrchr(file->name, '/');
     CHECK(folder != NULL);
-    while (folder > file->name && folder[-1] != '/') {
+    while (folder > file->name && folder[-1] != '/')
         folder--;
-    }
     return (int)strtol(folder, NULL, 10);
 }
 
 int migration_latest(void)
 {
     int latest = 0;
-    for (const struct embedded_file *file = migration_files; file->name != NULL; file++) {
+    for (const struct embedded_file *file = migration_files; file->name != NULL; file++)
         latest = version_of(file);
-    }
     return latest;
 }
 
@@ -66,9 +64,8 @@ static const struct embedded_file *add_migration(struct sql *sql, const struct e
             "END IF;\n"
             "INSERT INTO migrations (version, oldest_program) VALUES (%d, 1);\n",
             version, version);
-    for (; file->name != NULL && version_of(file) == version; file++) {
+    for (; file->name != NULL && version_of(file) == version; file++)
         sql_add(sql, "\nEXECUTE $file$\n%s$file$;\n", file->data);
-    }
     sql_add(sql, "%sEND $migration$;\n", was_lost && version == 1 ? "DELETE FROM server;\n" : "");
     return file;
 }
@@ -80,9 +77,8 @@ static void add_statements(struct sql *sql, const char *schema, bool was_lost)
             "SET LOCAL standard_conforming_strings = on;\n"
             "SET LOCAL search_path = %s, pg_temp;\n%s",
             sql_identifier(schema).text, preamble);
-    for (const struct embedded_file *file = migration_files; file->name != NULL;) {
+    for (const struct embedded_file *file = migration_files; file->name != NULL;)
         file = add_migration(sql, file, was_lost);
-    }
 }
 
 char *migration_statements(const char *schema, bool was_lost)
@@ -95,9 +91,8 @@ char *migration_statements(const char *schema, bool was_lost)
 
 char *migration_script(const char *schema, struct error *error)
 {
-    if (!target_check_schema(schema, error)) {
+    if (!target_check_schema(schema, error))
         return NULL;
-    }
     const struct identifier name = sql_identifier(schema);
     struct sql sql;
     sql_begin(&sql);
@@ -114,8 +109,7 @@ char *migration_script(const char *schema, struct error *error)
     add_statements(&sql, schema, false);
     sql_add(&sql, "\nCOMMIT;\n");
     char *script = sql_end(&sql);
-    if (script == NULL) {
+    if (script == NULL)
         error_memory(error);
-    }
     return script;
 }

@@ -133,9 +133,8 @@ bool schema_migrate(struct link *link, const struct target *target, bool was_los
 bool schema_listen(struct link *link, const struct schema_state *state, int64_t deadline_ms,
                    struct error *error)
 {
-    if (!state->direct) {
+    if (!state->direct)
         return true;
-    }
     struct sql sql;
     sql_begin(&sql);
     sql_add(&sql,

@@ -12,9 +12,8 @@ struct identifier sql_identifier(const char *name)
     struct identifier quoted = {"\""};
     char *out = quoted.text + 1;
     for (size_t i = 0; i < LIMIT_SCHEMA_BYTES && name[i] != '\0'; i++) {
-        if (name[i] == '"') {
+        if (name[i] == '"')
             *out++ = '"';
-        }
         *out++ = name[i];
     }
     *out = '"';
@@ -37,9 +36,8 @@ void sql_add(struct sql *sql, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    if (sql->stream != NULL && vfprintf(sql->stream, format, arguments) < 0) {
+    if (sql->stream != NULL && vfprintf(sql->stream, format, arguments) < 0)
         give_up(sql);
-    }
     va_end(arguments);
 }
 

@@ -91,9 +91,8 @@ struct store *store_new(const struct store_config *config, int64_t lease_ms, str
 
 static void drop_link(struct store *store)
 {
-    if (store->link == NULL) {
+    if (store->link == NULL)
         return;
-    }
     (void)watch(store, EPOLL_CTL_DEL, store->socket, 0, NULL);
     close(store->socket);
     link_free(store->link);
@@ -103,15 +102,13 @@ static void drop_link(struct store *store)
 
 void store_free(struct store *store)
 {
-    if (store == NULL) {
+    if (store == NULL)
         return;
-    }
     drop_link(store);
     PQfreemem(store->notice);
     dialer_free(store->dialer);
-    if (store->epoll_fd >= 0) {
+    if (store->epoll_fd >= 0)
         close(store->epoll_fd);
-    }
     free(store);
 }
 
@@ -138,9 +135,8 @@ static int64_t next_attempt_ms(const struct store *store)
 
 int64_t store_wake_at_ms(const struct store *store)
 {
-    if (store->link == NULL) {
+    if (store->link == NULL)
         return time_min(next_attempt_ms(store), dialer_wake_at_ms(store->dialer));
-    }
     return store->calling ? store->deadline_ms : TIME_NEVER;
 }
 
@@ -162,19 +158,16 @@ static bool next_while_connecting(struct store *store, int64_t now_ms, struct st
         dialer_begin(store->dialer, store->was_connected ? DIAL_NODE_AGAIN : DIAL_NODE);
         store->hurry_at_ms = now_ms + jitter(store, store->lease_ms / 20);
     }
-    if (!dialer_poll(store->dialer, now_ms, &store->link, &event->error)) {
+    if (!dialer_poll(store->dialer, now_ms, &store->link, &event->error))
         return false;
-    }
-    if (store->link == NULL) {
+    if (store->link == NULL)
         return disconnect(store, now_ms, event);
-    }
     /* libpq closes its descriptor when the connection breaks. epoll would go on reporting it for
      * as long as a forked child has a copy, with no way left to remove it. */
     store->socket = fcntl(PQsocket(store->link->connection), F_DUPFD_CLOEXEC, 0);
     store->watching_output = false;
-    if (!watch(store, EPOLL_CTL_ADD, store->socket, EPOLLIN, &event->error)) {
+    if (!watch(store, EPOLL_CTL_ADD, store->socket, EPOLLIN, &event->error))
         return disconnect(store, now_ms, event);
-    }
     store->was_connected = true;
     event->kind = STORE_CONNECTED;
     event->listening = store->link->listening;
@@ -183,9 +176,8 @@ static bool next_while_connecting(struct store *store, int64_t now_ms, struct st
 
 static bool watch_output(struct store *store, struct error *error)
 {
-    if (store->link->sending == store->watching_output) {
+    if (store->link->sending == store->watching_output)
         return true;
-    }
     store->watching_output = store->link->sending;
     return watch(store, EPOLL_CTL_MOD, store->socket,
                  store->watching_output ? EPOLLIN | EPOLLOUT : EPOLLIN, error);
@@ -220,23 +212,20 @@ static bool end_call(struct store *store, enum outcome outcome, int64_t now_ms,
 
 static bool next_while_connected(struct store *store, int64_t now_ms, struct store_event *event)
 {
-    if (!link_pump(store->link, &event->error) || !watch_output(store, &event->error)) {
+    if (!link_pump(store->link, &event->error) || !watch_output(store, &event->error))
         return disconnect(store, now_ms, event);
-    }
     if (store->calling) {
         enum outcome outcome = link_collect(store->link, &event->error);
-        if (outcome != OUTCOME_PENDING) {
+        if (outcome != OUTCOME_PENDING)
             return end_call(store, outcome, now_ms, event);
-        }
         if (now_ms >= store->deadline_ms) {
             error_set(&event->error, ERROR_UNAVAILABLE, "the database did not answer in time");
             return disconnect(store, now_ms, event);
         }
     }
     store->notice = PQnotifies(store->link->connection);
-    if (store->notice == NULL) {
+    if (store->notice == NULL)
         return false;
-    }
     event->kind = STORE_NOTICE;
     event->text = store->notice->extra;
     return true;

@@ -53,9 +53,8 @@ static bool read_server(struct client *client, struct survey *survey, struct err
     sql_add(&sql, "%s", facts_query);
     int64_t sent_wall_ms = clock_wall_ms();
     survey->strings = client_run(client, sql_end(&sql), clock_now_ms() + TIMEOUT_MS, error);
-    if (survey->strings == NULL) {
+    if (survey->strings == NULL)
         return false;
-    }
     int64_t server_wall_ms = number_of(survey, "now_ms");
     survey->clock_ahead_ms =
         server_wall_ms - time_max(sent_wall_ms, time_min(server_wall_ms, clock_wall_ms()));
@@ -99,9 +98,8 @@ static void read_schema(struct client *client, struct survey *survey)
     const char *schema = client->target->schema;
     struct error *error = &survey->schema_error;
     struct schema_state state;
-    if (!schema_inspect(client->link, client->target, clock_now_ms() + TIMEOUT_MS, &state, error)) {
+    if (!schema_inspect(client->link, client->target, clock_now_ms() + TIMEOUT_MS, &state, error))
         return;
-    }
     *error = (struct error){0};
     survey->schema_version = state.version;
     if (state.version < migration_latest() && strcmp(text_of(survey, "may_create"), "true") != 0) {
@@ -117,9 +115,8 @@ bool survey_take(struct client *client, struct survey *survey, struct error *err
 {
     *survey = (struct survey){0};
     read_connection(client, survey);
-    if (!read_server(client, survey, error)) {
+    if (!read_server(client, survey, error))
         return false;
-    }
     read_schema(client, survey);
     return true;
 }
@@ -149,9 +146,8 @@ bool survey_time(struct client *client, bool commit, int64_t timeout_ms, int64_t
                     sql_identifier(client->target->schema).text);
         }
         int64_t sent_ms = clock_now_ms();
-        if (link_run(client->link, sql_end(&sql), sent_ms + timeout_ms, error) != OUTCOME_DONE) {
+        if (link_run(client->link, sql_end(&sql), sent_ms + timeout_ms, error) != OUTCOME_DONE)
             return false;
-        }
         times_ms[i] = clock_now_ms() - sent_ms;
     }
     qsort(times_ms, COUNT_OF(times_ms), sizeof times_ms[0], compare_times);

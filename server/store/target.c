@@ -27,9 +27,8 @@ static void options_add(struct options *options, const char *keyword, const char
 
 static void options_add_given(struct options *options, const struct target *target)
 {
-    for (const PQconninfoOption *given = target->given; given->keyword != NULL; given++) {
+    for (const PQconninfoOption *given = target->given; given->keyword != NULL; given++)
         options_add(options, given->keyword, given->val);
-    }
 }
 
 /* libpq merges in the environment and the service file only for a connection. This one is given
@@ -49,9 +48,8 @@ static PQconninfoOption *merge_defaults(const struct target *target)
 static size_t count_items(const char *list)
 {
     size_t count = list != NULL;
-    for (; list != NULL && *list != '\0'; list++) {
+    for (; list != NULL && *list != '\0'; list++)
         count += *list == ',';
-    }
     return count;
 }
 
@@ -75,13 +73,11 @@ static bool split_hosts(struct target *target, struct error *error)
     size_t port_count = count_items(ports);
     count += count == 0;
     if ((port_count > 1 && port_count != count) ||
-        (addresses != NULL && count_items(addresses) != count)) {
+        (addresses != NULL && count_items(addresses) != count))
         return error_set(error, ERROR_INVALID, "the lists of hosts and ports differ in length");
-    }
     target->hosts = calloc(count, sizeof *target->hosts);
-    if (target->hosts == NULL) {
+    if (target->hosts == NULL)
         return error_memory(error);
-    }
     target->host_count = count;
     for (struct host *host = target->hosts; host < target->hosts + count; host++) {
         host->name = next_item(&names);
@@ -92,9 +88,8 @@ static bool split_hosts(struct target *target, struct error *error)
                 error, ERROR_INVALID,
                 "the port is not a number up to 65535 (in a password, write / as %%2F)");
         }
-        if (host->port[0] == '\0') {
+        if (host->port[0] == '\0')
             host->port = "5432";
-        }
     }
     return true;
 }
@@ -105,12 +100,10 @@ static bool check_choice(const struct target *target, const char *keyword, const
     const char *value = uri_value(target->effective, keyword);
     for (const char *choice = choices; value != NULL; choice += strspn(choice, ", ")) {
         size_t size = strcspn(choice, ",");
-        if (size == 0) {
+        if (size == 0)
             return error_set(error, ERROR_INVALID, "%s must be one of: %s", keyword, choices);
-        }
-        if (size == strlen(value) && strncmp(choice, value, size) == 0) {
+        if (size == strlen(value) && strncmp(choice, value, size) == 0)
             break;
-        }
         choice += size;
     }
     return true;
@@ -119,9 +112,8 @@ static bool check_choice(const struct target *target, const char *keyword, const
 static const char *system_certificates(void)
 {
     const char *chosen = getenv("SSL_CERT_FILE");
-    if (chosen != NULL && chosen[0] != '\0') {
+    if (chosen != NULL && chosen[0] != '\0')
         return chosen;
-    }
     const char *red_hat = "/etc/pki/tls/certs/ca-bundle.crt";
     return access(red_hat, R_OK) == 0 ? red_hat : "/etc/ssl/certs/ca-certificates.crt";
 }
@@ -134,9 +126,8 @@ static bool choose_tls(struct target *target, struct error *error)
         target->sslmode = mode != NULL && strcmp(mode, "no-verify") == 0 ? "require" : NULL;
         return true;
     }
-    if (mode != NULL && (strcmp(mode, "disable") == 0 || strcmp(mode, "no-verify") == 0)) {
+    if (mode != NULL && (strcmp(mode, "disable") == 0 || strcmp(mode, "no-verify") == 0))
         return error_set(error, ERROR_INVALID, "sslrootcert=system needs sslmode=verify-full");
-    }
     /* Anybody can get a certificate from a public authority, so the name must be checked too.
      * Before version 16, libpq takes "system" for a missing file and then checks nothing. */
     target->sslmode = "verify-full";
@@ -147,9 +138,8 @@ static bool choose_tls(struct target *target, struct error *error)
 static bool read_timeout(struct target *target, struct error *error)
 {
     const char *seconds = uri_value(target->effective, "connect_timeout");
-    if (seconds != NULL && !is_number(seconds, INT32_MAX)) {
+    if (seconds != NULL && !is_number(seconds, INT32_MAX))
         return error_set(error, ERROR_INVALID, "connect_timeout must be a number of seconds");
-    }
     target->connect_timeout_ms = seconds != NULL ? strtol(seconds, NULL, 10) * 1000 : 0;
     return true;
 }
@@ -157,13 +147,11 @@ static bool read_timeout(struct target *target, struct error *error)
 static bool read_db(struct target *target, const char *db, struct error *error)
 {
     target->given = uri_parse(db, &target->pooled, error);
-    if (target->given == NULL) {
+    if (target->given == NULL)
         return false;
-    }
     target->effective = merge_defaults(target);
-    if (target->effective == NULL) {
+    if (target->effective == NULL)
         return error_memory(error);
-    }
     return check_choice(target, "sslmode",
                         "disable, allow, prefer, require, no-verify, verify-ca, verify-full",
                         error) &&
@@ -174,9 +162,8 @@ static bool read_db(struct target *target, const char *db, struct error *error)
 
 bool target_check_schema(const char *schema, struct error *error)
 {
-    if (schema[0] == '\0') {
+    if (schema[0] == '\0')
         return error_set(error, ERROR_INVALID, "schema is empty");
-    }
     if (strncmp(schema, "pg_", 3) == 0 || strcmp(schema, "$user") == 0) {
         return error_set(error, ERROR_INVALID, "PostgreSQL reserves the schema name \"%s\"",
                          schema);
@@ -189,9 +176,8 @@ static bool read_names(struct target *target, const struct store_config *config,
 {
     target->schema = strdup(config->schema != NULL ? config->schema : "pgbaton");
     target->path = strdup(config->path != NULL ? config->path : "");
-    if (target->schema == NULL || target->path == NULL) {
+    if (target->schema == NULL || target->path == NULL)
         return error_memory(error);
-    }
     return target_check_schema(target->schema, error) &&
            text_check_label("path", target->path, LIMIT_NAME_BYTES, error);
 }
@@ -204,18 +190,16 @@ struct target *target_new(const struct store_config *config, struct error *error
         return NULL;
     }
     if (read_names(target, config, error) &&
-        (read_db(target, config->db, error) || error_prefix(error, "db"))) {
+        (read_db(target, config->db, error) || error_prefix(error, "db")))
         return target;
-    }
     target_free(target);
     return NULL;
 }
 
 void target_free(struct target *target)
 {
-    if (target == NULL) {
+    if (target == NULL)
         return;
-    }
     PQconninfoFree(target->given);
     PQconninfoFree(target->effective);
     free(target->hosts);

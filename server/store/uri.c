@@ -19,11 +19,9 @@ static const char *const foreign_parameters[] = {
 
 static const PQconninfoOption *find_option(const PQconninfoOption *options, const char *keyword)
 {
-    for (; options->keyword != NULL; options++) {
-        if (strcmp(options->keyword, keyword) == 0) {
+    for (; options->keyword != NULL; options++)
+        if (strcmp(options->keyword, keyword) == 0)
             return options;
-        }
-    }
     return NULL;
 }
 
@@ -35,44 +33,36 @@ const char *uri_value(const PQconninfoOption *options, const char *keyword)
 
 static bool is_foreign(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(foreign_parameters); i++) {
-        if (strcmp(name, foreign_parameters[i]) == 0) {
+    for (size_t i = 0; i < COUNT_OF(foreign_parameters); i++)
+        if (strcmp(name, foreign_parameters[i]) == 0)
             return true;
-        }
-    }
     return false;
 }
 
 static char *copy_trimmed(const char *text)
 {
-    if (strncmp(text, "\xEF\xBB\xBF", 3) == 0) {
+    if (strncmp(text, "\xEF\xBB\xBF", 3) == 0)
         text += 3;
-    }
     text += strspn(text, " \t\r\n");
     size_t size = strlen(text);
-    while (size > 0 && isspace((unsigned char)text[size - 1])) {
+    while (size > 0 && isspace((unsigned char)text[size - 1]))
         size--;
-    }
     return strndup(text, size);
 }
 
 static bool check_scheme(char *uri, size_t size, struct error *error)
 {
-    for (size_t i = 0; i < size; i++) {
+    for (size_t i = 0; i < size; i++)
         uri[i] = (char)tolower((unsigned char)uri[i]);
-    }
-    if (strncmp(uri, "postgres://", size + 3) == 0 ||
-        strncmp(uri, "postgresql://", size + 3) == 0) {
+    if (strncmp(uri, "postgres://", size + 3) == 0 || strncmp(uri, "postgresql://", size + 3) == 0)
         return true;
-    }
     const char *advice = "";
-    if (strncmp(uri, "jdbc:", 5) == 0) {
+    if (strncmp(uri, "jdbc:", 5) == 0)
         advice = "; remove \"jdbc:\"";
-    } else if (memchr(uri, '+', size) != NULL) {
+    else if (memchr(uri, '+', size) != NULL)
         advice = "; remove the \"+\" and the driver's name";
-    } else if (strcspn(uri, "'\" =") < size) {
+    else if (strcspn(uri, "'\" =") < size)
         advice = "; remove the quotes, command or variable name around it";
-    }
     return error_set(error, ERROR_INVALID, "the URI must start with postgresql:// or postgres://%s",
                      advice);
 }
@@ -87,9 +77,8 @@ static bool filter_query(char *query, const PQconninfoOption *known, bool *poole
     char *out = query;
     for (char *name; (name = strsep(&query, "&")) != NULL;) {
         char *value = strchr(name, '=');
-        if (value == NULL && name[0] == '\0') {
+        if (value == NULL && name[0] == '\0')
             continue;
-        }
         if (value == NULL) {
             return error_set(error, ERROR_INVALID, "a parameter of the URI has no \"=\"; %s",
                              ENCODE_HINT);
@@ -99,9 +88,8 @@ static bool filter_query(char *query, const PQconninfoOption *known, bool *poole
             may_quote = may_quote && strstr(name, "password") == NULL;
             value[-1] = '=';
             size_t size = strlen(name);
-            if (out != start) {
+            if (out != start)
                 *out++ = '&';
-            }
             memmove(out, name, size);
             out += size;
         } else if (is_foreign(name)) {
@@ -120,12 +108,10 @@ static bool filter_query(char *query, const PQconninfoOption *known, bool *poole
 
 static bool check_escapes(const char *text, struct error *error)
 {
-    for (const char *at = strchr(text, '%'); at != NULL; at = strchr(at + 1, '%')) {
+    for (const char *at = strchr(text, '%'); at != NULL; at = strchr(at + 1, '%'))
         if (!isxdigit((unsigned char)at[1]) || !isxdigit((unsigned char)at[2]) ||
-            (at[1] == '0' && at[2] == '0')) {
+            (at[1] == '0' && at[2] == '0'))
             return error_set(error, ERROR_INVALID, "the URI has a bad %% escape; %s", ENCODE_HINT);
-        }
-    }
     return true;
 }
 
@@ -141,12 +127,10 @@ static bool clean_uri(char *rest, bool *pooled, struct error *error)
         return error_set(error, ERROR_INVALID, "the URI has a stray \"@\", \"/\" or \"?\"; %s",
                          ENCODE_HINT);
     }
-    if (!check_escapes(rest, error)) {
+    if (!check_escapes(rest, error))
         return false;
-    }
-    if (*query == '\0') {
+    if (*query == '\0')
         return true;
-    }
     PQconninfoOption *known = PQconninfoParse("", NULL);
     bool ok = known != NULL ? filter_query(query + 1, known, pooled, error) : error_memory(error);
     PQconninfoFree(known);
@@ -157,9 +141,8 @@ static PQconninfoOption *parse_checked(const char *text, bool is_uri, struct err
 {
     char *message = NULL;
     PQconninfoOption *options = PQconninfoParse(text, &message);
-    if (options != NULL) {
+    if (options != NULL)
         return options;
-    }
     if (message == NULL) {
         error_memory(error);
     } else if (is_uri) {
@@ -191,9 +174,8 @@ PQconninfoOption *uri_parse(const char *db, bool *pooled, struct error *error)
     bool is_uri = scheme_end != NULL && memmem(text, scheme_size, "password", 8) == NULL;
     PQconninfoOption *options = NULL;
     if (!is_uri ||
-        (check_scheme(text, scheme_size, error) && clean_uri(scheme_end + 3, pooled, error))) {
+        (check_scheme(text, scheme_size, error) && clean_uri(scheme_end + 3, pooled, error)))
         options = parse_checked(text, is_uri, error);
-    }
     free(text);
     return options;
 }

@@ -85,14 +85,13 @@ static enum producer_result admit_copy(struct producer *producer, const struct t
                                        const struct key *key, struct error *error)
 {
     struct stream *stream = producer->stream;
-    if (holds_line(&stream->tuples, producer->next_copy, tuple)) {
+    if (holds_line(&stream->tuples, producer->next_copy, tuple))
         producer->next_copy++;
-    } else if (resume_find(stream, key, &producer->next_copy) != RESUME_FOUND ||
-               producer->next_copy == stream->tuples.first) {
+    else if (resume_find(stream, key, &producer->next_copy) != RESUME_FOUND ||
+             producer->next_copy == stream->tuples.first)
         return refuse_key(stream, key, "does not rise, and is not held", error);
-    } else if (!holds_line(&stream->tuples, producer->next_copy - 1, tuple)) {
+    else if (!holds_line(&stream->tuples, producer->next_copy - 1, tuple))
         return refuse_key(stream, key, "is already held, with another line", error);
-    }
     producer->counts.duplicates++;
     stream->counts.duplicates++;
     return PRODUCER_OK;

@@ -15,10 +15,9 @@ size_t escape_size(const char *at)
 {
     if (at[1] != 'u')
         return at[1] && strchr(letters, at[1]) ? 2 : 0;
-    for (size_t i = 2; i < UNIT_SIZE; i++) {
+    for (size_t i = 2; i < UNIT_SIZE; i++)
         if (!isxdigit((unsigned char)at[i]))
             return 0;
-    }
     return UNIT_SIZE;
 }
 

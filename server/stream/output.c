@@ -268,10 +268,9 @@ bool stream_is_settled(const struct stream *stream)
 {
     bool leaves_mark = stream->tuples.key_type != KEY_NONE;
     const struct cursor *cursor = NULL;
-    LIST_FOREACH (cursor, &stream->cursors, link) {
+    LIST_FOREACH (cursor, &stream->cursors, link)
         if (is_writing(cursor) || (leaves_mark && is_draining(cursor)))
             return false;
-    }
     return true;
 }
 
@@ -305,10 +304,9 @@ static uint64_t slowest_received_place(const struct stream *stream)
 {
     uint64_t place = NO_PLACE;
     const struct cursor *cursor = NULL;
-    LIST_FOREACH (cursor, &stream->cursors, link) {
+    LIST_FOREACH (cursor, &stream->cursors, link)
         if (is_consumer(cursor) && !cursor->outlived)
             place = place_min(place, received_place(cursor));
-    }
     return place;
 }
 

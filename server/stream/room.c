@@ -87,10 +87,9 @@ static enum cost cost_of(struct stream *stream, int64_t now_ms)
     /* An awaited key may be in this very block. */
     resume_look(stream, now_ms);
     struct cursor *cursor = NULL;
-    LIST_FOREACH (cursor, &stream->cursors, link) {
+    LIST_FOREACH (cursor, &stream->cursors, link)
         if (blocks_room(cursor))
             return COST_CONSUMER;
-    }
     return output_wanted_from(stream, now_ms) < tuples_oldest_block_end(&stream->tuples)
                ? COST_REPLAY
                : COST_NOTHING;

@@ -122,9 +122,8 @@ int64_t stream_tick(struct stream *stream, int64_t now_ms)
 bool stream_holds_input(const struct stream *stream)
 {
     const struct producer *producer = NULL;
-    LIST_FOREACH (producer, &stream->producers, link) {
+    LIST_FOREACH (producer, &stream->producers, link)
         if (producer->waiting)
             return true;
-    }
     return false;
 }

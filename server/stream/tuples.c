@@ -268,10 +268,9 @@ uint64_t tuples_skip_role(const struct tuples *tuples, uint64_t number, uint64_t
 {
     while (number < end) {
         const struct block *block = block_of(tuples, number);
-        for (; number < end && number < block->first + block->count; number++) {
+        for (; number < end && number < block->first + block->count; number++)
             if (entry_of(block, number)->led != led)
                 return number;
-        }
     }
     return end;
 }

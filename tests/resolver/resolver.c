@@ -21,20 +21,16 @@ int getaddrinfo(const char *name, const char *service, const struct addrinfo *hi
     const char *path = getenv("TEST_ADDRESSES");
     FILE *file =
         path != NULL && name != NULL && strcmp(name, "db.test") == 0 ? fopen(path, "re") : NULL;
-    if (file == NULL) {
+    if (file == NULL)
         return real(name, service, &numeric, found);
-    }
     *found = NULL;
     struct addrinfo **end = found;
     char address[64];
-    while (fscanf(file, "%63s", address) == 1 && real(address, service, &numeric, end) == 0) {
-        while (*end != NULL) {
+    while (fscanf(file, "%63s", address) == 1 && real(address, service, &numeric, end) == 0)
+        while (*end != NULL)
             end = &(*end)->ai_next;
-        }
-    }
     (void)fclose(file);
-    while (*found == NULL) {
+    while (*found == NULL)
         pause();
-    }
     return 0;
 }

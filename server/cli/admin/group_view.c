@@ -14,10 +14,9 @@ static bool guard_has_expired(const cJSON *group)
 {
     int64_t session = field_number(field_item(group, "guard"), "session");
     const cJSON *candidate = NULL;
-    cJSON_ArrayForEach (candidate, field_item(group, "candidates")) {
+    cJSON_ArrayForEach (candidate, field_item(group, "candidates"))
         if (field_number(candidate, "session") == session)
             return field_number(candidate, "lease_left_ms") == 0;
-    }
     return false;
 }
 

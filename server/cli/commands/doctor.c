@@ -30,9 +30,8 @@ static bool examine(struct findings *findings, const struct settings *settings, 
 {
     struct store_config config = settings_store(settings);
     struct client *client = client_open(&config, error);
-    if (client == NULL && error->kind == ERROR_INVALID) {
+    if (client == NULL && error->kind == ERROR_INVALID)
         return false;
-    }
     struct survey survey = {0};
     if (client == NULL || !survey_take(client, &survey, error)) {
         findings_add(findings, "connection", FINDING_FAILURE, advise_on_connecting(error), "%s",
@@ -41,9 +40,8 @@ static bool examine(struct findings *findings, const struct settings *settings, 
         bool usable = survey.schema_version > 0 && survey.schema_error.kind == ERROR_NONE;
         int64_t lease_ms = settings->lease_ms;
         doctor_check_database(findings, &survey);
-        if (usable) {
+        if (usable)
             doctor_check_nodes(findings, client, &lease_ms);
-        }
         doctor_check_latency(findings, client, usable, lease_ms);
     }
     survey_free(&survey);

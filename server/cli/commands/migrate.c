@@ -27,9 +27,8 @@ static const struct setting flags[] = {
 static bool print_script(const char *schema, struct error *error)
 {
     char *script = migration_script(schema, error);
-    if (script == NULL) {
+    if (script == NULL)
         return false;
-    }
     (void)fputs(script, stdout);
     free(script);
     return true;
@@ -39,24 +38,21 @@ static bool migrate(struct invocation *invocation, struct error *error)
 {
     const struct options *options = invocation->options;
     struct store_config config = settings_store(invocation->settings);
-    if (options->print) {
+    if (options->print)
         return print_script(config.schema, error);
-    }
     struct client *client = client_open(&config, error);
     int before = 0;
     int after = 0;
     bool ok = client != NULL && client_migrate(client, options->timeout_ms, &before, &after, error);
     client_close(client);
-    if (!ok) {
+    if (!ok)
         return false;
-    }
-    if (before == 0) {
+    if (before == 0)
         printf("installed schema \"%s\" at version %d\n", config.schema, after);
-    } else if (before < after) {
+    else if (before < after)
         printf("upgraded schema \"%s\" from version %d to %d\n", config.schema, before, after);
-    } else {
+    else
         printf("schema \"%s\" is up to date, at version %d\n", config.schema, after);
-    }
     return true;
 }
 

@@ -5,10 +5,9 @@
 static bool is_running(const cJSON *reply, const char *id)
 {
     const cJSON *node = NULL;
-    cJSON_ArrayForEach (node, field_item(reply, "nodes")) {
+    cJSON_ArrayForEach (node, field_item(reply, "nodes"))
         if (strcmp(field_text(node, "id", ""), id) == 0)
             return true;
-    }
     return false;
 }
 

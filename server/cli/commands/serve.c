@@ -56,19 +56,15 @@ static bool serve(struct invocation *invocation, struct error *error)
     const struct settings *settings = invocation->settings;
     const struct options *options = invocation->options;
     struct host host;
-    if (!host_open(&host, settings, error)) {
+    if (!host_open(&host, settings, error))
         return false;
-    }
     bool good = true;
-    for (size_t i = 0; good && i < options->groups.count; i++) {
+    for (size_t i = 0; good && i < options->groups.count; i++)
         good = join(&host, options->groups.items[i], error) != NULL;
-    }
-    for (size_t i = 0; good && i < settings->group_count; i++) {
+    for (size_t i = 0; good && i < settings->group_count; i++)
         good = join(&host, settings->groups[i].name, error) != NULL;
-    }
-    for (size_t i = 0; good && i < settings->service_count; i++) {
+    for (size_t i = 0; good && i < settings->service_count; i++)
         good = add_service(&host, &settings->services[i], error);
-    }
     good = good && runtime_run(host.runtime, error);
     host_close(&host);
     return good;

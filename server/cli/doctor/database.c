@@ -98,9 +98,8 @@ static void check_timeouts(struct findings *findings, const struct survey *surve
             fine = false;
         }
     }
-    if (fine) {
+    if (fine)
         findings_add(findings, "timeouts", FINDING_OK, NULL, "none is set low on the role");
-    }
 }
 
 static void check_clock(struct findings *findings, const struct survey *survey)
@@ -149,9 +148,8 @@ void doctor_check_latency(struct findings *findings, struct client *client, bool
         return;
     }
     enum finding_level level = FINDING_OK;
-    if (took_ms * 20 > lease_ms) {
+    if (took_ms * 20 > lease_ms)
         level = took_ms * 10 >= lease_ms * 3 ? FINDING_FAILURE : FINDING_WARNING;
-    }
     findings_add(findings, "latency", level,
                  level == FINDING_OK ? NULL
                                      : "raise `lease` to 20 times that or more, or move the nodes "

@@ -21,9 +21,8 @@ void findings_add(struct findings *findings, const char *check, enum finding_lev
 
     if (findings->list == NULL) {
         printf("%-8s %-12s %s\n", level_names[level], check, detail);
-        if (advice != NULL) {
+        if (advice != NULL)
             printf("%-8s %-12s -> %s\n", "", "", advice);
-        }
         (void)fflush(stdout);
         return;
     }

@@ -23,11 +23,9 @@ static const char *text_of(const cJSON *object, const char *name)
 static bool all_agree(const cJSON *list, const char *name)
 {
     const cJSON *item = NULL;
-    cJSON_ArrayForEach (item, list) {
-        if (!cJSON_Compare(member(item, name), member(list->child, name), true)) {
+    cJSON_ArrayForEach (item, list)
+        if (!cJSON_Compare(member(item, name), member(list->child, name), true))
             return false;
-        }
-    }
     return true;
 }
 
@@ -37,15 +35,13 @@ static bool find_one_host(const cJSON *group, char *text, size_t size)
 {
     const cJSON *candidates = member(group, "candidates");
     int count = cJSON_GetArraySize(candidates);
-    if (count == 0 || !all_agree(candidates, "host")) {
+    if (count == 0 || !all_agree(candidates, "host"))
         return false;
-    }
     const char *host = text_of(candidates->child, "host");
-    if (count == 1) {
+    if (count == 1)
         (void)snprintf(text, size, "its only candidate is on host %s", host);
-    } else {
+    else
         (void)snprintf(text, size, "all %d candidates are on host %s", count, host);
-    }
     return true;
 }
 
@@ -107,13 +103,11 @@ static bool check_groups(struct findings *findings, struct client *client, struc
         check_alloc(cJSON_AddStringToObject(request, "after", after));
         check_alloc(cJSON_AddNumberToObject(request, "limit", LIMIT_PAGE));
         cJSON *page = client_call(client, "list_groups", request, TIMEOUT_MS, error);
-        if (page == NULL) {
+        if (page == NULL)
             return false;
-        }
         const cJSON *group = NULL;
-        cJSON_ArrayForEach (group, member(page, "groups")) {
+        cJSON_ArrayForEach (group, member(page, "groups"))
             check_group(findings, group, troubled);
-        }
         (void)snprintf(after, sizeof after, "%s", text_of(page, "next"));
         cJSON_Delete(page);
     } while (after[0] != '\0');
@@ -144,9 +138,8 @@ static void check_fleet(struct findings *findings, const cJSON *nodes, int64_t *
                      "the nodes run different versions of pgbaton");
     }
     const cJSON *node = NULL;
-    cJSON_ArrayForEach (node, nodes) {
+    cJSON_ArrayForEach (node, nodes)
         *lease_ms = time_min(*lease_ms, (int64_t)cJSON_GetNumberValue(member(node, "lease_ms")));
-    }
 }
 
 void doctor_check_nodes(struct findings *findings, struct client *client, int64_t *lease_ms)
@@ -154,9 +147,8 @@ void doctor_check_nodes(struct findings *findings, struct client *client, int64_
     struct error error;
     cJSON *reply = client_call(client, "list_nodes", NULL, TIMEOUT_MS, &error);
     const cJSON *nodes = member(reply, "nodes");
-    if (reply != NULL) {
+    if (reply != NULL)
         check_fleet(findings, nodes, lease_ms);
-    }
     if (reply == NULL ||
         (cJSON_GetArraySize(nodes) > 0 && !check_groups(findings, client, &error))) {
         findings_add(findings, "nodes", FINDING_FAILURE, "look at the server's log, and try again",

@@ -30,10 +30,9 @@ static void reply_file(struct request *request, const struct embedded_file *file
 {
     struct MHD_Response *response = check_alloc(
         MHD_create_response_from_buffer(file->size, (char *)file->data, MHD_RESPMEM_PERSISTENT));
-    for (size_t i = 0; i < COUNT_OF(content_types); i++) {
+    for (size_t i = 0; i < COUNT_OF(content_types); i++)
         if (strcmp(strrchr(file->name, '.'), content_types[i].extension) == 0)
             response_set_type(response, content_types[i].type);
-    }
     response_add_header(response, "Content-Security-Policy", PAGE_POLICY);
     response_add_header(response, "Referrer-Policy", "same-origin");
     reply_with(request, MHD_HTTP_OK, response);
@@ -44,10 +43,9 @@ static const struct embedded_file *find_web_file(const char *path)
     if (path[0] != '/')
         return NULL;
     const char *name = path[1] ? path + 1 : "index.html";
-    for (const struct embedded_file *file = http_web_files; file->name; file++) {
+    for (const struct embedded_file *file = http_web_files; file->name; file++)
         if (strcmp(file->name, name) == 0)
             return file;
-    }
     return NULL;
 }
 

@@ -67,14 +67,13 @@ static struct plan read_plan(int argc, char **argv)
         {"tuples", required_argument, NULL, 0},   {"seconds", required_argument, NULL, 0},
         {"window", required_argument, NULL, 0},   {"per-second", required_argument, NULL, 0},
         {"output", required_argument, NULL, 'o'}, {0}};
-    for (int found = 0, at = 0; (found = getopt_long(argc, argv, "", options, &at)) != -1;) {
+    for (int found = 0, at = 0; (found = getopt_long(argc, argv, "", options, &at)) != -1;)
         if (found == 0)
             *numbers[at] = strtoull(optarg, NULL, 10);
         else if (found == 'o')
             plan.endpoint.output = optarg;
         else
             errx(2, USAGE);
-    }
     plan.endpoint.port = (uint16_t)port;
     plan.protocol = optind == argc - 1 ? protocol_find(argv[optind]) : NULL;
     if (!plan.protocol || plan.consumers == 0 || plan.tuples == 0 || plan.window == 0)
@@ -132,10 +131,9 @@ static void step(struct load *load, uint64_t tuples)
     int count = epoll_wait(load->epoll_fd, events, EVENTS, timeout_ms);
     if (count == 0 && timeout_ms > 0)
         errx(EXIT_FAILURE, "nothing came after tuple %" PRIu64, delivered(load));
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count; i++)
         if (events[i].data.ptr)
             consume(load, events[i].data.ptr);
-    }
 }
 
 static void measure_rate(struct load *load)

@@ -184,9 +184,8 @@ const struct protocol *protocol_find(const char *name)
         {"nats", "PUB t " TUPLE_BYTES_TEXT "\r\n", "MSG t 1 " TUPLE_BYTES_TEXT "\r\n", "\r\n",
          false, nats_producer, nats_consumer, check_messages},
     };
-    for (size_t i = 0; i < sizeof protocols / sizeof *protocols; i++) {
+    for (size_t i = 0; i < sizeof protocols / sizeof *protocols; i++)
         if (strcmp(protocols[i].name, name) == 0)
             return &protocols[i];
-    }
     return NULL;
 }

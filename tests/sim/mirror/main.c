@@ -105,10 +105,9 @@ static void print_notices(FILE *out, struct notices notices)
 static bool matches_server(struct mirror *mirror, int64_t id)
 {
     int64_t server = mirror->requests.server = mirror->model.server;
-    for (int64_t earlier = 1; earlier < server; earlier++) {
+    for (int64_t earlier = 1; earlier < server; earlier++)
         if (mirror->server_ids[earlier] == id)
             return false;
-    }
     if (mirror->server_ids[server] == 0)
         mirror->server_ids[server] = id;
     return mirror->server_ids[server] == id;

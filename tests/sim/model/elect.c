@@ -100,10 +100,9 @@ static struct merits merits(const struct field *field, const struct model_sessio
 
 static bool is_better(struct merits a, struct merits b)
 {
-    for (size_t i = 0; i < COUNT_OF(a.of); i++) {
+    for (size_t i = 0; i < COUNT_OF(a.of); i++)
         if (a.of[i] != b.of[i])
             return a.of[i] > b.of[i];
-    }
     return false;
 }
 
@@ -200,10 +199,9 @@ void model_elect(const struct transaction *transaction, struct election election
 {
     struct model *model = transaction->model;
     int64_t version = model->version;
-    for (size_t place = 0; place < model->group_count; place++) {
+    for (size_t place = 0; place < model->group_count; place++)
         if (election.groups & GROUP_BIT(place))
             elect_one(transaction, &election, place, ++version);
-    }
     if ((election.changed | election.reread) == 0)
         return;
     model->version = version;
@@ -244,12 +242,11 @@ static unsigned take_batch(const struct model *model, unsigned groups)
     unsigned batch = 0;
     for (size_t count = 0; count < model->batch && groups != batch; count++) {
         size_t next = MODEL_GROUPS;
-        for (size_t place = 0; place < model->group_count; place++) {
+        for (size_t place = 0; place < model->group_count; place++)
             if ((groups & ~batch & GROUP_BIT(place)) &&
                 (next == MODEL_GROUPS ||
                  model->groups[place].retries < model->groups[next].retries))
                 next = place;
-        }
         batch |= GROUP_BIT(next);
     }
     return batch;

@@ -88,10 +88,9 @@ void model_print_reply(FILE *out, const struct reply *reply)
         fprintf(out, " (%" PRId64 " beat=%" PRId64 " lease=%" PRId64 " seen=%" PRId64, session->id,
                 session->beat, session->lease_ms, session->seen);
         print_progress(out, &session->progress);
-        for (size_t j = 0; j < reply->owner_count; j++) {
+        for (size_t j = 0; j < reply->owner_count; j++)
             if (reply->owners[j].session == session->id)
                 print_text(out, "name", reply->owners[j].id);
-        }
         fputc(')', out);
     }
     for (size_t i = 0; i < reply->group_count; i++)
@@ -116,10 +115,9 @@ void model_print_tables(FILE *out, const struct model *model)
         fprintf(out, " (%" PRId64 " call=%" PRId64 " expires=%" PRId64 " led=%" PRId64 "%s",
                 session->shown.id, session->last_call, session->expires_ms, session->led,
                 session->ended ? " ended" : "");
-        for (size_t place = 0; place < model->group_count; place++) {
+        for (size_t place = 0; place < model->group_count; place++)
             if (session->candidates[place].exists)
                 print_candidate(out, model->groups[place].name, &session->candidates[place]);
-        }
         fputc(')', out);
     }
     for (size_t place = 0; place < model->group_count; place++) {

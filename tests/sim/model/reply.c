@@ -39,10 +39,9 @@ static const struct model_group *next_changed(const struct model *model, int64_t
 
 static void add_owner(struct answer *answer, const struct model_session *owner)
 {
-    for (size_t i = 0; i < answer->reply.owner_count; i++) {
+    for (size_t i = 0; i < answer->reply.owner_count; i++)
         if (answer->owners[i].session == owner->shown.id)
             return;
-    }
     answer->owners[answer->reply.owner_count++] =
         (struct reply_owner){.session = owner->shown.id, .id = owner->name};
 }

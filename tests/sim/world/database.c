@@ -25,10 +25,9 @@ static void copy_claim(struct packet *packet, size_t at, const struct claim *cla
     struct claim *copy = &packet->claims[at];
     *copy = *claim;
     copy->reason = copy->detail = copy->settings = NULL;
-    for (size_t place = 0; place < GROUPS; place++) {
+    for (size_t place = 0; place < GROUPS; place++)
         if (strcmp(claim->name, group_names[place]) == 0)
             copy->name = group_names[place];
-    }
     const char *mark = claim->mark ? claim->mark : "";
     CHECK(strlen(mark) < MODEL_MARK_SIZE);
     memcpy(packet->marks[at], mark, strlen(mark) + 1);

@@ -187,11 +187,10 @@ void host_step(struct host *host)
     elector_step(host->elector, host_local_ms(host));
     link_send(host);
 
-    for (size_t place = 0; place < world->plan.group_count; place++) {
+    for (size_t place = 0; place < world->plan.group_count; place++)
         if (work_is_running(&host->works[place]) &&
             group_kill_at_ms(host->works[place].group) != TIME_LONG_AGO)
             tell_warden(&host->works[place]);
-    }
     if (host->feeds && !traffic_first)
         traffic_step(host);
     promises_after_step(host);

@@ -7,10 +7,9 @@
 static const struct model_session *find_session(const struct host *host)
 {
     const struct model *model = &host->world->storage->model;
-    for (size_t i = 0; host->elector && i < model->session_count; i++) {
+    for (size_t i = 0; host->elector && i < model->session_count; i++)
         if (model->sessions[i].shown.id == elector_session(host->elector))
             return &model->sessions[i];
-    }
     return NULL;
 }
 

@@ -88,10 +88,9 @@ void rig_reply(struct rig *rig)
 void rig_run(struct rig *rig, int64_t duration_ms)
 {
     for (int64_t end_ms = rig->now_ms + duration_ms;; rig->now_ms++) {
-        for (int i = 0; i < 10 && elector_wake_at_ms(rig->elector, true) <= rig->now_ms; i++) {
+        for (int i = 0; i < 10 && elector_wake_at_ms(rig->elector, true) <= rig->now_ms; i++)
             if (rig_send(rig))
                 rig_reply(rig);
-        }
         if (rig->now_ms == end_ms)
             return;
     }
@@ -99,10 +98,9 @@ void rig_run(struct rig *rig, int64_t duration_ms)
 
 void rig_stall(struct rig *rig, int64_t duration_ms)
 {
-    for (int64_t i = 0; i < duration_ms; i++) {
+    for (int64_t i = 0; i < duration_ms; i++)
         if (elector_wake_at_ms(rig->elector, false) <= ++rig->now_ms)
             elector_step(rig->elector, rig->now_ms);
-    }
 }
 
 void rig_set_row(struct rig *rig, int64_t main, int64_t guard, int64_t epoch)

@@ -22,9 +22,8 @@ static struct store *stranded(void)
 static int64_t fail_at(struct store *store, int64_t now_ms)
 {
     struct store_event event;
-    while (!store_next_event(store, now_ms, &event)) {
+    while (!store_next_event(store, now_ms, &event))
         assert_int_equal(poll(&(struct pollfd){store_fd(store), POLLIN, 0}, 1, 60000), 1);
-    }
     assert_int_equal(event.kind, STORE_DISCONNECTED);
     return store_wake_at_ms(store);
 }
@@ -52,9 +51,8 @@ static void nodes_that_failed_together_do_not_return_together(void **state)
     for (int node = 0; node < HERD; node++) {
         struct store *store = stranded();
         int64_t at_ms = 0;
-        for (int attempt = 0; attempt < 7; attempt++) {
+        for (int attempt = 0; attempt < 7; attempt++)
             at_ms = fail_at(store, at_ms);
-        }
         first_ms = time_min(first_ms, at_ms);
         last_ms = time_max(last_ms, at_ms);
         store_free(store);

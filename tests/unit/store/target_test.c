@@ -12,9 +12,8 @@ static struct target *accepted(const char *db)
 {
     struct error error;
     struct target *target = target_new(&(struct store_config){.db = db}, &error);
-    if (target == NULL) {
+    if (target == NULL)
         fail_msg("%s: %s", db, error.text);
-    }
     return target;
 }
 
@@ -88,9 +87,8 @@ static void a_bad_uri_names_the_cause_and_never_the_password(void **state)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct error error = {0};
         if (target_new(&(struct store_config){.db = cases[i][0]}, &error) != NULL ||
-            strstr(error.text, cases[i][1]) == NULL || strstr(error.text, "hunter") != NULL) {
+            strstr(error.text, cases[i][1]) == NULL || strstr(error.text, "hunter") != NULL)
             fail_msg("%s: %s", cases[i][0], error.text);
-        }
         assert_int_equal(error.kind, ERROR_INVALID);
     }
 }
@@ -138,9 +136,8 @@ static void reserved_and_overlong_schema_names_are_refused(void **state)
     assert_int_equal(strlen(sql_identifier(name).text), 2 * LIMIT_SCHEMA_BYTES + 2);
     name[LIMIT_SCHEMA_BYTES] = 'x';
     const char *const refused[] = {name, "", "pg_temp", "$user", "a\nb"};
-    for (size_t i = 0; i < COUNT_OF(refused); i++) {
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
         assert_false(target_check_schema(refused[i], NULL));
-    }
 }
 
 int main(void)

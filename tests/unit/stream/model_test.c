@@ -207,10 +207,9 @@ static void elect(struct model *model)
            model->tuples[start].arrived_ms < model->rig.kept_up_ms - PERIOD_MS)
         start++;
     stream_lead(model->rig.stream, mark[0] ? mark : NULL, model->rig.now_ms);
-    for (size_t i = 0; i < READERS; i++) {
+    for (size_t i = 0; i < READERS; i++)
         if (model->readers[i].port == CURSOR_OUT)
             model->readers[i].floor = larger(model->readers[i].floor, start);
-    }
 }
 
 static void change_role(struct model *model)

@@ -81,10 +81,9 @@ static void refuses_what_is_not_one_strict_object(void **state)
         "{\"a\":\"\xe2\x82",
         "{\"a\":\f1}",
     };
-    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+    for (size_t i = 0; i < COUNT_OF(lines); i++)
         if (strcmp(scan(lines[i], strlen(lines[i]), ""), "null") == 0)
             fail_msg("accepted %s", lines[i]);
-    }
     assert_string_equal(scan("{\"a\":\"\0\"}", 9, ""), "control character in a string");
 }
 

@@ -90,10 +90,9 @@ static void a_line_that_is_cut_short_is_not_read_past_its_limit(void **state)
     (void)state;
     struct scan_path path = path_of("");
     struct shape shape = learn(sample, &path);
-    for (size_t size = 1; size < sizeof sample - 1; size++) {
+    for (size_t size = 1; size < sizeof sample - 1; size++)
         for (size_t padding = 0; padding <= 2 * (size_t)PADDING; padding++)
             assert_false(matches(&shape, &path, sample, size, padding));
-    }
 }
 
 static void a_line_of_too_many_values_has_no_shape(void **state)
