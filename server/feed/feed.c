@@ -16,7 +16,7 @@
 
 struct feeds {
     uv_loop_t *loop;
-    struct pool *pool;
+    struct memory_budget *pool;
     LIST_HEAD(, feed) all;
 };
 
@@ -87,7 +87,7 @@ static void on_skipped(void *user, const struct error *why)
     feed->next_skip_reason_ms = now_ms + REPORT_EVERY_MS;
 }
 
-static const struct stream_host host = {
+static const struct stream_callbacks host = {
     .leads = leads,
     .guards = guards,
     .kept_up_ms = kept_up_ms,
@@ -131,7 +131,7 @@ static void try_to_close(struct feed *feed, int64_t now_ms)
     if (!feed->closing)
         return;
     int64_t by_ms = time_min(feed->close_by_ms, group_kill_at_ms(feed->group));
-    if (now_ms < by_ms && !stream_is_settled(feed->stream)) {
+    if (now_ms < by_ms && !stream_is_flushed(feed->stream)) {
         tick_at(feed, time_min(by_ms, now_ms + FLUSH_LOOK_EVERY_MS));
         return;
     }
@@ -208,7 +208,7 @@ struct feeds *feeds_new(uv_loop_t *loop, int64_t memory_bytes)
     int status = uv_random(NULL, NULL, &seed, sizeof seed, 0, NULL);
     CHECK(status == 0);
     feeds->loop = loop;
-    feeds->pool = pool_new((size_t)memory_bytes, seed);
+    feeds->pool = memory_budget_new((size_t)memory_bytes, seed);
     return feeds;
 }
 
@@ -222,13 +222,13 @@ void feeds_free(struct feeds *feeds)
         group_set_data(feed->group, NULL);
         feed_free(feed);
     }
-    pool_free(feeds->pool);
+    memory_budget_free(feeds->pool);
     free(feeds);
 }
 
 size_t feeds_memory_bytes(const struct feeds *feeds)
 {
-    return pool_used_bytes(feeds->pool);
+    return memory_budget_used_bytes(feeds->pool);
 }
 
 static struct feed *feed_new(struct feeds *feeds, struct group *group,

@@ -16,7 +16,7 @@
 #define BOM "\xef\xbb\xbf"
 #define BOM_SIZE (sizeof BOM - 1)
 
-struct pool {
+struct memory_budget {
     size_t limit_bytes;
     size_t used_bytes;
     uint64_t seed;
@@ -86,8 +86,8 @@ struct output {
 };
 
 struct stream {
-    struct pool *pool;
-    const struct stream_host *host;
+    struct memory_budget *pool;
+    const struct stream_callbacks *host;
     void *user;
     struct stream_options options;
     struct scan_path path;

@@ -264,7 +264,7 @@ static bool is_draining(const struct cursor *cursor)
     return queue.bytes > 0 && !queue.abandoned;
 }
 
-bool stream_is_settled(const struct stream *stream)
+bool stream_is_flushed(const struct stream *stream)
 {
     bool leaves_mark = stream->tuples.key_type != KEY_NONE;
     const struct cursor *cursor = NULL;

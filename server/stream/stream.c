@@ -11,8 +11,8 @@ static void adopt_options(struct stream *stream, const struct stream_options *op
     CHECK(parsed);
 }
 
-struct stream *stream_new(struct pool *pool, const struct stream_options *options,
-                          const struct stream_host *host, void *user, struct error *error)
+struct stream *stream_new(struct memory_budget *pool, const struct stream_options *options,
+                          const struct stream_callbacks *host, void *user, struct error *error)
 {
     if (!stream_options_check(options, error))
         return NULL;

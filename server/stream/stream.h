@@ -10,7 +10,7 @@
 #include "stream/key.h"
 #include "stream/options.h"
 
-struct pool;
+struct memory_budget;
 struct stream;
 
 /* Says that a producer or cursor should try again. It runs inside a call on any stream of the
@@ -18,7 +18,7 @@ struct stream;
 typedef void stream_wake(void *user);
 
 /* What a stream needs from its surroundings. The same rule holds as for stream_wake. */
-struct stream_host {
+struct stream_callbacks {
     /* Whether the lease still allows output. Asked before every run, and for each batch of input.
      */
     bool (*leads)(void *user, int64_t now_ms);
@@ -51,13 +51,13 @@ struct stream_stats {
 };
 
 /* The memory that a node's streams share. `seed` keeps producers from predicting hashes. */
-struct pool *pool_new(size_t limit_bytes, uint64_t seed);
-void pool_free(struct pool *pool); /* after its streams */
-size_t pool_used_bytes(const struct pool *pool);
+struct memory_budget *memory_budget_new(size_t limit_bytes, uint64_t seed);
+void memory_budget_free(struct memory_budget *pool); /* after its streams */
+size_t memory_budget_used_bytes(const struct memory_budget *pool);
 
 /* Checks and copies `options`. `host` must outlive the stream. */
-struct stream *stream_new(struct pool *pool, const struct stream_options *options,
-                          const struct stream_host *host, void *user, struct error *error);
+struct stream *stream_new(struct memory_budget *pool, const struct stream_options *options,
+                          const struct stream_callbacks *host, void *user, struct error *error);
 
 /* Ends its cursors and fails its producers; their owners still close them. */
 void stream_free(struct stream *stream);
@@ -84,7 +84,7 @@ void stream_step_down(struct stream *stream, int64_t now_ms);
 
 /* After stepping down: whether all that consumers have taken has left the process, which asks the
  * host for a tick; and with a key also the kernel, which nothing announces. */
-bool stream_is_settled(const struct stream *stream);
+bool stream_is_flushed(const struct stream *stream);
 
 /* After stepping down: writes the mark for the successor, if there is one to leave. */
 bool stream_mark(const struct stream *stream, char mark[static LIMIT_MARK_BYTES + 1]);

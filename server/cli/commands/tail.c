@@ -2,9 +2,9 @@
 
 #include "cli/command.h"
 #include "cli/follow/bookmark.h"
-#include "cli/follow/document.h"
 #include "cli/follow/transfer.h"
 #include "log/log.h"
+#include "stream/document.h"
 
 #define RETRY_FIRST_MS 10
 #define RETRY_MAX_MS 500

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/follow/document.h"
+#include "stream/document.h"
 
 #define FILE_MAX_BYTES 16384
 

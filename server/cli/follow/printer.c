@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "cli/follow/bookmark.h"
-#include "cli/follow/document.h"
 #include "cli/pipe.h"
+#include "stream/document.h"
 
 static volatile sig_atomic_t stop_wanted;
 

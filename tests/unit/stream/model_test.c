@@ -244,7 +244,7 @@ static void step(struct model *model)
 static void try_seed(struct model models[static STREAMS])
 {
     size_t memory_bytes = STREAM_BUFFER_MIN_BYTES + below(60000);
-    struct pool *pool = pool_new(memory_bytes, seed);
+    struct memory_budget *pool = memory_budget_new(memory_bytes, seed);
     for (struct model *model = models; model < models + STREAMS; model++) {
         *model = (struct model){.options = rig_options(), .string_keys = below(2)};
         model->options.key_order = below(2) ? STREAM_KEY_UNIQUE : STREAM_KEY_RISING;
@@ -257,7 +257,7 @@ static void try_seed(struct model models[static STREAMS])
             rig_pass(&model->rig, ms);
         for (struct model *model = models; model < models + STREAMS; model++)
             step(model);
-        EXPECT(pool_used_bytes(pool) <= memory_bytes);
+        EXPECT(memory_budget_used_bytes(pool) <= memory_bytes);
     }
     for (struct model *model = models; model < models + STREAMS; model++) {
         EXPECT(model->count > STEPS / 100); /* no group starves */
@@ -265,8 +265,8 @@ static void try_seed(struct model models[static STREAMS])
         for (size_t i = 0; i < READERS; i++)
             close_reader(model, &model->readers[i]);
     }
-    EXPECT(pool_used_bytes(pool) == 0);
-    pool_free(pool);
+    EXPECT(memory_budget_used_bytes(pool) == 0);
+    memory_budget_free(pool);
 }
 
 static void every_consumer_gets_what_the_model_says(void **state)

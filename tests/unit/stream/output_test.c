@@ -120,10 +120,10 @@ static void the_mark_is_what_has_left_for_the_slowest_consumer(void **state)
     stream_step_down(rig.stream, rig.now_ms);
     assert_int_equal(rig_state(&rig, fast), CURSOR_ENDED);
     take(100);
-    assert_false(stream_is_settled(rig.stream));
+    assert_false(stream_is_flushed(rig.stream));
     assert_string_equal(mark(), "old:i:16");
     assert_int_equal(rig_state(&rig, out), CURSOR_IDLE);
-    assert_true(stream_is_settled(rig.stream));
+    assert_true(stream_is_flushed(rig.stream));
     assert_string_equal(mark(), "old:i:17");
     cursor_close(fast, rig.now_ms);
 }
@@ -348,14 +348,14 @@ static void a_queue_that_nobody_will_read_leaves_no_mark(void **state)
     char mark[LIMIT_MARK_BYTES + 1];
     lead_into_a_queue();
     stream_step_down(rig.stream, rig.now_ms);
-    assert_true(stream_is_settled(rig.stream));
+    assert_true(stream_is_flushed(rig.stream));
     queue = (struct cursor_queue){.bytes = 1};
-    assert_false(stream_is_settled(rig.stream));
+    assert_false(stream_is_flushed(rig.stream));
     assert_true(stream_mark(rig.stream, mark));
     queue = (struct cursor_queue){.abandoned = true};
     assert_true(stream_mark(rig.stream, mark));
     queue.bytes = 1;
-    assert_true(stream_is_settled(rig.stream));
+    assert_true(stream_is_flushed(rig.stream));
     assert_false(stream_mark(rig.stream, mark));
 }
 

@@ -36,7 +36,8 @@ static void tick_at(void *user, int64_t at_ms)
     rig->tick_at_ms = time_min(rig->tick_at_ms, at_ms);
 }
 
-static const struct stream_host host = {leads, leads, kept_up_ms, on_input, on_skipped, tick_at};
+static const struct stream_callbacks host = {leads,    leads,      kept_up_ms,
+                                             on_input, on_skipped, tick_at};
 
 static void count_wake(void *counter)
 {
@@ -54,10 +55,10 @@ struct stream_options rig_options(void)
     };
 }
 
-void rig_open(struct rig *rig, struct stream_options options, struct pool *pool)
+void rig_open(struct rig *rig, struct stream_options options, struct memory_budget *pool)
 {
     *rig = (struct rig){
-        .pool = pool ? pool : pool_new(100000000, 1),
+        .pool = pool ? pool : memory_budget_new(100000000, 1),
         .owns_pool = !pool,
         .kept_up_ms = TIME_LONG_AGO,
         .tick_at_ms = TIME_NEVER,
@@ -72,8 +73,8 @@ void rig_close(struct rig *rig)
     stream_free(rig->stream);
     producer_close(rig->producer);
     if (rig->owns_pool) {
-        assert_int_equal(pool_used_bytes(rig->pool), 0);
-        pool_free(rig->pool);
+        assert_int_equal(memory_budget_used_bytes(rig->pool), 0);
+        memory_budget_free(rig->pool);
     }
 }
 

@@ -9,7 +9,7 @@
 #define TIMEOUT_MS INT64_C(300)
 
 struct rig {
-    struct pool *pool;
+    struct memory_budget *pool;
     bool owns_pool;
     struct stream *stream;
     struct producer *producer;
@@ -27,7 +27,7 @@ struct rig {
 struct stream_options rig_options(void);
 
 /* With a NULL `pool`, the rig has a large one of its own. */
-void rig_open(struct rig *rig, struct stream_options options, struct pool *pool);
+void rig_open(struct rig *rig, struct stream_options options, struct memory_budget *pool);
 void rig_close(struct rig *rig);
 
 /* Moves the clock, and ticks whenever the stream has asked for it. */

@@ -150,7 +150,7 @@ static void an_onlooker_holds_nobody_up(void **state)
 static void a_group_with_a_stalled_consumer_does_not_keep_all_memory(void **state)
 {
     (void)state;
-    struct pool *pool = pool_new(200000, 1);
+    struct memory_budget *pool = memory_budget_new(200000, 1);
     struct rig greedy;
     struct rig other;
     rig_open(&greedy, rig_options(), pool);
@@ -171,13 +171,13 @@ static void a_group_with_a_stalled_consumer_does_not_keep_all_memory(void **stat
     cursor_close(stalled, greedy.now_ms);
     rig_close(&greedy);
     rig_close(&other);
-    pool_free(pool);
+    memory_budget_free(pool);
 }
 
 static void a_group_with_a_slow_consumer_cannot_refill_what_another_waits_for(void **state)
 {
     (void)state;
-    struct pool *pool = pool_new(200000, 1);
+    struct memory_budget *pool = memory_budget_new(200000, 1);
     struct rig greedy;
     struct rig other;
     rig_open(&greedy, rig_options(), pool);
@@ -196,7 +196,7 @@ static void a_group_with_a_slow_consumer_cannot_refill_what_another_waits_for(vo
     cursor_close(slow, 0);
     rig_close(&greedy);
     rig_close(&other);
-    pool_free(pool);
+    memory_budget_free(pool);
 }
 
 static void small_groups_are_cheap_and_stale_ones_give_way(void **state)
@@ -206,11 +206,11 @@ static void small_groups_are_cheap_and_stale_ones_give_way(void **state)
         GROUPS = 10000,
         LIMIT = GROUPS * 512
     };
-    struct pool *pool = pool_new(LIMIT, 1);
+    struct memory_budget *pool = memory_budget_new(LIMIT, 1);
     struct rig *rigs = check_alloc(calloc(GROUPS, sizeof *rigs));
     for (size_t i = 0; i < GROUPS; i++)
         rig_open(&rigs[i], rig_options(), pool);
-    assert_int_equal(pool_used_bytes(pool), 0);
+    assert_int_equal(memory_budget_used_bytes(pool), 0);
     for (size_t i = 0; i < GROUPS; i++) {
         rig_send(&rigs[i], 1, 3);
         rigs[i].kept_up_ms = i == 0 ? 0 : 2 * PERIOD_MS;
@@ -219,11 +219,11 @@ static void small_groups_are_cheap_and_stale_ones_give_way(void **state)
 
     rig_send(&rigs[0], 4, 20000);
     assert_int_equal(stream_stats(rigs[0].stream).held_tuples, 20000);
-    assert_in_range(pool_used_bytes(pool), 1, LIMIT);
+    assert_in_range(memory_budget_used_bytes(pool), 1, LIMIT);
     for (size_t i = 0; i < GROUPS; i++)
         rig_close(&rigs[i]);
     free(rigs);
-    pool_free(pool);
+    memory_budget_free(pool);
 }
 
 int main(void)

@@ -1,4 +1,4 @@
-#include "cli/follow/document.h"
+#include "stream/document.h"
 
 #include <stdlib.h>
 #include <string.h>

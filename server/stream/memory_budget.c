@@ -19,9 +19,9 @@ enum cost {
     COST_CONSUMER,
 };
 
-struct pool *pool_new(size_t limit_bytes, uint64_t seed)
+struct memory_budget *memory_budget_new(size_t limit_bytes, uint64_t seed)
 {
-    struct pool *pool = check_alloc(calloc(1, sizeof *pool));
+    struct memory_budget *pool = check_alloc(calloc(1, sizeof *pool));
     pool->limit_bytes =
         limit_bytes > STREAM_BUFFER_MIN_BYTES ? limit_bytes : STREAM_BUFFER_MIN_BYTES;
     pool->seed = seed;
@@ -31,12 +31,12 @@ struct pool *pool_new(size_t limit_bytes, uint64_t seed)
     return pool;
 }
 
-void pool_free(struct pool *pool)
+void memory_budget_free(struct memory_budget *pool)
 {
     free(pool);
 }
 
-size_t pool_used_bytes(const struct pool *pool)
+size_t memory_budget_used_bytes(const struct memory_budget *pool)
 {
     return pool->used_bytes;
 }
@@ -133,7 +133,8 @@ static bool drop_own(struct stream *stream, int64_t now_ms)
 }
 
 /* The largest stream from class `lowest` up whose oldest block costs at most `most`. */
-static struct stream *find_donor(struct pool *pool, size_t lowest, enum cost most, int64_t now_ms)
+static struct stream *find_donor(struct memory_budget *pool, size_t lowest, enum cost most,
+                                 int64_t now_ms)
 {
     for (size_t class = POOL_CLASSES - 1; class >= lowest; class --) {
         const struct stream *last = TAILQ_LAST(&pool->classes[class], stream_list);
