@@ -4,7 +4,7 @@ pgbaton_module(library baton_node)
 
 # All the modules as one object in which only the public functions are still global, so that the
 # static library cannot clash with a program's own names.
-set(modules baton_library baton_node baton_store baton_election baton_base)
+set(modules baton_library baton_node baton_store baton_election baton_json baton_base)
 list(TRANSFORM modules REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 set(object "${CMAKE_CURRENT_BINARY_DIR}/pgbaton.o")
 add_custom_command(

@@ -1,2 +1,2 @@
-pgbaton_module(store baton_base PkgConfig::PQ PkgConfig::CJSON Threads::Threads)
+pgbaton_module(store baton_json PkgConfig::PQ PkgConfig::CJSON Threads::Threads)
 pgbaton_embed(baton_store migration_files "${PROJECT_SOURCE_DIR}/sql" *.sql)

@@ -1,0 +1,1 @@
+pgbaton_module(json baton_base PkgConfig::CJSON)
