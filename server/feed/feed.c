@@ -219,7 +219,7 @@ void feeds_free(struct feeds *feeds)
     struct feed *next = LIST_FIRST(&feeds->all);
     for (struct feed *feed = next; feed; feed = next) {
         next = LIST_NEXT(feed, link);
-        group_set_data(feed->group, NULL);
+
         feed_free(feed);
     }
     memory_budget_free(feeds->pool);
@@ -231,8 +231,8 @@ size_t feeds_memory_bytes(const struct feeds *feeds)
     return memory_budget_used_bytes(feeds->pool);
 }
 
-static struct feed *feed_new(struct feeds *feeds, struct group *group,
-                             const struct stream_options *options, struct error *error)
+struct feed *feed_new(struct feeds *feeds, struct group *group,
+                      const struct stream_options *options, struct error *error)
 {
     struct feed *feed = check_alloc(calloc(1, sizeof *feed));
     feed->group = group;
@@ -248,34 +248,16 @@ static struct feed *feed_new(struct feeds *feeds, struct group *group,
     uv_timer_init(feeds->loop, &feed->timer);
     feed->timer.data = feed;
     LIST_INSERT_HEAD(&feeds->all, feed, link);
-    group_set_data(group, feed);
+
     return feed;
 }
 
-bool feed_join(struct feeds *feeds, struct group *group, const struct group_options *election,
-               const struct stream_options *options, struct error *error)
+void feed_close(struct feed *feed)
 {
-    struct feed *feed = group_data(group);
-    if (feed ? !stream_configure(feed->stream, options, error)
-             : !feed_new(feeds, group, options, error))
-        return false;
-    if (!group_configure(group, election, error))
-        return false;
-    group_join(group);
-    return true;
+    service_remove(feed->service);
 }
 
-void feed_leave(struct group *group)
+struct stream *feed_stream(const struct feed *feed)
 {
-    struct feed *feed = group_data(group);
-    group_leave(group);
-    group_set_data(group, NULL);
-    if (feed)
-        service_remove(feed->service);
-}
-
-struct stream *feed_stream(const struct group *group)
-{
-    const struct feed *feed = group_data(group);
-    return feed ? feed->stream : NULL;
+    return feed->stream;
 }

@@ -12,8 +12,9 @@
 #include "election/group.h"
 #include "stream/stream.h"
 
-/* All the feeds of a node. They use group_set_data(). */
+/* All the feeds of a node. */
 struct feeds;
+struct feed;
 
 struct feeds *feeds_new(uv_loop_t *loop, int64_t memory_bytes);
 
@@ -23,14 +24,11 @@ void feeds_free(struct feeds *feeds);
 
 size_t feeds_memory_bytes(const struct feeds *feeds);
 
-/* Makes this node a candidate of `group`, with a stream; if it has one, changes the settings. On
- * failure (ERROR_INVALID, ERROR_CONFLICT, ERROR_LIMIT) nothing has changed. */
-bool feed_join(struct feeds *feeds, struct group *group, const struct group_options *election,
-               const struct stream_options *options, struct error *error);
+/* Gives `group` a stream. It does not make the node a candidate. */
+struct feed *feed_new(struct feeds *feeds, struct group *group,
+                      const struct stream_options *options, struct error *error);
 
-/* Resigns and leaves the group, with or without a stream. Once the output has stopped, the stream's
- * cursors end, its producers fail and its tuples are gone. */
-void feed_leave(struct group *group);
+/* Stops the output, and frees the feed and its stream once that has stopped. */
+void feed_close(struct feed *feed);
 
-/* The stream of a group that feed_join() has joined, else NULL. Do not keep the pointer. */
-struct stream *feed_stream(const struct group *group);
+struct stream *feed_stream(const struct feed *feed);

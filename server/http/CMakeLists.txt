@@ -1,4 +1,4 @@
 pkg_check_modules(GNUTLS REQUIRED IMPORTED_TARGET gnutls)
-pgbaton_module(http baton_feed baton_runtime baton_supervise PkgConfig::GNUTLS PkgConfig::MHD)
+pgbaton_module(http baton_app PkgConfig::GNUTLS PkgConfig::MHD)
 pgbaton_embed(baton_http http_web_files "${PROJECT_SOURCE_DIR}/web" *.html *.js *.css *.svg)
 pgbaton_embed(baton_http http_api_files "${CMAKE_CURRENT_SOURCE_DIR}" openapi.json)

@@ -77,7 +77,7 @@ void *hold_take(struct request *request, const struct hold_ops *ops, size_t stat
 
     struct hold *hold = check_alloc(calloc(1, sizeof *hold));
     *hold = (struct hold){.request = request, .ops = ops, .open_handles = 2};
-    uv_loop_t *loop = runtime_loop(http->runtime);
+    uv_loop_t *loop = runtime_loop(http->app->runtime);
     CHECK(uv_poll_init_socket(loop, &hold->poll, connection->wire.fd) == 0);
     CHECK(uv_timer_init(loop, &hold->timer) == 0);
     hold->poll.data = hold;

@@ -9,7 +9,6 @@
 #include "http/connection.h"
 #include "http/dispatch.h"
 #include "http/hold.h"
-#include "http/joined.h"
 #include "http/server.h"
 #include "http/status.h"
 #include "log/log.h"
@@ -41,11 +40,6 @@ struct http *http_open(const struct settings *settings, struct error *error)
         return NULL;
     }
     return http;
-}
-
-const char *http_address(const struct http *http)
-{
-    return http->socket.address;
 }
 
 const char *http_url(const struct http *http)
@@ -140,20 +134,16 @@ static struct MHD_Daemon *start_daemon(struct http *http)
     // clang-format on
 }
 
-bool http_start(struct http *http, struct runtime *runtime, struct feeds *feeds,
-                struct remotes *remotes, struct error *error)
+bool http_start(struct http *http, struct app *app, struct error *error)
 {
-    http->runtime = runtime;
-    http->elector = runtime_elector(runtime);
-    http->feeds = feeds;
-    http->remotes = remotes;
+    http->app = app;
     http->daemon = start_daemon(http);
     if (!http->daemon)
         return error_set(error, ERROR_SYSTEM, "cannot start the HTTP server on %s",
                          http->socket.address);
     http->status_cache = status_cache_new();
 
-    uv_loop_t *loop = runtime_loop(runtime);
+    uv_loop_t *loop = runtime_loop(app->runtime);
     int fd = MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
     CHECK(uv_poll_init(loop, &http->poll, fd) == 0);
     CHECK(uv_idle_init(loop, &http->idle) == 0);
@@ -167,6 +157,8 @@ bool http_start(struct http *http, struct runtime *runtime, struct feeds *feeds,
     if (access_is_restricted(http->settings, http->socket.loopback))
         log_warn("serving only probes and metrics: beyond loopback, set --token or --no-auth",
                  LOG_TEXT("address", http->socket.address));
+    log_info("listening", LOG_TEXT("address", http->socket.address),
+             LOG_TEXT("url", http_url(http)));
     return true;
 }
 
@@ -214,7 +206,7 @@ void http_close(struct http *http)
     MHD_stop_daemon(http->daemon);
     uv_close((uv_handle_t *)&http->idle, on_closed);
     uv_close((uv_handle_t *)&http->sweep, on_closed);
-    joined_forget_all(http);
+
     status_cache_free(http->status_cache);
     certificate_release(http->certificate);
 }

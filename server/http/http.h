@@ -6,26 +6,19 @@
 
 #include <stdbool.h>
 
+#include "app/app.h"
 #include "base/error.h"
 
-struct feeds;
 struct http;
-struct remotes;
-struct runtime;
-struct settings;
 
 /* Binds to `listen`, and reads the certificate. `settings` must outlive the server. */
 struct http *http_open(const struct settings *settings, struct error *error);
 
-/* HOST:PORT as bound. */
-const char *http_address(const struct http *http);
-
 /* `advertise`, else the URL of the bound address, with the host name for a wildcard. */
 const char *http_url(const struct http *http);
 
-/* Begins to serve. The three must stay alive until http_close(). */
-bool http_start(struct http *http, struct runtime *runtime, struct feeds *feeds,
-                struct remotes *remotes, struct error *error);
+/* Begins to serve. `app` must stay alive until http_close(). */
+bool http_start(struct http *http, struct app *app, struct error *error);
 
 /* Reads the certificate and key again, for new connections. On failure the old ones stay in use.
  * Does nothing without TLS. */

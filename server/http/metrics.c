@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "app/hosted_group.h"
 #include "base/clock.h"
 #include "election/service.h"
-#include "feed/feed.h"
 #include "http/server.h"
 #include "runtime/runtime.h"
 
@@ -76,16 +76,16 @@ const struct metric metrics[] = {
 
 static void read_node(const struct http *http, struct metric_values *values)
 {
-    struct node_stats stats = node_stats(runtime_node(http->runtime));
-    values->ready = elector_is_ready(http->elector, clock_now_ms());
+    struct node_stats stats = node_stats(runtime_node(http->app->runtime));
+    values->ready = elector_is_ready(http->app->elector, clock_now_ms());
     values->db_up = stats.db_up;
     values->db_calls = (double)stats.calls;
     values->db_call_failures = (double)stats.call_failures;
     values->db_connects = (double)stats.connects;
     values->beats = (double)stats.beats;
     values->beat_seconds = (double)stats.last_beat_ms / MS_PER_SECOND;
-    values->lease_seconds = (double)elector_lease_ms(http->elector) / MS_PER_SECOND;
-    values->memory = (double)feeds_memory_bytes(http->feeds);
+    values->lease_seconds = (double)elector_lease_ms(http->app->elector) / MS_PER_SECOND;
+    values->memory = (double)app_memory_bytes(http->app);
     values->memory_limit = (double)http->settings->memory_bytes;
     values->requests = (double)http->request_count;
     values->refusals = (double)http->refusal_count;
@@ -140,7 +140,7 @@ bool metric_read(const struct metric *metric, const struct http *http, const str
     else if (metric->scope == METRIC_GROUP)
         present = read_group(group, &values);
     else
-        present = read_stream(feed_stream(group), &values);
+        present = read_stream(hosted_stream(group), &values);
     memcpy(value, (const char *)&values + metric->offset, sizeof *value);
     return present;
 }

@@ -69,7 +69,7 @@ void query_start(struct request *request, const char *function, cJSON *arguments
     struct ticket *ticket = check_alloc(malloc(sizeof *ticket));
     *ticket = (struct ticket){request, done};
     struct error error;
-    if (!node_query(runtime_node(request->http->runtime), function, arguments, on_done, ticket,
+    if (!node_query(runtime_node(request->http->app->runtime), function, arguments, on_done, ticket,
                     &error)) {
         free(ticket);
         done(request, NULL, &error);

@@ -18,17 +18,13 @@ struct request;
 
 struct http {
     const struct settings *settings;
-    struct runtime *runtime;
-    struct elector *elector;
-    struct feeds *feeds;
-    struct remotes *remotes;
+    struct app *app;
 
     struct listen_socket socket;
     struct access access;
     struct certificate *certificate; /* NULL without TLS */
     struct MHD_Daemon *daemon;
     struct status_cache *status_cache;
-    void *joined; /* a tsearch() tree of joined.c */
 
     LIST_HEAD(, connection) connections;
     size_t connection_count;

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
+#include "app/hosted_group.h"
 #include "base/check.h"
 #include "base/clock.h"
-#include "feed/feed.h"
 #include "http/reply.h"
 #include "http/server.h"
 #include "runtime/runtime.h"
@@ -22,7 +22,7 @@ struct status_cache {
 
 void status_reply_unknown(struct request *request)
 {
-    if (node_stats(runtime_node(request->http->runtime)).db_up)
+    if (node_stats(runtime_node(request->http->app->runtime)).db_up)
         reply_problem(request, MHD_HTTP_NOT_FOUND,
                       "this node knows no group \"%s\"; PUT /groups/{group}/candidate joins one",
                       request->group);
@@ -34,7 +34,7 @@ void status_reply_unknown(struct request *request)
 
 struct group *status_find_group(struct request *request)
 {
-    struct group *group = elector_find(request->http->elector, request->group);
+    struct group *group = elector_find(request->http->app->elector, request->group);
     if (group && group_status(group, clock_now_ms()).known)
         return group;
     status_reply_unknown(request);
@@ -44,7 +44,7 @@ struct group *status_find_group(struct request *request)
 struct stream *status_find_stream(struct request *request)
 {
     const struct group *group = status_find_group(request);
-    struct stream *stream = group ? feed_stream(group) : NULL;
+    struct stream *stream = group ? hosted_stream(group) : NULL;
     if (group && !stream)
         reply_problem(
             request, MHD_HTTP_CONFLICT,
@@ -80,6 +80,6 @@ struct MHD_Response *status_response(const struct http *http, const struct group
     else
         *slot = cached = check_alloc(malloc(sizeof *cached));
     *cached = (struct cached_status){
-        group, *status, response_from_json(status_to_json(http->elector, status), REPLY_JSON)};
+        group, *status, response_from_json(status_to_json(http->app->elector, status), REPLY_JSON)};
     return cached->response;
 }

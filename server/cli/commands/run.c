@@ -1,12 +1,13 @@
 #include <stddef.h>
 #include <sysexits.h>
 
+#include "app/hosted_group.h"
 #include "base/check.h"
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/host.h"
+#include "cli/running_node.h"
 #include "log/log.h"
 #include "supervise/child.h"
 #include "supervise/once.h"
@@ -21,7 +22,7 @@ struct options {
 struct run {
     struct invocation *invocation;
     const struct options *options;
-    struct host host;
+    struct running_node host;
     struct group *group;
     struct child *child;
     struct relay relay;
@@ -44,12 +45,12 @@ static void on_answer(void *user, enum once_question question, bool recorded,
                       ? "the command succeeded, but may run again: cannot record"
                       : "cannot look up",
                   run->options->once, failure->text);
-        runtime_fail(run->host.runtime, &error);
+        runtime_fail(run->host.app.runtime, &error);
     } else if (recorded) {
         log_info(question == ONCE_RECORD ? "recorded as done" : "done already; not running",
                  LOG_TEXT("group", group_name(run->group)), LOG_TEXT("key", run->options->once));
         run->invocation->exit_status = 0;
-        runtime_shut_down(run->host.runtime);
+        runtime_shut_down(run->host.app.runtime);
     } else if (run->epoch != 0) {
         child_proceed(run->child);
     }
@@ -72,7 +73,7 @@ static void on_elected(void *user, int64_t epoch)
 static void on_ended(void *user, const struct child_outcome *outcome)
 {
     struct run *run = user;
-    struct runtime *runtime = run->host.runtime;
+    struct runtime *runtime = run->host.app.runtime;
     int64_t epoch = run->epoch;
     run->epoch = 0;
     bool succeeded = outcome->started && outcome->exit_status == 0;
@@ -94,12 +95,12 @@ static void on_ended(void *user, const struct child_outcome *outcome)
 
 static void give_up(struct run *run)
 {
-    if (runtime_is_shutting_down(run->host.runtime))
+    if (runtime_is_shutting_down(run->host.app.runtime))
         return;
     log_warn("not elected in time", LOG_TEXT("group", group_name(run->group)),
              LOG_TEXT("leader", group_status(run->group, clock_now_ms()).leader_id));
     run->invocation->exit_status = EX_TEMPFAIL;
-    runtime_shut_down(run->host.runtime);
+    runtime_shut_down(run->host.app.runtime);
 }
 
 static void on_patience(uv_timer_t *timer)
@@ -119,7 +120,7 @@ static void give_up_if_taken(void *user, const struct event *event)
 
 static void limit_wait(struct run *run)
 {
-    struct runtime *runtime = run->host.runtime;
+    struct runtime *runtime = run->host.app.runtime;
     CHECK(uv_timer_init(runtime_loop(runtime), &run->patience) == 0);
     run->patience.data = run;
     if (!run->options->wait)
@@ -137,18 +138,18 @@ static void limit_wait(struct run *run)
 
 static void reload_certificate(void *user)
 {
-    host_reload(user);
+    running_node_reload(user);
 }
 
 static bool supervise(struct run *run, struct error *error)
 {
     const struct settings *settings = run->invocation->settings;
-    struct runtime *runtime = run->host.runtime;
+    struct runtime *runtime = run->host.app.runtime;
     const char *name = run->invocation->operands[0];
     const struct group_settings *group_settings = settings_group(settings, name);
     run->stop_timeout_ms = group_settings->stop_timeout_ms;
-    run->group = elector_group(runtime_elector(runtime), name, error);
-    if (!run->group || !group_settings_apply(group_settings, run->group, error))
+    run->group = hosted_prepare(&run->host.app, name, error);
+    if (!run->group)
         return false;
 
     const struct child_config config = {
@@ -161,7 +162,7 @@ static bool supervise(struct run *run, struct error *error)
         .on_ended = on_ended,
         .user = run,
     };
-    run->child = child_add(run->host.warden, run->group, &config, error);
+    run->child = hosted_add_command(&run->host.app, run->group, config, error);
     if (!run->child)
         return false;
     if (run->host.http && settings->tls_cert) {
@@ -189,11 +190,9 @@ static bool run_command(struct invocation *invocation, struct error *error)
     struct run run = {.invocation = invocation, .options = invocation->options};
     if (!relay_open(&run.relay, error))
         return false;
-    bool ok = host_open(&run.host, invocation->settings, error);
-    if (ok) {
-        ok = supervise(&run, error);
-        host_close(&run.host);
-    }
+    bool ok = running_node_open(&run.host, invocation->settings, error);
+    ok = ok && supervise(&run, error);
+    running_node_close(&run.host);
     relay_close(&run.relay);
     return ok;
 }

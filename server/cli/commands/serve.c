@@ -1,9 +1,8 @@
 #include "cli/command.h"
-#include "cli/host.h"
 
+#include "app/hosted_group.h"
 #include "base/text.h"
-#include "feed/feed.h"
-#include "supervise/child.h"
+#include "cli/running_node.h"
 
 struct options {
     struct text_list groups;
@@ -25,48 +24,16 @@ static const struct setting flags[] = {
     {0},
 };
 
-static struct group *join(struct host *host, const char *name, struct error *error)
-{
-    const struct group_settings *settings = settings_group(runtime_settings(host->runtime), name);
-    char json[GROUP_SETTINGS_JSON_SIZE];
-    struct group_options options = group_settings_options(settings, json);
-    struct group *group = elector_group(runtime_elector(host->runtime), name, error);
-    if (group == NULL || !feed_join(host->feeds, group, &options, &settings->stream, error)) {
-        error_prefix(error, "group \"%s\"", name);
-        return NULL;
-    }
-    return group;
-}
-
-static bool add_service(struct host *host, const struct configured_service *service,
-                        struct error *error)
-{
-    const struct settings *settings = runtime_settings(host->runtime);
-    const struct child_config config = {
-        .name = service->name,
-        .argv = (char *const[]){"/bin/sh", "-c", service->command, NULL},
-        .stop_timeout_ms = settings_group(settings, service->group)->stop_timeout_ms,
-    };
-    struct group *group = join(host, service->group, error);
-    return group != NULL && child_add(host->warden, group, &config, error) != NULL;
-}
-
 static bool serve(struct invocation *invocation, struct error *error)
 {
-    const struct settings *settings = invocation->settings;
-    const struct options *options = invocation->options;
-    struct host host;
-    if (!host_open(&host, settings, error))
-        return false;
-    bool good = true;
-    for (size_t i = 0; good && i < options->groups.count; i++)
-        good = join(&host, options->groups.items[i], error) != NULL;
-    for (size_t i = 0; good && i < settings->group_count; i++)
-        good = join(&host, settings->groups[i].name, error) != NULL;
-    for (size_t i = 0; good && i < settings->service_count; i++)
-        good = add_service(&host, &settings->services[i], error);
-    good = good && runtime_run(host.runtime, error);
-    host_close(&host);
+    const struct text_list *groups = &((const struct options *)invocation->options)->groups;
+    struct running_node node = {0};
+    bool good = running_node_open(&node, invocation->settings, error);
+    for (size_t i = 0; good && i < groups->count; i++)
+        good = hosted_join(&node.app, groups->items[i], NULL, error) ||
+               error_prefix(error, "group \"%s\"", groups->items[i]);
+    good = good && hosted_join_configured(&node.app, error) && runtime_run(node.app.runtime, error);
+    running_node_close(&node);
     return good;
 }
 

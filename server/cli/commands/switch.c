@@ -3,10 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "app/hosted_group.h"
 #include "cli/command.h"
 #include "cli/filter/filter.h"
-#include "cli/host.h"
-#include "feed/feed.h"
+#include "cli/running_node.h"
 
 struct switch_options {
     char *when_not_leader;
@@ -49,34 +49,21 @@ static void close_file(struct filter_file file)
         close(file.fd);
 }
 
-static bool run_filter(const struct host *host, const char *name,
-                       struct filter_file when_not_leader, struct filter_file control,
-                       struct error *error)
-{
-    const struct group_settings *settings = settings_group(runtime_settings(host->runtime), name);
-    char json[GROUP_SETTINGS_JSON_SIZE];
-    struct group_options options = group_settings_options(settings, json);
-    struct group *group = elector_group(runtime_elector(host->runtime), name, error);
-    if (!group || !feed_join(host->feeds, group, &options, &settings->stream, error))
-        return false;
-    struct filter *filter = filter_new(host->runtime, group, when_not_leader, control, error);
-    bool done = filter && runtime_run(host->runtime, error);
-    filter_free(filter);
-    return done;
-}
-
 static bool run_switch(struct invocation *invocation, struct error *error)
 {
     const struct switch_options *options = invocation->options;
     struct filter_file when_not_leader = {-1, options->when_not_leader};
     struct filter_file control = {-1, options->control};
-    struct host host;
-    bool done = open_file(&when_not_leader, error) && open_file(&control, error) &&
-                host_open(&host, invocation->settings, error);
-    if (done) {
-        done = run_filter(&host, invocation->operands[0], when_not_leader, control, error);
-        host_close(&host);
-    }
+    struct running_node node = {0};
+    bool opened = open_file(&when_not_leader, error) && open_file(&control, error) &&
+                  running_node_open(&node, invocation->settings, error);
+    struct group *group =
+        opened ? hosted_join(&node.app, invocation->operands[0], NULL, error) : NULL;
+    struct filter *filter =
+        group ? filter_new(node.app.runtime, group, when_not_leader, control, error) : NULL;
+    bool done = filter && runtime_run(node.app.runtime, error);
+    filter_free(filter);
+    running_node_close(&node);
     close_file(when_not_leader);
     close_file(control);
     return done;

@@ -5,11 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "app/hosted_group.h"
 #include "base/check.h"
 #include "base/clock.h"
 #include "cli/filter/outlet.h"
 #include "cli/pipe.h"
-#include "feed/feed.h"
 #include "http/leader_status.h"
 #include "log/log.h"
 #include "stream/cursor.h"
@@ -202,7 +202,7 @@ static void serve_control(struct filter *filter)
 
 static bool owes_nothing(const struct filter *filter)
 {
-    const struct stream *stream = feed_stream(filter->group);
+    const struct stream *stream = hosted_stream(filter->group);
     if (!stream)
         return true;
     if (filter->out.outlet.rest ||
@@ -275,7 +275,7 @@ static bool open_port(struct filter *filter, struct port *port, enum cursor_port
     struct cursor_request request = {.port = which, .wake = wake, .user = filter};
     if (which == CURSOR_OUT)
         request.queue = queue_of_out;
-    port->cursor = cursor_open(feed_stream(filter->group), &request, clock_now_ms(), error);
+    port->cursor = cursor_open(hosted_stream(filter->group), &request, clock_now_ms(), error);
     return port->cursor && outlet_open(&port->outlet, runtime_loop(filter->runtime), file.fd,
                                        file.name, work, filter, error);
 }
@@ -290,7 +290,7 @@ struct filter *filter_new(struct runtime *runtime, struct group *group,
     filter->group = group;
     filter->hold_input_until_ms =
         clock_now_ms() + FIRST_WAIT_LEASES * runtime_settings(runtime)->lease_ms;
-    filter->producer = producer_open(feed_stream(group), wake, filter);
+    filter->producer = producer_open(hosted_stream(group), wake, filter);
     filter->has_control = control.fd >= 0;
     filter->status_owed = true;
     filter->listener = (struct listener){.on_event = on_event, .user = filter};

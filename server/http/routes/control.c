@@ -29,7 +29,7 @@ static void send_news(struct control *control)
         return;
     control->sent = status;
     control->has_sent = true;
-    char *line = status_to_line(control->channel.request->http->elector, &status);
+    char *line = status_to_line(control->channel.request->http->app->elector, &status);
     char *text = NULL;
     CHECK(asprintf(&text, control->channel.events ? "data: %s\n" : "%s", line) >= 0);
     channel_write(&control->channel, text, strlen(text));
@@ -63,7 +63,7 @@ static void on_timer(struct request *request)
 static void release(struct request *request)
 {
     struct control *control = request->state;
-    elector_unlisten(request->http->elector, &control->listener);
+    elector_unlisten(request->http->app->elector, &control->listener);
 }
 
 static const struct hold_ops control_ops = {
@@ -87,6 +87,6 @@ void handle_port_control(struct request *request)
         return;
     *control = (struct control){
         .channel = channel, .listener = {.on_event = on_event, .user = control}, .group = group};
-    elector_listen(request->http->elector, &control->listener);
+    elector_listen(request->http->app->elector, &control->listener);
     channel_begin(&control->channel, 0);
 }

@@ -1,9 +1,9 @@
 /* Groups as the database has them, with what only this node knows added. */
+#include "app/hosted_group.h"
 #include "base/check.h"
 #include "base/clock.h"
 #include "election/elector.h"
 #include "election/service.h"
-#include "feed/feed.h"
 #include "http/json.h"
 #include "http/query.h"
 #include "http/reply.h"
@@ -63,15 +63,15 @@ static void complete_group(const struct http *http, cJSON *json)
         query_keep_session(candidate);
 
     const char *name = json_text(json, "group");
-    const struct group *group = name ? elector_find(http->elector, name) : NULL;
+    const struct group *group = name ? elector_find(http->app->elector, name) : NULL;
     if (group) {
         struct group_status status = group_status(group, clock_now_ms());
-        json_add(json, "status", status_to_json(http->elector, &status));
+        json_add(json, "status", status_to_json(http->app->elector, &status));
     } else {
         json_add(json, "status", cJSON_CreateNull());
     }
     add_services(json, group);
-    add_stream(json, group ? feed_stream(group) : NULL);
+    add_stream(json, group ? hosted_stream(group) : NULL);
 }
 
 static void on_groups(struct request *request, cJSON *reply, const struct error *error)
@@ -101,7 +101,7 @@ static bool read_page(const struct request *request, cJSON *arguments, struct er
         !request_value(request, &count_row, &count, error))
         return false;
     /* The page is cut short if it would keep this node's beat waiting. */
-    json_add_integer(arguments, "lease_ms", elector_lease_ms(request->http->elector));
+    json_add_integer(arguments, "lease_ms", elector_lease_ms(request->http->app->elector));
     if (after)
         json_add_text(arguments, "after", after);
     if (search)
@@ -128,7 +128,7 @@ void handle_groups(struct request *request)
 /* For when the database is down, or has not been told of the group yet. May be NULL. */
 static cJSON *group_from_memory(const struct request *request, const struct error *why)
 {
-    const struct group *group = elector_find(request->http->elector, request->group);
+    const struct group *group = elector_find(request->http->app->elector, request->group);
     if (!group)
         return NULL;
     struct group_status status = group_status(group, clock_now_ms());

@@ -37,7 +37,7 @@ static void run(struct request *request)
     const struct handover *handover = request->state;
     struct group_status status = group_status(handover->group, clock_now_ms());
     if (has_moved(handover, &status))
-        reply_json(request, MHD_HTTP_OK, status_to_json(request->http->elector, &status));
+        reply_json(request, MHD_HTTP_OK, status_to_json(request->http->app->elector, &status));
     else if (request->http->closing)
         reply_problem(request, MHD_HTTP_SERVICE_UNAVAILABLE,
                       "this node is shutting down; the handover goes on");
@@ -62,7 +62,7 @@ static void on_timeout(struct request *request)
 static void release(struct request *request)
 {
     struct handover *handover = request->state;
-    elector_unlisten(request->http->elector, &handover->listener);
+    elector_unlisten(request->http->app->elector, &handover->listener);
     cJSON_Delete(handover->order);
 }
 
@@ -79,7 +79,7 @@ static bool read_timeout(const struct request *request, int64_t *timeout_ms, str
 
 static void on_ordered(struct request *request, cJSON *order, const struct error *refusal)
 {
-    struct elector *elector = request->http->elector;
+    struct elector *elector = request->http->app->elector;
     struct error error;
     int64_t timeout_ms = 0;
     const struct group *group = refusal ? NULL : elector_group(elector, request->group, &error);

@@ -18,7 +18,7 @@ void handle_leader(struct request *request)
 /* It needs no token, so it tells nothing but the answer. */
 void handle_is_leader(struct request *request)
 {
-    const struct group *group = elector_find(request->http->elector, request->group);
+    const struct group *group = elector_find(request->http->app->elector, request->group);
     if (!group || !group_leads(group, clock_now_ms())) {
         reply_problem(request, MHD_HTTP_SERVICE_UNAVAILABLE, "this node does not lead \"%s\"",
                       request->group);

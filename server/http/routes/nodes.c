@@ -14,20 +14,9 @@ void handle_health(struct request *request)
     reply_json(request, MHD_HTTP_OK, json);
 }
 
-/* NULL if it is ready. */
-static const char *why_not_ready(const struct http *http)
-{
-    if (runtime_is_shutting_down(http->runtime))
-        return "it is shutting down";
-    if (elector_is_ready(http->elector, clock_now_ms()))
-        return NULL;
-    return node_stats(runtime_node(http->runtime)).db_up ? "it has not joined its groups yet"
-                                                         : "it cannot reach the database";
-}
-
 void handle_ready(struct request *request)
 {
-    const char *why = why_not_ready(request->http);
+    const char *why = app_why_not_ready(request->http->app);
     if (why)
         reply_problem(request, MHD_HTTP_SERVICE_UNAVAILABLE, "this node is not ready: %s", why);
     else
@@ -38,13 +27,13 @@ void handle_node(struct request *request)
 {
     const struct http *http = request->http;
     cJSON *json = json_object();
-    json_add_text(json, "id", elector_id(http->elector));
+    json_add_text(json, "id", elector_id(http->app->elector));
     json_add_text(json, "path", http->settings->path ? http->settings->path : "");
     json_add_text(json, "url", http_url(http));
     json_add_text(json, "version", PGBATON_BUILD_VERSION);
-    json_add_integer(json, "lease_ms", elector_lease_ms(http->elector));
-    json_add(json, "ready", cJSON_CreateBool(!why_not_ready(http)));
-    json_add(json, "db_up", cJSON_CreateBool(node_stats(runtime_node(http->runtime)).db_up));
+    json_add_integer(json, "lease_ms", elector_lease_ms(http->app->elector));
+    json_add(json, "ready", cJSON_CreateBool(!app_why_not_ready(http->app)));
+    json_add(json, "db_up", cJSON_CreateBool(node_stats(runtime_node(http->app->runtime)).db_up));
     json_add_text(json, "access", access_is_admin(request) ? "admin" : "read");
     reply_json(request, MHD_HTTP_OK, json);
 }

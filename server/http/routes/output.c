@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "app/hosted_group.h"
 #include "base/check.h"
 #include "base/clock.h"
 #include "election/elector.h"
-#include "feed/feed.h"
 #include "http/channel.h"
 #include "http/connection.h"
 #include "http/events.h"
@@ -40,7 +40,7 @@ static void redirect(struct request *request, const struct group_status *status)
     CHECK(asprintf(&location, "%.*s%s%s", (int)size, url, request->path,
                    request->raw_query ? request->raw_query : "") >= 0);
     struct MHD_Response *response =
-        response_from_json(status_to_json(request->http->elector, status), REPLY_JSON);
+        response_from_json(status_to_json(request->http->app->elector, status), REPLY_JSON);
     if (MHD_add_response_header(response, MHD_HTTP_HEADER_LOCATION, location) == MHD_YES) {
         hold_release(request);
         reply_with(request, MHD_HTTP_TEMPORARY_REDIRECT, response);
@@ -75,7 +75,7 @@ static void refuse_resume(struct request *request, unsigned status)
     const struct output *output = request->state;
     struct error why;
     cursor_explain(output->cursor, &why);
-    const struct stream *stream = feed_stream(output->group);
+    const struct stream *stream = hosted_stream(output->group);
     struct stream_stats stats = stream ? stream_stats(stream) : (struct stream_stats){0};
     cJSON *members = json_object();
     json_add_keys_held(members, &stats);

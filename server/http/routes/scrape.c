@@ -63,7 +63,7 @@ static void step(struct scrape *scrape)
     }
     bool by_group = scrape->metric->scope != METRIC_NODE;
     if (by_group)
-        scrape->group = elector_next(scrape->http->elector, scrape->group);
+        scrape->group = elector_next(scrape->http->app->elector, scrape->group);
     if (scrape->group || !by_group)
         print_sample(scrape);
     if (!scrape->group) {

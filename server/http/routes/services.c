@@ -1,13 +1,10 @@
 /* The transport of supervise/remote.h. */
-#include "base/clock.h"
-#include "election/elector.h"
+#include "app/hosted_group.h"
 #include "http/hold.h"
-#include "http/joined.h"
 #include "http/json.h"
 #include "http/reply.h"
 #include "http/routes/handlers.h"
 #include "http/server.h"
-#include "supervise/remote.h"
 
 struct service_call {
     struct remote_call call;
@@ -66,30 +63,17 @@ static bool read_call(const struct request *request, struct remote_request *call
     return true;
 }
 
-/* A service may be what makes this node a candidate, and then brings the node's settings along. */
-static struct group *find_group(const struct request *request, struct error *error)
-{
-    const struct http *http = request->http;
-    struct group *group = elector_group(http->elector, request->group, error);
-    if (!group || group_status(group, clock_now_ms()).candidate)
-        return group;
-    return group_settings_apply(joined_settings(http, group), group, error) ? group : NULL;
-}
-
 void handle_service_call(struct request *request)
 {
-    const struct http *http = request->http;
     struct remote_request call = {.name = request->name};
     struct error error;
-    call.group = read_call(request, &call, &error) ? find_group(request, &error) : NULL;
-    if (!call.group) {
+    if (!read_call(request, &call, &error)) {
         reply_error(request, &error);
         return;
     }
-    call.stop_timeout_ms = joined_settings(http, call.group)->stop_timeout_ms;
     struct service_call *waiting = hold_take(request, &service_ops, sizeof *waiting);
     waiting->call = (struct remote_call){.on_answer = on_answer, .user = request};
-    if (remotes_put(http->remotes, &call, &waiting->call, &error))
+    if (hosted_put_remote(request->http->app, request->group, call, &waiting->call, &error))
         hold_pause(request);
     else
         reply_error(request, &error);
@@ -97,13 +81,12 @@ void handle_service_call(struct request *request)
 
 void handle_service_delete(struct request *request)
 {
-    const struct http *http = request->http;
-    struct group *group = elector_find(http->elector, request->group);
+
     const char *instance = "";
     struct error error;
     if (request_text(request, "instance", &instance, &error) &&
         (*instance || error_set(&error, ERROR_INVALID, "?instance= must name the one to remove")) &&
-        (!group || remotes_delete(http->remotes, group, request->name, instance, &error)))
+        hosted_delete_remote(request->http->app, request->group, request->name, instance, &error))
         reply_no_content(request);
     else
         reply_error(request, &error);

@@ -107,7 +107,7 @@ void promises_check_time(struct world *world)
 static int64_t oldest_key(const struct host *host)
 {
     const struct plan *plan = &host->world->plan;
-    int64_t held = (int64_t)stream_stats(feed_stream(host->works[0].group)).held_tuples;
+    int64_t held = (int64_t)stream_stats(feed_stream(host->feed)).held_tuples;
     int64_t oldest = host->next_key - held;
     if (oldest > host->first_key && held * plan->padding < plan->stream.buffer_bytes / 4)
         world_fail(host->world, "streams: %c has dropped tuple %" PRId64 " with room to spare",

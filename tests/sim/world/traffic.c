@@ -32,8 +32,8 @@ static void open_consumer(struct host *host, struct consumer *consumer,
     struct error error;
     request.wake = set_flag;
     request.user = &consumer->awake;
-    consumer->cursor = check_alloc(
-        cursor_open(feed_stream(host->works[0].group), &request, host_local_ms(host), &error));
+    consumer->cursor =
+        check_alloc(cursor_open(feed_stream(host->feed), &request, host_local_ms(host), &error));
     consumer->awake = true;
     consumer->size = 0;
 }
@@ -54,8 +54,10 @@ void traffic_open(struct host *host)
                                     .feed_timeout_ms = plan->feed_timeout_ms};
     struct error error;
     host->feeds = feeds_new(NULL, 1 << 24);
-    CHECK(feed_join(host->feeds, group, &options, &plan->stream, &error));
-    host->producer = producer_open(feed_stream(group), set_flag, &host->producer_woken);
+    host->feed = check_alloc(feed_new(host->feeds, group, &plan->stream, &error));
+    CHECK(group_configure(group, &options, &error));
+    group_join(group);
+    host->producer = producer_open(feed_stream(host->feed), set_flag, &host->producer_woken);
     host->held = false;
     host->next_key = time_max(world->now_ms - host->feed_lag_ms, 0) / plan->tuple_every_ms + 1;
     host->first_key = host->next_key;

@@ -141,6 +141,7 @@ struct host {
     struct work works[GROUPS];
 
     struct feeds *feeds;
+    struct feed *feed;
     uv_timer_t *timer;
     uv_timer_cb on_timer;
     int64_t timer_ms;

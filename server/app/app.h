@@ -1,0 +1,35 @@
+/* The layer under the commands and the HTTP API, which only parse and print. An app is a node with
+ * all that it needs to host groups (app/hosted_group.h) and to run operations (app/task.h).
+ *
+ *     app_open(); host groups; runtime_run(); free your own parts; app_close(); */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+#include "runtime/runtime.h"
+#include "settings/settings.h"
+
+struct app {
+    const struct settings *settings;
+    struct runtime *runtime;
+    struct elector *elector;
+
+    /* For this folder only. */
+    struct warden *warden;
+    struct feeds *feeds;
+    struct remotes *remotes; /* NULL without a URL */
+};
+
+/* `url` is where the node serves HTTP, or NULL. A node that serves follows every group of its path.
+ * Call app_close() after a failure too. */
+bool app_open(struct app *app, const struct settings *settings, const char *url,
+              struct error *error);
+void app_close(struct app *app);
+
+/* What the tuples of all groups take. */
+size_t app_memory_bytes(const struct app *app);
+
+/* Why the node cannot take part in elections at present, or NULL if it can. */
+const char *app_why_not_ready(const struct app *app);

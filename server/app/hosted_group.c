@@ -1,0 +1,122 @@
+#include "app/hosted_group.h"
+
+#include <stdlib.h>
+
+#include "base/check.h"
+#include "base/clock.h"
+#include "feed/feed.h"
+
+/* A joined group's group_data(). */
+struct hosted_group {
+    struct feed *feed;
+    const struct group_settings *settings;
+    struct group_settings given[]; /* one, if they are not the node's own */
+};
+
+static const struct group_settings *settings_of(const struct app *app, const struct group *group)
+{
+    const struct hosted_group *hosted = group_data(group);
+    return hosted ? hosted->settings : settings_group(app->settings, group_name(group));
+}
+
+struct group *hosted_join(struct app *app, const char *name, const struct group_settings *settings,
+                          struct error *error)
+{
+    if (runtime_is_shutting_down(app->runtime)) {
+        error_set(error, ERROR_UNAVAILABLE, "this node is shutting down");
+        return NULL;
+    }
+    struct group *group = elector_group(app->elector, name, error);
+    if (!group)
+        return NULL;
+    struct hosted_group *old = group_data(group);
+    const struct group_settings *chosen = settings ? settings : settings_group(app->settings, name);
+    struct feed *feed = old ? old->feed : feed_new(app->feeds, group, &chosen->stream, error);
+    if (!feed || (old && !stream_configure(feed_stream(feed), &chosen->stream, error)))
+        return NULL;
+
+    struct hosted_group *hosted =
+        check_alloc(malloc(sizeof *hosted + (settings ? sizeof *settings : 0)));
+    hosted->feed = feed;
+    hosted->settings = settings ? hosted->given : chosen;
+    if (settings)
+        hosted->given[0] = *settings;
+    group_set_data(group, hosted);
+    free(old);
+    CHECK(group_settings_apply(chosen, group, NULL));
+    group_join(group);
+    return group;
+}
+
+static struct group *join_as_configured(struct app *app, const char *name, struct error *error)
+{
+    struct group *group = hosted_join(app, name, NULL, error);
+    if (!group)
+        error_prefix(error, "group \"%s\"", name);
+    return group;
+}
+
+bool hosted_join_configured(struct app *app, struct error *error)
+{
+    const struct settings *settings = app->settings;
+    for (size_t i = 0; i < settings->group_count; i++)
+        if (!join_as_configured(app, settings->groups[i].name, error))
+            return false;
+    for (size_t i = 0; i < settings->service_count; i++) {
+        const struct configured_service *service = &settings->services[i];
+        struct child_config config = {
+            .name = service->name, .argv = (char *const[]){"/bin/sh", "-c", service->command, 0}};
+        struct group *group = join_as_configured(app, service->group, error);
+        if (!group || !hosted_add_command(app, group, config, error))
+            return false;
+    }
+    return true;
+}
+
+void hosted_leave(struct group *group)
+{
+    struct hosted_group *hosted = group_data(group);
+    group_leave(group);
+    if (hosted)
+        feed_close(hosted->feed);
+    group_set_data(group, NULL);
+    free(hosted);
+}
+
+struct stream *hosted_stream(const struct group *group)
+{
+    const struct hosted_group *hosted = group_data(group);
+    return hosted ? feed_stream(hosted->feed) : NULL;
+}
+
+struct group *hosted_prepare(struct app *app, const char *name, struct error *error)
+{
+    struct group *group = elector_group(app->elector, name, error);
+    if (group && !group_status(group, clock_now_ms()).candidate)
+        CHECK(group_settings_apply(settings_of(app, group), group, NULL));
+    return group;
+}
+
+struct child *hosted_add_command(struct app *app, struct group *group, struct child_config config,
+                                 struct error *error)
+{
+    config.stop_timeout_ms = settings_of(app, group)->stop_timeout_ms;
+    return child_add(app->warden, group, &config, error);
+}
+
+bool hosted_put_remote(struct app *app, const char *name, struct remote_request request,
+                       struct remote_call *call, struct error *error)
+{
+    request.group = hosted_prepare(app, name, error);
+    if (!request.group)
+        return false;
+    request.stop_timeout_ms = settings_of(app, request.group)->stop_timeout_ms;
+    return remotes_put(app->remotes, &request, call, error);
+}
+
+bool hosted_delete_remote(struct app *app, const char *name, const char *service,
+                          const char *instance, struct error *error)
+{
+    struct group *group = elector_find(app->elector, name);
+    return !group || remotes_delete(app->remotes, group, service, instance, error);
+}

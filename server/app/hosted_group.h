@@ -1,0 +1,41 @@
+/* A group on this node: its settings, its candidacy, its stream and its services. A node becomes a
+ * candidate by joining, or by having a service in the group. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "app/app.h"
+#include "base/error.h"
+#include "election/group.h"
+#include "stream/stream.h"
+#include "supervise/child.h"
+#include "supervise/remote.h"
+
+/* Makes the node a candidate with a stream, or changes the settings if it has one. `settings` is
+ * copied; NULL stands for the node's own for that group. On failure nothing has changed. */
+struct group *hosted_join(struct app *app, const char *name, const struct group_settings *settings,
+                          struct error *error);
+
+/* Joins every group of the settings file, and adds its services. */
+bool hosted_join_configured(struct app *app, struct error *error);
+
+/* Resigns, stops being a candidate and forgets the settings that hosted_join() was given. Once the
+ * output has stopped, the stream's cursors end, its producers fail and its tuples are gone. */
+void hosted_leave(struct group *group);
+
+/* NULL unless the group is joined. Do not keep the pointer. */
+struct stream *hosted_stream(const struct group *group);
+
+/* The group `name`, ready for a service to be added. It does not join. */
+struct group *hosted_prepare(struct app *app, const char *name, struct error *error);
+
+/* child_add(), with the group's stop-timeout. */
+struct child *hosted_add_command(struct app *app, struct group *group, struct child_config config,
+                                 struct error *error);
+
+/* remotes_put() and remotes_delete(), for the group `name`, which fills in the request's `group`
+ * and `stop_timeout_ms`. */
+bool hosted_put_remote(struct app *app, const char *name, struct remote_request request,
+                       struct remote_call *call, struct error *error);
+bool hosted_delete_remote(struct app *app, const char *name, const char *service,
+                          const char *instance, struct error *error);

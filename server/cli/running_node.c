@@ -1,0 +1,40 @@
+#include "cli/running_node.h"
+
+#include "http/http.h"
+#include "log/log.h"
+
+static void on_hangup(void *node, int signal_number)
+{
+    (void)signal_number;
+    running_node_reload(node);
+}
+
+bool running_node_open(struct running_node *node, const struct settings *settings,
+                       struct error *error)
+{
+    if (settings->listen && !(node->http = http_open(settings, error)))
+        return false;
+    if (!app_open(&node->app, settings, node->http ? http_url(node->http) : NULL, error))
+        return false;
+    runtime_on_reload(node->app.runtime, on_hangup, node);
+    return !node->http || http_start(node->http, &node->app, error);
+}
+
+void running_node_close(struct running_node *node)
+{
+    http_close(node->http);
+    app_close(&node->app);
+}
+
+void running_node_reload(void *node)
+{
+    const struct running_node *running = node;
+    struct error error;
+    if (!running->http || !running->app.settings->tls_cert)
+        log_info("nothing to reload: SIGHUP reads only the TLS certificate again");
+    else if (http_reload_tls(running->http, &error))
+        log_info("certificate reloaded");
+    else
+        log_error("cannot reload the certificate; keeping the old one",
+                  LOG_TEXT("reason", error.text));
+}

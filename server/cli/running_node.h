@@ -1,0 +1,21 @@
+/* What serve, run and switch share: an app and, if `listen` is set, the HTTP API on top of it. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "app/app.h"
+#include "base/error.h"
+#include "settings/settings.h"
+
+struct running_node {
+    struct app app;
+    struct http *http; /* NULL without `listen` */
+};
+
+/* `node` starts as all zero, and must not move. Close it after a failure too. */
+bool running_node_open(struct running_node *node, const struct settings *settings,
+                       struct error *error);
+void running_node_close(struct running_node *node);
+
+/* What SIGHUP does: reads the TLS certificate again. It takes a `struct running_node`. */
+void running_node_reload(void *node);
