@@ -21,17 +21,17 @@ struct client *client_open(const struct store_config *config, struct error *erro
         error_memory(error);
         return NULL;
     }
-    client->dialer = dialer_new(config, CONNECT_TIMEOUT_MS, STAGGER_MS, error);
-    if (client->dialer != NULL) {
-        client->target = dialer_target(client->dialer);
-        dialer_begin(client->dialer, DIAL_PLAIN);
-        while (!dialer_poll(client->dialer, clock_now_ms(), &client->link, error)) {
-            struct pollfd ended = {dialer_fd(client->dialer), POLLIN, 0};
+    client->connector = connector_new(config, CONNECT_TIMEOUT_MS, STAGGER_MS, error);
+    if (client->connector != NULL) {
+        client->target = connector_target(client->connector);
+        connector_begin(client->connector, NULL);
+        while (!connector_poll(client->connector, clock_now_ms(), &client->connection, error)) {
+            struct pollfd ended = {connector_fd(client->connector), POLLIN, 0};
             (void)poll(&ended, 1,
-                       clock_timeout_ms(dialer_wake_at_ms(client->dialer), clock_now_ms()));
+                       clock_timeout_ms(connector_wake_at_ms(client->connector), clock_now_ms()));
         }
     }
-    if (client->link == NULL) {
+    if (client->connection == NULL) {
         client_close(client);
         return NULL;
     }
@@ -41,8 +41,8 @@ struct client *client_open(const struct store_config *config, struct error *erro
 void client_close(struct client *client)
 {
     if (client != NULL) {
-        link_free(client->link);
-        dialer_free(client->dialer);
+        pg_connection_close(client->connection);
+        connector_free(client->connector);
         free(client);
     }
 }
@@ -58,14 +58,14 @@ static bool report_not_installed(const struct client *client, struct error *erro
                      "schema %s is not installed in database %s; start a node, or run "
                      "`pgbaton migrate`",
                      sql_identifier(client->target->schema).text,
-                     sql_identifier(PQdb(client->link->connection)).text);
+                     sql_identifier(PQdb(client->connection->pq)).text);
 }
 
 static bool check_schema(struct client *client, int64_t deadline_ms, struct error *error)
 {
     if (client->schema.version > 0)
         return true;
-    if (!schema_inspect(client->link, client->target, deadline_ms, &client->schema, error)) {
+    if (!schema_inspect(client->connection, client->target, deadline_ms, &client->schema, error)) {
         client->schema.version = 0;
         return false;
     }
@@ -74,22 +74,22 @@ static bool check_schema(struct client *client, int64_t deadline_ms, struct erro
 
 cJSON *client_run(struct client *client, char *sql, int64_t deadline_ms, struct error *error)
 {
-    enum outcome outcome = link_run(client->link, sql, deadline_ms, error);
-    if (outcome == OUTCOME_DENIED) {
-        schema_advise_grant(client->link, client->target->schema, error);
-    } else if (outcome == OUTCOME_MISSING) {
+    enum sql_status status = pg_connection_run(client->connection, sql, deadline_ms, error);
+    if (status == SQL_DENIED) {
+        schema_advise_grant(client->connection, client->target->schema, error);
+    } else if (status == SQL_MISSING) {
         client->schema.version = 0;
         error_set(error, ERROR_NOT_FOUND, "%s; run `pgbaton migrate`",
                   error != NULL ? error->text : "");
     }
-    if (outcome != OUTCOME_DONE)
+    if (status != SQL_DONE)
         return NULL;
     /* A demoted server goes on answering a client that only reads, with rows that never change. */
-    if (strcmp(link_value(client->link, 1, ""), "on") == 0) {
+    if (strcmp(pg_connection_value(client->connection, 1, ""), "on") == 0) {
         error_set(error, ERROR_UNAVAILABLE, "lost the database: it has turned read-only");
         return NULL;
     }
-    cJSON *reply = cJSON_Parse(link_value(client->link, 0, "null"));
+    cJSON *reply = cJSON_Parse(pg_connection_value(client->connection, 0, "null"));
     if (reply == NULL)
         error_memory(error);
     return reply;
@@ -116,12 +116,13 @@ cJSON *client_call(struct client *client, const char *function, cJSON *request, 
     return reply;
 }
 
-/* Whether there were any, or the connection broke, which the next call will report. */
-static bool take_notices(struct client *client)
+/* Returns true if there were any, and also if the connection broke: the next call reports that. */
+static bool take_notifications(struct client *client)
 {
-    bool any = !link_pump(client->link, NULL);
-    for (PGnotify *notice; (notice = PQnotifies(client->link->connection)) != NULL; any = true)
-        PQfreemem(notice);
+    bool any = !pg_connection_transfer(client->connection, NULL);
+    for (PGnotify *notification; (notification = PQnotifies(client->connection->pq)) != NULL;
+         any = true)
+        PQfreemem(notification);
     return any;
 }
 
@@ -129,17 +130,18 @@ void client_wait(struct client *client, int fd, int64_t timeout_ms)
 {
     if (!client->tried_listening && client->schema.version > 0) {
         client->tried_listening = true;
-        (void)schema_listen(client->link, &client->schema, clock_now_ms() + CONNECT_TIMEOUT_MS,
-                            NULL);
-        /* What changed since the caller's last look was not announced. */
+        (void)schema_listen(client->connection, &client->schema,
+                            clock_now_ms() + CONNECT_TIMEOUT_MS, NULL);
+        /* Changes from before the LISTEN were not announced, so the caller must read again. */
         return;
     }
-    if (take_notices(client))
+    if (take_notifications(client))
         return;
-    struct pollfd fds[] = {{PQsocket(client->link->connection), POLLIN, 0}, {fd, POLLIN, 0}};
-    int64_t wait_ms = client->link->listening ? timeout_ms : time_min(timeout_ms, POLL_PAUSE_MS);
+    struct pollfd fds[] = {{PQsocket(client->connection->pq), POLLIN, 0}, {fd, POLLIN, 0}};
+    int64_t wait_ms =
+        client->connection->listening ? timeout_ms : time_min(timeout_ms, POLL_PAUSE_MS);
     (void)poll(fds, COUNT_OF(fds), clock_timeout_ms(wait_ms, 0));
-    (void)take_notices(client);
+    (void)take_notifications(client);
 }
 
 bool client_migrate(struct client *client, int64_t timeout_ms, int *before, int *after,
@@ -147,11 +149,11 @@ bool client_migrate(struct client *client, int64_t timeout_ms, int *before, int 
 {
     int64_t deadline_ms = clock_now_ms() + timeout_ms;
     struct schema_state state;
-    if (!schema_inspect(client->link, client->target, deadline_ms, &state, error))
+    if (!schema_inspect(client->connection, client->target, deadline_ms, &state, error))
         return false;
     *before = state.version;
     if (state.version < migration_latest() &&
-        !schema_migrate(client->link, client->target, false, deadline_ms, &state, error))
+        !schema_migrate(client->connection, client->target, false, deadline_ms, &state, error))
         return false;
     *after = state.version;
     return true;

@@ -1,16 +1,17 @@
 /* The inside of a client, for the files of this folder. */
 #pragma once
 
-#include "store/client.h"
-#include "store/dialer.h"
-#include "store/link.h"
+#include <cjson/cJSON.h>
+
+#include "store/connector.h"
+#include "store/pg_connection.h"
 #include "store/schema.h"
 #include "store/target.h"
 
 struct client {
-    struct dialer *dialer;
+    struct connector *connector;
     const struct target *target;
-    struct link *link;
+    struct pg_connection *connection;
     struct schema_state schema;
     bool tried_listening;
 };

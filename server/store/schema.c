@@ -9,11 +9,13 @@
 #include "store/sql.h"
 
 #define RETRY_PAUSE_MS 250
+#define MIGRATE_TIMEOUT_MS 30000
 
-bool schema_advise_grant(const struct link *link, const char *schema, struct error *error)
+bool schema_advise_grant(const struct pg_connection *connection, const char *schema,
+                         struct error *error)
 {
     const struct identifier name = sql_identifier(schema);
-    const struct identifier role = sql_identifier(PQuser(link->connection));
+    const struct identifier role = sql_identifier(PQuser(connection->pq));
     return error_set(error, ERROR_REFUSED,
                      "%s; have the schema's owner run: GRANT USAGE ON SCHEMA %s TO %s; "
                      "GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA %s TO %s; "
@@ -22,7 +24,7 @@ bool schema_advise_grant(const struct link *link, const char *schema, struct err
                      name.text, role.text);
 }
 
-static bool refuse_foreign(const char *schema, struct error *error)
+static bool refuse_foreign_objects(const char *schema, struct error *error)
 {
     return error_set(error, ERROR_REFUSED,
                      "schema %s holds objects that are not pgbaton's (%s); give pgbaton a schema "
@@ -30,7 +32,7 @@ static bool refuse_foreign(const char *schema, struct error *error)
                      sql_identifier(schema).text, error != NULL ? error->text : "");
 }
 
-static char *inspection(const struct target *target)
+static char *inspect_query(const struct target *target)
 {
     struct sql sql;
     sql_begin(&sql);
@@ -43,47 +45,48 @@ static char *inspection(const struct target *target)
     return sql_end(&sql);
 }
 
-static int number_at(const struct link *link, int column)
+static int number_at(const struct pg_connection *connection, int column)
 {
-    return (int)strtol(link_value(link, column, "0"), NULL, 10);
+    return (int)strtol(pg_connection_value(connection, column, "0"), NULL, 10);
 }
 
-bool schema_inspect(struct link *link, const struct target *target, int64_t deadline_ms,
-                    struct schema_state *state, struct error *error)
+bool schema_inspect(struct pg_connection *connection, const struct target *target,
+                    int64_t deadline_ms, struct schema_state *state, struct error *error)
 {
     *state = (struct schema_state){0};
-    if (PQserverVersion(link->connection) < STORE_OLDEST_SERVER * 10000) {
+    if (PQserverVersion(connection->pq) < STORE_OLDEST_SERVER * 10000) {
         return error_set(error, ERROR_REFUSED,
                          "PostgreSQL %d is too old; pgbaton needs %d or later",
-                         PQserverVersion(link->connection) / 10000, STORE_OLDEST_SERVER);
+                         PQserverVersion(connection->pq) / 10000, STORE_OLDEST_SERVER);
     }
-    switch (link_run(link, inspection(target), deadline_ms, error)) {
-    case OUTCOME_DONE:
+    switch (pg_connection_run(connection, inspect_query(target), deadline_ms, error)) {
+    case SQL_DONE:
         break;
-    case OUTCOME_MISSING:
+    case SQL_MISSING:
         return true;
-    case OUTCOME_DENIED:
-        return schema_advise_grant(link, target->schema, error);
-    case OUTCOME_CLASH:
-        return refuse_foreign(target->schema, error);
+    case SQL_DENIED:
+        return schema_advise_grant(connection, target->schema, error);
+    case SQL_CONFLICT:
+        return refuse_foreign_objects(target->schema, error);
     default:
         return false;
     }
-    state->version = number_at(link, 0);
+    state->version = number_at(connection, 0);
     /* A pooler makes up the process id that it gives its clients. */
-    state->direct = !target->pooled && number_at(link, 2) == PQbackendPID(link->connection);
-    (void)snprintf(state->channel, sizeof state->channel, "%s", link_value(link, 3, ""));
-    if (number_at(link, 1) > migration_latest()) {
+    state->direct = !target->pooled && number_at(connection, 2) == PQbackendPID(connection->pq);
+    (void)snprintf(state->channel, sizeof state->channel, "%s",
+                   pg_connection_value(connection, 3, ""));
+    if (number_at(connection, 1) > migration_latest()) {
         return error_set(error, ERROR_REFUSED,
                          "schema %s is too new: it needs a program that knows version %d, and this "
                          "one knows %d; upgrade pgbaton",
-                         sql_identifier(target->schema).text, number_at(link, 1),
+                         sql_identifier(target->schema).text, number_at(connection, 1),
                          migration_latest());
     }
     return true;
 }
 
-bool schema_advise_install(const struct link *link, const char *schema, int version,
+bool schema_advise_install(const struct pg_connection *connection, const char *schema, int version,
                            struct error *error)
 {
     if (version > 0) {
@@ -91,47 +94,47 @@ bool schema_advise_install(const struct link *link, const char *schema, int vers
                             sql_identifier(schema).text);
     }
     const struct identifier name = sql_identifier(schema);
-    const struct identifier role = sql_identifier(PQuser(link->connection));
+    const struct identifier role = sql_identifier(PQuser(connection->pq));
     return error_set(error, ERROR_REFUSED,
                      "cannot install schema %s: %s; have an administrator run the output of "
                      "`pgbaton migrate --print`, or GRANT CREATE ON DATABASE %s TO %s (if the "
                      "schema exists: GRANT USAGE, CREATE ON SCHEMA %s TO %s)",
                      name.text, error != NULL ? error->text : "",
-                     sql_identifier(PQdb(link->connection)).text, role.text, name.text, role.text);
+                     sql_identifier(PQdb(connection->pq)).text, role.text, name.text, role.text);
 }
 
 /* Lets the calls that queued behind the last try go through. False if it is time to give up. */
-static bool pause_for_retry(const struct link *link, int64_t deadline_ms)
+static bool pause_for_retry(const struct pg_connection *connection, int64_t deadline_ms)
 {
-    struct pollfd cancel = {link->cancel_fd, POLLIN, 0};
+    struct pollfd cancel = {connection->cancel_fd, POLLIN, 0};
     return clock_now_ms() + RETRY_PAUSE_MS < deadline_ms && poll(&cancel, 1, RETRY_PAUSE_MS) <= 0;
 }
 
-/* The whole migration is one Query, so a client that freezes holds no lock. */
-bool schema_migrate(struct link *link, const struct target *target, bool was_lost,
+/* The whole migration is one query, so a client that freezes holds no lock. */
+bool schema_migrate(struct pg_connection *connection, const struct target *target, bool was_lost,
                     int64_t deadline_ms, struct schema_state *state, struct error *error)
 {
-    enum outcome outcome = OUTCOME_BUSY;
+    enum sql_status status = SQL_BUSY;
     do {
-        outcome =
-            link_run(link, migration_statements(target->schema, was_lost), deadline_ms, error);
-    } while (outcome == OUTCOME_BUSY && pause_for_retry(link, deadline_ms));
+        status = pg_connection_run(connection, migration_statements(target->schema, was_lost),
+                                   deadline_ms, error);
+    } while (status == SQL_BUSY && pause_for_retry(connection, deadline_ms));
 
-    switch (outcome) {
-    case OUTCOME_DONE:
-        return schema_inspect(link, target, deadline_ms, state, error);
-    case OUTCOME_DENIED:
-        return schema_advise_install(link, target->schema, state->version, error);
-    case OUTCOME_CLASH:
-        return refuse_foreign(target->schema, error);
+    switch (status) {
+    case SQL_DONE:
+        return schema_inspect(connection, target, deadline_ms, state, error);
+    case SQL_DENIED:
+        return schema_advise_install(connection, target->schema, state->version, error);
+    case SQL_CONFLICT:
+        return refuse_foreign_objects(target->schema, error);
     default:
         return error_prefix(error, "cannot migrate schema %s", sql_identifier(target->schema).text);
     }
 }
 
 /* The keepalives free the connection slot of a vanished node in a minute, not in two hours. */
-bool schema_listen(struct link *link, const struct schema_state *state, int64_t deadline_ms,
-                   struct error *error)
+bool schema_listen(struct pg_connection *connection, const struct schema_state *state,
+                   int64_t deadline_ms, struct error *error)
 {
     if (!state->direct)
         return true;
@@ -141,8 +144,24 @@ bool schema_listen(struct link *link, const struct schema_state *state, int64_t 
             "LISTEN %s; SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; "
             "SET tcp_keepalives_count = 3; SET tcp_user_timeout = 60000%s",
             sql_identifier(state->channel).text,
-            PQserverVersion(link->connection) >= 140000 ? "; SET idle_session_timeout = 0" : "");
-    enum outcome outcome = link_run(link, sql_end(&sql), deadline_ms, error);
-    link->listening = outcome == OUTCOME_DONE;
-    return outcome != OUTCOME_BROKEN;
+            PQserverVersion(connection->pq) >= 140000 ? "; SET idle_session_timeout = 0" : "");
+    enum sql_status status = pg_connection_run(connection, sql_end(&sql), deadline_ms, error);
+    connection->listening = status == SQL_DONE;
+    return status != SQL_BROKEN;
+}
+
+bool schema_prepare(struct pg_connection *connection, const struct target *target, bool was_lost,
+                    _Atomic int64_t *deadline_ms, struct error *error)
+{
+    struct schema_state state;
+    if (!schema_inspect(connection, target, TIME_NEVER, &state, error))
+        return false;
+    if (state.version < migration_latest()) {
+        /* The migration gives up before the caller does, so that its own error is reported. */
+        int64_t give_up_ms = *deadline_ms + MIGRATE_TIMEOUT_MS / 2;
+        *deadline_ms += MIGRATE_TIMEOUT_MS;
+        if (!schema_migrate(connection, target, was_lost, give_up_ms, &state, error))
+            return false;
+    }
+    return schema_listen(connection, &state, TIME_NEVER, error);
 }

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "store/link.h"
+#include "store/pg_connection.h"
 #include "store/target.h"
 
 struct schema_state {
@@ -14,24 +14,30 @@ struct schema_state {
     char channel[64]; /* of the path's notifications */
 };
 
-/* One round trip. A server that is too old, a schema that is too new, foreign or closed to the role
- * are ERROR_REFUSED. */
-bool schema_inspect(struct link *link, const struct target *target, int64_t deadline_ms,
-                    struct schema_state *state, struct error *error);
+/* Takes one round trip. Fails with ERROR_REFUSED if the server is too old, or if the schema is too
+ * new, belongs to another program or is closed to the role. */
+bool schema_inspect(struct pg_connection *connection, const struct target *target,
+                    int64_t deadline_ms, struct schema_state *state, struct error *error);
 
 /* Applies the missing migrations, again after each lock timeout, and brings `state` up to date.
  * See migration_statements() for `was_lost`. */
-bool schema_migrate(struct link *link, const struct target *target, bool was_lost,
+bool schema_migrate(struct pg_connection *connection, const struct target *target, bool was_lost,
                     int64_t deadline_ms, struct schema_state *state, struct error *error);
 
 /* On a direct connection, listens and sets up the session for a long life. Behind a proxy it does
  * nothing: the backend may serve somebody else next. */
-bool schema_listen(struct link *link, const struct schema_state *state, int64_t deadline_ms,
-                   struct error *error);
+bool schema_listen(struct pg_connection *connection, const struct schema_state *state,
+                   int64_t deadline_ms, struct error *error);
 
-/* Adds to the error of a call that was DENIED the statements that grant what nodes need. */
-bool schema_advise_grant(const struct link *link, const char *schema, struct error *error);
+/* Prepares a node's connection: inspects the schema, migrates it if need be, and listens. It moves
+ * `deadline_ms` later for a migration, and leaves it to the caller to cancel at that time. */
+bool schema_prepare(struct pg_connection *connection, const struct target *target, bool was_lost,
+                    _Atomic int64_t *deadline_ms, struct error *error);
 
-/* The same for a role that may not migrate the schema from `version`. Both return false. */
-bool schema_advise_install(const struct link *link, const char *schema, int version,
+/* Adds to the error of SQL_DENIED the statements that grant what nodes need. */
+bool schema_advise_grant(const struct pg_connection *connection, const char *schema,
+                         struct error *error);
+
+/* Adds the remedy for a role that may not migrate the schema from `version`. Both return false. */
+bool schema_advise_install(const struct pg_connection *connection, const char *schema, int version,
                            struct error *error);

@@ -2,31 +2,25 @@
  * schema, reconnects, and carries one call at a time.
  *
  * Every function in sql/ that the program calls is `SCHEMA.NAME(request jsonb) RETURNS json`. A
- * call is one simple Query, so a frozen client holds no lock and a pooler cannot split it. */
+ * call is one message (a simple query), so a frozen client holds no lock and a pooler cannot split
+ * it. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
-
-#define STORE_OLDEST_SERVER 12 /* the major version of PostgreSQL */
+#include "store/config.h"
 
 struct store;
 
-struct store_config {
-    const char *db;     /* URI or conninfo; NULL or empty for libpq's PG* variables */
-    const char *schema; /* any name of up to LIMIT_SCHEMA_BYTES */
-    const char *path;   /* whose notifications to listen for */
-};
-
 enum store_event_kind {
-    STORE_CONNECTED,    /* the schema is usable; `listening` says if notices can arrive */
+    STORE_CONNECTED,    /* the schema is usable; `listening` says if notifications can arrive */
     STORE_DISCONNECTED, /* an attempt failed, or the connection broke; a call under way is over */
     STORE_REPLY,        /* the call has committed; `text` is its JSON, or "null" */
     STORE_BUSY,         /* the call met a lock timeout or deadlock, and did nothing */
     STORE_ERROR,        /* the call raised an error and did nothing; the connection stands */
-    STORE_NOTICE,       /* `text` is the payload */
+    STORE_NOTICE,       /* a NOTIFY has arrived; `text` is its payload */
 };
 
 struct store_event {
@@ -49,7 +43,7 @@ int store_fd(const struct store *store);
 int64_t store_wake_at_ms(const struct store *store);
 bool store_next_event(struct store *store, int64_t now_ms, struct store_event *event);
 
-/* Connected, with no call under way. */
+/* Whether it is connected and has no call under way. */
 bool store_is_idle(const struct store *store);
 
 /* Sends a call; the store must be idle. It ends in exactly one of STORE_REPLY, STORE_BUSY,
@@ -59,6 +53,6 @@ bool store_is_idle(const struct store *store);
 void store_send(struct store *store, const char *function, const char *request,
                 int64_t deadline_ms);
 
-/* Until `until_ms`, a lost connection is worth haste: a new attempt starts every twentieth of a
- * lease, even while earlier ones hang. After it, attempts go one at a time, with back-off. */
+/* Reconnects fast until `until_ms`, while a lease can still be saved: a new attempt starts every
+ * twentieth of a lease, even if earlier ones hang. Later ones go one at a time and back off. */
 void store_hurry(struct store *store, int64_t until_ms);

@@ -60,8 +60,8 @@ static bool read_server(struct client *client, struct survey *survey, struct err
         server_wall_ms - time_max(sent_wall_ms, time_min(server_wall_ms, clock_wall_ms()));
     survey->role = text_of(survey, "role");
     survey->database = text_of(survey, "database");
-    survey->direct = !client->target->pooled &&
-                     number_of(survey, "pid") == PQbackendPID(client->link->connection);
+    survey->direct =
+        !client->target->pooled && number_of(survey, "pid") == PQbackendPID(client->connection->pq);
     survey->server_version = text_of(survey, "server_version");
     survey->encoding = text_of(survey, "encoding");
     survey->statement_timeout_ms = number_of(survey, "statement_timeout");
@@ -79,7 +79,7 @@ static bool read_server(struct client *client, struct survey *survey, struct err
 
 static void read_connection(const struct client *client, struct survey *survey)
 {
-    PGconn *connection = client->link->connection;
+    PGconn *connection = client->connection->pq;
     const char *address = PQhostaddr(connection);
     const char *mode = client->target->sslmode != NULL
                            ? client->target->sslmode
@@ -98,16 +98,17 @@ static void read_schema(struct client *client, struct survey *survey)
     const char *schema = client->target->schema;
     struct error *error = &survey->schema_error;
     struct schema_state state;
-    if (!schema_inspect(client->link, client->target, clock_now_ms() + TIMEOUT_MS, &state, error))
+    if (!schema_inspect(client->connection, client->target, clock_now_ms() + TIMEOUT_MS, &state,
+                        error))
         return;
     *error = (struct error){0};
     survey->schema_version = state.version;
     if (state.version < migration_latest() && strcmp(text_of(survey, "may_create"), "true") != 0) {
         error_set(error, ERROR_REFUSED, "the role may not create it");
-        schema_advise_install(client->link, schema, state.version, error);
+        schema_advise_install(client->connection, schema, state.version, error);
     } else if (state.version > 0 && text_of(survey, "lacking")[0] != '\0') {
         error_set(error, ERROR_REFUSED, "the role lacks %s", text_of(survey, "lacking"));
-        schema_advise_grant(client->link, schema, error);
+        schema_advise_grant(client->connection, schema, error);
     }
 }
 
@@ -146,7 +147,8 @@ bool survey_time(struct client *client, bool commit, int64_t timeout_ms, int64_t
                     sql_identifier(client->target->schema).text);
         }
         int64_t sent_ms = clock_now_ms();
-        if (link_run(client->link, sql_end(&sql), sent_ms + timeout_ms, error) != OUTCOME_DONE)
+        if (pg_connection_run(client->connection, sql_end(&sql), sent_ms + timeout_ms, error) !=
+            SQL_DONE)
             return false;
         times_ms[i] = clock_now_ms() - sent_ms;
     }

@@ -1,5 +1,7 @@
 #include "store/target.h"
 
+#include <netdb.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -208,7 +210,32 @@ void target_free(struct target *target)
     free(target);
 }
 
-PGconn *target_start(const struct target *target, const struct host *host, const char *address)
+bool target_resolve(const struct host *host, struct addresses *addresses, struct error *error)
+{
+    if (host->address[0] != '\0' || strchr("/@", host->name[0]) != NULL) {
+        addresses->count = 1;
+        (void)snprintf(addresses->text[0], sizeof addresses->text[0], "%s", host->address);
+        return true;
+    }
+    struct addrinfo *found = NULL;
+    int status =
+        getaddrinfo(host->name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    if (status != 0) {
+        return error_set(error, ERROR_UNAVAILABLE, "cannot resolve the name: %s",
+                         gai_strerror(status));
+    }
+    addresses->count = 0;
+    for (const struct addrinfo *at = found; at != NULL && addresses->count < MAX_ADDRESSES;
+         at = at->ai_next) {
+        addresses->count +=
+            getnameinfo(at->ai_addr, at->ai_addrlen, addresses->text[addresses->count],
+                        sizeof addresses->text[0], NULL, 0, NI_NUMERICHOST) == 0;
+    }
+    freeaddrinfo(found);
+    return true;
+}
+
+PGconn *target_connect(const struct target *target, const struct host *host, const char *address)
 {
     struct options options = {0};
     options_add(&options, "fallback_application_name", "pgbaton");

@@ -1,6 +1,9 @@
-/* A checked, private copy of a store_config. It never changes, so threads may share it. */
+/* Where and how to connect: a store_config that has been parsed and checked. It never changes, so
+ * threads may share it. */
 #pragma once
 
+#include <arpa/inet.h>
+#include <net/if.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -8,7 +11,9 @@
 #include <libpq-fe.h>
 
 #include "base/error.h"
-#include "store/store.h"
+#include "store/config.h"
+
+#define MAX_ADDRESSES 8 /* of one host; further ones are not tried */
 
 /* One entry of the list of hosts. Each part may be empty. */
 struct host {
@@ -17,10 +22,15 @@ struct host {
     const char *port;
 };
 
+struct addresses {
+    size_t count;
+    char text[MAX_ADDRESSES][INET6_ADDRSTRLEN + IF_NAMESIZE];
+};
+
 struct target {
     char *schema;
     char *path;
-    bool pooled;                /* the URI says so */
+    bool pooled;                /* the URI announces a pooler */
     int64_t connect_timeout_ms; /* 0 unless the user set one */
     size_t host_count;
     struct host *hosts;
@@ -36,6 +46,9 @@ void target_free(struct target *target);
 
 bool target_check_schema(const char *schema, struct error *error);
 
+/* Looks the name up anew. Nothing can interrupt this. A Unix socket has one empty address. */
+bool target_resolve(const struct host *host, struct addresses *addresses, struct error *error);
+
 /* Begins a non-blocking connect to `host` at the numeric `address`, if that is not empty. Only a
  * server that accepts writes will do. Reads the password file anew. NULL without memory. */
-PGconn *target_start(const struct target *target, const struct host *host, const char *address);
+PGconn *target_connect(const struct target *target, const struct host *host, const char *address);

@@ -1,0 +1,45 @@
+/* One open connection, which carries one query at a time. One thread uses it at a time. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <libpq-fe.h>
+
+#include "base/error.h"
+#include "store/pg_errors.h"
+#include "store/target.h"
+
+struct pg_connection {
+    PGconn *pq;
+    int cancel_fd;        /* blocking functions give up once this is readable; or -1 */
+    bool sending;         /* libpq has more to write */
+    bool listening;       /* it receives the notifications of the path */
+    PGresult *result;     /* the last query's error, or else the last rows that it returned */
+    struct error failure; /* once this is set, the connection counts as broken */
+};
+
+/* Tries each address, the next one `stagger_ms` later or as soon as one fails, and keeps the first
+ * that logs in. Blocks until then, or until all have failed or `cancel_fd` is readable. */
+struct pg_connection *pg_connection_open(const struct target *target, const struct host *host,
+                                         const struct addresses *addresses, int stagger_ms,
+                                         int cancel_fd, struct error *error);
+void pg_connection_close(struct pg_connection *connection);
+
+/* Takes over `sql`; NULL stands for a failed allocation. Returns SQL_PENDING or SQL_BROKEN. */
+enum sql_status pg_connection_send(struct pg_connection *connection, char *sql,
+                                   struct error *error);
+
+/* Writes and reads what it can without blocking. Returns false if the connection is broken. */
+bool pg_connection_transfer(struct pg_connection *connection, struct error *error);
+
+/* Call this after a transfer. It fills in `error` unless the query is pending or done. */
+enum sql_status pg_connection_status(struct pg_connection *connection, struct error *error);
+
+/* Sends `sql` and blocks until it has ended. At `deadline_ms` the connection counts as broken. */
+enum sql_status pg_connection_run(struct pg_connection *connection, char *sql, int64_t deadline_ms,
+                                  struct error *error);
+
+/* A column of the first row, or `otherwise` for a null. The text lasts until the next query. */
+const char *pg_connection_value(const struct pg_connection *connection, int column,
+                                const char *otherwise);
