@@ -7,19 +7,19 @@
 
 #include "base/check.h"
 #include "http/reply.h"
-#include "http/server.h"
 
-static void digest(const char *token, size_t size, unsigned char out[static ACCESS_DIGEST_SIZE])
+static void digest(const char *token, size_t size, unsigned char out[static TOKEN_DIGEST_SIZE])
 {
     CHECK(gnutls_hash_fast(GNUTLS_DIG_SHA256, token, size, out) == 0);
 }
 
-void access_init(struct access *access, const struct settings *settings)
+void access_init(struct http *http)
 {
+    const struct settings *settings = http->settings;
     if (settings->token)
-        digest(settings->token, strlen(settings->token), access->admin);
+        digest(settings->token, strlen(settings->token), http->admin_digest);
     if (settings->read_token)
-        digest(settings->read_token, strlen(settings->read_token), access->read);
+        digest(settings->read_token, strlen(settings->read_token), http->read_digest);
 }
 
 static bool has_tokens(const struct settings *settings)
@@ -27,9 +27,9 @@ static bool has_tokens(const struct settings *settings)
     return settings->token || settings->read_token;
 }
 
-bool access_is_restricted(const struct settings *settings, bool loopback)
+bool access_is_restricted(const struct http *http)
 {
-    return !has_tokens(settings) && !loopback && !settings->no_auth;
+    return !has_tokens(http->settings) && !http->socket.loopback && !http->settings->no_auth;
 }
 
 enum bearer {
@@ -52,11 +52,11 @@ static enum bearer identify(const struct request *request)
         size--;
 
     const struct http *http = request->http;
-    unsigned char given[ACCESS_DIGEST_SIZE];
+    unsigned char given[TOKEN_DIGEST_SIZE];
     digest(token, size, given);
-    if (http->settings->token && gnutls_memcmp(given, http->access.admin, sizeof given) == 0)
+    if (http->settings->token && gnutls_memcmp(given, http->admin_digest, sizeof given) == 0)
         return BEARER_ADMIN;
-    if (http->settings->read_token && gnutls_memcmp(given, http->access.read, sizeof given) == 0)
+    if (http->settings->read_token && gnutls_memcmp(given, http->read_digest, sizeof given) == 0)
         return BEARER_READ;
     return BEARER_UNKNOWN;
 }
@@ -114,7 +114,7 @@ static bool is_own_host(const struct http *http, const char *header)
     char host[NI_MAXHOST];
     copy_host(header, host);
     if (listen_is_loopback(host) || strcasecmp(host, "localhost") == 0 ||
-        names_host(http->socket.url, host) || names_host(http_url(http), host))
+        names_host(http->socket.url, host) || names_host(http->url, host))
         return true;
     const struct text_list *allowed = &http->settings->allowed_hosts;
     for (size_t i = 0; i < allowed->count; i++)
@@ -155,8 +155,7 @@ bool access_check(struct request *request, enum access_need need)
     const struct http *http = request->http;
     if (has_tokens(http->settings))
         return check_token(request, need);
-    if (access_is_restricted(http->settings, http->socket.loopback) && need != ACCESS_PROBE &&
-        need != ACCESS_METRICS)
+    if (access_is_restricted(http) && need != ACCESS_PROBE && need != ACCESS_METRICS)
         return reply_problem(request, MHD_HTTP_FORBIDDEN,
                              "this node listens beyond loopback without a token, so it serves only "
                              "probes and metrics: start it with --token, or with --no-auth");

@@ -4,11 +4,7 @@
 
 #include <stdbool.h>
 
-#include "settings/settings.h"
-
-#define ACCESS_DIGEST_SIZE 32
-
-struct request;
+#include "http/request.h"
 
 /* What a route asks of its caller. */
 enum access_need {
@@ -19,16 +15,10 @@ enum access_need {
     ACCESS_ADMIN,
 };
 
-/* SHA-256 of the tokens: comparing digests gives away neither a token's bytes nor its length. */
-struct access {
-    unsigned char admin[ACCESS_DIGEST_SIZE];
-    unsigned char read[ACCESS_DIGEST_SIZE];
-};
-
-void access_init(struct access *access, const struct settings *settings);
+void access_init(struct http *http);
 
 /* Whether a node serves only probes and metrics. */
-bool access_is_restricted(const struct settings *settings, bool loopback);
+bool access_is_restricted(const struct http *http);
 
 /* Returns false after replying 401 or 403. */
 bool access_check(struct request *request, enum access_need need);

@@ -8,16 +8,15 @@
 #include "base/clock.h"
 #include "base/limits.h"
 #include "http/certificate.h"
-#include "http/server.h"
 #include "log/log.h"
 
 #define SWEEP_MS 500
-#define SURPLUS_MS 1000
+#define OVER_LIMIT_MS 1000
 
 /* Of the descriptors, HTTP leaves a quarter to the database, the warden and child processes, and
- * keeps an eighth for surplus connections. */
+ * keeps an eighth for connections over the limit. */
 #define OTHER_SHARE 4
-#define SURPLUS_SHARE 8
+#define OVER_LIMIT_SHARE 8
 #define FILES_WANTED ((rlim_t)LIMIT_CONNECTIONS * 2)
 
 unsigned connection_fit_limits(struct http *http)
@@ -30,24 +29,24 @@ unsigned connection_fit_limits(struct http *http)
         CHECK(getrlimit(RLIMIT_NOFILE, &files) == 0);
     }
     size_t total = files.rlim_cur < FILES_WANTED ? files.rlim_cur : FILES_WANTED;
-    size_t surplus = total / SURPLUS_SHARE;
-    size_t room = total - total / OTHER_SHARE - surplus;
+    size_t extra = total / OVER_LIMIT_SHARE;
+    size_t room = total - total / OTHER_SHARE - extra;
     http->connection_limit = room < LIMIT_CONNECTIONS ? room : LIMIT_CONNECTIONS;
     http->stream_limit = http->connection_limit * LIMIT_STREAMS / LIMIT_CONNECTIONS;
     if (room < LIMIT_CONNECTIONS)
         log_info("HTTP limits lowered to fit the limit on open files",
                  LOG_NUMBER("open_files", total), LOG_NUMBER("connections", http->connection_limit),
                  LOG_NUMBER("streams", http->stream_limit));
-    return (unsigned)(http->connection_limit + surplus);
+    return (unsigned)(http->connection_limit + extra);
 }
 
-void connection_allow(struct connection *connection, int64_t ms)
+void connection_set_timeout(struct connection *connection, int64_t ms)
 {
-    connection->deadline_ms = clock_now_ms() + (connection->surplus ? SURPLUS_MS : ms);
+    connection->deadline_ms = clock_now_ms() + (connection->over_limit ? OVER_LIMIT_MS : ms);
 }
 
-/* Each pass visits the connections that have a timeout of their own, and of the others only the
- * oldest. */
+/* A run of the daemon visits the connections that have a timeout of their own, and of the others
+ * only the oldest. */
 void connection_expect_close(struct connection *connection)
 {
     CHECK(MHD_set_connection_option(connection->mhd, MHD_CONNECTION_OPTION_TIMEOUT, 1U) == MHD_YES);
@@ -59,55 +58,59 @@ static void on_sweep(uv_timer_t *timer)
     int64_t now_ms = clock_now_ms();
     struct connection *connection = NULL;
     LIST_FOREACH (connection, &http->connections, link)
-        if (!connection->request.paused && connection->deadline_ms <= now_ms)
-            (void)shutdown(connection->wire.fd, SHUT_RDWR);
+        if (!connection->paused && connection->deadline_ms <= now_ms)
+            (void)shutdown(connection->writer.fd, SHUT_RDWR);
     if (LIST_EMPTY(&http->connections))
         uv_timer_stop(timer);
 }
 
-static struct connection *connection_new(struct http *http, struct MHD_Connection *mhd)
+struct connection *connection_new(struct http *http, struct MHD_Connection *mhd)
 {
     struct connection *connection = check_alloc(calloc(1, sizeof *connection));
-    connection->mhd = mhd;
-    connection->wire.fd =
+    *connection = (struct connection){.http = http, .mhd = mhd};
+    connection->writer.fd =
         MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     if (http->certificate) {
-        connection->wire.tls =
+        connection->writer.tls =
             MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
-        connection->certificate = certificate_present(http->certificate, connection->wire.tls);
+        connection->certificate = certificate_present(http->certificate, connection->writer.tls);
     }
-    connection->request = (struct request){.http = http, .connection = connection};
-    connection->surplus = http->connection_count >= http->connection_limit;
-    http->connection_count += !connection->surplus;
-    connection_allow(connection, LIMIT_REQUEST_MS);
+    connection->over_limit = http->connection_count >= http->connection_limit;
+    http->connection_count += !connection->over_limit;
+    connection_set_timeout(connection, LIMIT_REQUEST_MS);
     LIST_INSERT_HEAD(&http->connections, connection, link);
     if (!uv_is_active((uv_handle_t *)&http->sweep))
         uv_timer_start(&http->sweep, on_sweep, SWEEP_MS, SWEEP_MS);
     return connection;
 }
 
-static void connection_free(struct http *http, struct connection *connection)
+void connection_free(struct connection *connection)
 {
-    request_reset(&connection->request);
-    wire_clear(&connection->wire);
+    struct http *http = connection->http;
+    socket_writer_clear(&connection->writer);
     certificate_release(connection->certificate);
-    http->connection_count -= !connection->surplus;
+    http->connection_count -= !connection->over_limit;
     LIST_REMOVE(connection, link);
     free(connection);
     /* A daemon that was full starts to accept again only when it next runs. */
     http->daemon_is_due = true;
 }
 
-void connection_notify(void *server, struct MHD_Connection *mhd, void **context,
-                       enum MHD_ConnectionNotificationCode code)
+void connection_pause(struct connection *connection)
 {
-    if (code == MHD_CONNECTION_NOTIFY_STARTED)
-        *context = connection_new(server, mhd);
-    else
-        connection_free(server, *context);
+    if (!connection->paused)
+        MHD_suspend_connection(connection->mhd);
+    connection->paused = true;
 }
 
-struct connection *connection_of(struct MHD_Connection *mhd)
+void connection_resume(struct connection *connection)
 {
-    return MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    if (!connection->paused)
+        return;
+    connection->paused = false;
+    MHD_resume_connection(connection->mhd);
+    connection_set_timeout(connection, LIMIT_IDLE_MS);
+    /* Before 1.0, resuming does not make the daemon's descriptor readable. */
+    connection->http->daemon_is_due = true;
+    uv_idle_start(&connection->http->idle, connection->http->on_idle);
 }

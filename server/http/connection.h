@@ -1,4 +1,4 @@
-/* A client's connection: its place among the limits, its deadline and its present request. */
+/* A client's connection: whether it is within the limit, its deadline, and whether it is paused. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,17 +7,18 @@
 
 #include <microhttpd.h>
 
-#include "http/request.h"
-#include "http/wire.h"
+#include "http/server.h"
+#include "http/socket_writer.h"
 
 struct connection {
+    struct http *http;
     struct MHD_Connection *mhd;
-    struct wire wire;
+    struct socket_writer writer;
     struct certificate *certificate;
     int64_t deadline_ms; /* when it is closed, unless it is paused */
-    bool surplus;        /* it came past the limit, and gets one probe or one refusal */
-    bool tuned;          /* by wire_tune_for_stream() */
-    struct request request;
+    bool over_limit;     /* it came past the limit, and gets one probe or one refusal */
+    bool paused;
+    struct request *request; /* the present or next one; dispatch.c owns it */
     LIST_ENTRY(connection) link;
 };
 
@@ -25,15 +26,17 @@ struct connection {
  * Returns how many connections to accept: some more, so that those can be told of the limit. */
 unsigned connection_fit_limits(struct http *http);
 
-/* For MHD_OPTION_NOTIFY_CONNECTION. */
-void connection_notify(void *server, struct MHD_Connection *mhd, void **context,
-                       enum MHD_ConnectionNotificationCode code);
+struct connection *connection_new(struct http *http, struct MHD_Connection *mhd);
+void connection_free(struct connection *connection);
 
-struct connection *connection_of(struct MHD_Connection *mhd);
+/* Stops libmicrohttpd from reading or writing, until connection_resume() or a reply. Pause only
+ * from within one of its calls: a route's handler, an upload's callbacks or a body's reader. */
+void connection_pause(struct connection *connection);
+void connection_resume(struct connection *connection);
 
 /* Gives the client `ms` from now for its next step. Unlike libmicrohttpd's own timeout, this one
  * is not renewed by every byte that trickles in. */
-void connection_allow(struct connection *connection, int64_t ms);
+void connection_set_timeout(struct connection *connection, int64_t ms);
 
 /* Call it when a body's reader is about to end the connection. libmicrohttpd then only marks it as
  * closed, and would keep the socket open for as long as an older connection lasts. */

@@ -4,22 +4,42 @@
 #include <string.h>
 
 #include "base/check.h"
-#include "http/connection.h"
-#include "http/hold.h"
+#include "http/async_request.h"
 #include "http/reply.h"
 #include "http/route.h"
-#include "http/server.h"
+
+void dispatch_connection(void *server, struct MHD_Connection *mhd, void **context,
+                         enum MHD_ConnectionNotificationCode code)
+{
+    struct request *request = *context;
+    if (code == MHD_CONNECTION_NOTIFY_STARTED) {
+        *context = request = check_alloc(malloc(sizeof *request));
+        *request = (struct request){.http = server, .connection = connection_new(server, mhd)};
+        request->connection->request = request;
+        return;
+    }
+    async_end(request);
+    request_reset(request);
+    connection_free(request->connection);
+    free(request);
+}
+
+/* One struct serves all of a connection's requests in turn. */
+static struct request *request_of(struct MHD_Connection *mhd)
+{
+    return MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
 
 void *dispatch_begin(void *server, const char *uri, struct MHD_Connection *mhd)
 {
     struct http *http = server;
-    struct connection *connection = connection_of(mhd);
+    struct request *request = request_of(mhd);
     const char *query = uri ? strchr(uri, '?') : NULL;
     if (query)
-        connection->request.raw_query = check_alloc(strdup(query));
-    connection_allow(connection, LIMIT_REQUEST_MS);
+        request->raw_query = check_alloc(strdup(query));
+    connection_set_timeout(request->connection, LIMIT_REQUEST_MS);
     http->request_count++;
-    return &connection->request;
+    return request;
 }
 
 size_t dispatch_keep_escapes(void *server, struct MHD_Connection *mhd, const char *text)
@@ -39,10 +59,10 @@ static bool find_route(struct request *request, const char *method)
     request->route = route_find(method, request->path);
     if (request->route)
         return true;
-    char methods[ROUTE_METHODS_SIZE];
-    if (route_find(NULL, request->path))
+    route_methods(request->path, request->allowed_methods);
+    if (*request->allowed_methods)
         return reply_problem(request, MHD_HTTP_METHOD_NOT_ALLOWED, "this route takes %s, not %.20s",
-                             route_methods(request->path, methods), method);
+                             request->allowed_methods, method);
     return reply_problem(request, MHD_HTTP_NOT_FOUND,
                          "there is no route %.500s; /openapi.json lists them", request->path);
 }
@@ -56,7 +76,7 @@ static bool admit(struct request *request, const char *method)
     if (!find_route(request, method))
         return false;
     const struct route *route = request->route;
-    if (request->connection->surplus && route->access != ACCESS_PROBE) {
+    if (request->connection->over_limit && route->access != ACCESS_PROBE) {
         request->http->refusal_count++;
         return reply_problem(request, MHD_HTTP_SERVICE_UNAVAILABLE,
                              "this node is at its limit of %zu connections",
@@ -87,10 +107,10 @@ static size_t on_data(struct request *request, const char *bytes, size_t size)
 {
     if (request->phase == REQUEST_REFUSED)
         return size;
-    if (request->hold) {
-        size_t taken = hold_ops(request)->on_data(request, bytes, size);
-        hold_note_input(request);
-        return request->paused ? taken : size;
+    if (request->async) {
+        size_t taken = async_ops(request)->on_data(request, bytes, size);
+        async_note_input(request);
+        return request->connection->paused ? taken : size;
     }
     if (size > LIMIT_BODY_BYTES - request->body_size) {
         refuse_large_body(request);
@@ -107,26 +127,27 @@ static size_t on_data(struct request *request, const char *bytes, size_t size)
 static void on_whole(struct request *request)
 {
     request->phase = REQUEST_WHOLE;
-    connection_allow(request->connection, LIMIT_IDLE_MS);
+    connection_set_timeout(request->connection, LIMIT_IDLE_MS);
     if (request->status != 0)
         return;
     struct error error;
-    if (request->hold)
-        hold_ops(request)->on_end(request);
+    if (request->async)
+        async_ops(request)->on_end(request);
     else if (!request_parse_body(request, &error) || (request->route->body == ROUTE_BODY_NONE &&
                                                       !request_check_fields(request, NULL, &error)))
         reply_error(request, &error);
     else
         request->route->handle(request);
-    CHECK(request->status != 0 || request->paused);
+    CHECK(request->status != 0 || request->connection->paused);
 }
 
-static enum MHD_Result hand_over_response(struct request *request)
+static enum MHD_Result queue_response(struct request *request)
 {
     if (request->phase == REQUEST_ABORTED)
         return MHD_NO;
     struct MHD_Response *response = request->response;
-    /* A response before the last call closes the connection: right only to forestall a body. */
+    /* A response queued before the last call closes the connection, which is wanted only when
+     * it saves the client from sending a body. */
     if (!response || (request->phase != REQUEST_WHOLE && !request->has_body))
         return MHD_YES;
     request->response = NULL;
@@ -153,15 +174,16 @@ enum MHD_Result dispatch_step(void *server, struct MHD_Connection *mhd, const ch
     } else {
         on_whole(request);
     }
-    return hand_over_response(request);
+    return queue_response(request);
 }
 
 void dispatch_end(void *server, struct MHD_Connection *mhd, void **context,
                   enum MHD_RequestTerminationCode code)
 {
     (void)server, (void)context, (void)code;
-    struct connection *connection = connection_of(mhd);
-    request_reset(&connection->request);
-    if (!connection->surplus)
-        connection_allow(connection, LIMIT_IDLE_MS);
+    struct request *request = request_of(mhd);
+    async_end(request);
+    request_reset(request);
+    if (!request->connection->over_limit)
+        connection_set_timeout(request->connection, LIMIT_IDLE_MS);
 }

@@ -5,6 +5,10 @@
 
 #include <microhttpd.h>
 
+/* MHD_OPTION_NOTIFY_CONNECTION: a connection has been accepted, or is about to be closed. */
+void dispatch_connection(void *server, struct MHD_Connection *mhd, void **context,
+                         enum MHD_ConnectionNotificationCode code);
+
 /* MHD_OPTION_URI_LOG_CALLBACK: the first line has arrived. Returns the request. */
 void *dispatch_begin(void *server, const char *uri, struct MHD_Connection *mhd);
 

@@ -5,12 +5,11 @@
 
 #include "base/check.h"
 #include "base/clock.h"
+#include "http/access.h"
+#include "http/async_request.h"
 #include "http/certificate.h"
-#include "http/connection.h"
 #include "http/dispatch.h"
-#include "http/hold.h"
-#include "http/server.h"
-#include "http/status.h"
+#include "http/status_cache.h"
 #include "log/log.h"
 #include "runtime/runtime.h"
 
@@ -34,17 +33,18 @@ struct http *http_open(const struct settings *settings, struct error *error)
     http->socket.fd = -1;
     LIST_INIT(&http->connections);
     TAILQ_INIT(&http->due);
-    access_init(&http->access, settings);
+    access_init(http);
     if (!http_reload_tls(http, error) || !listen_open(&http->socket, settings, error)) {
         http_close(http);
         return NULL;
     }
+    http->url = settings->advertise ? settings->advertise : http->socket.url;
     return http;
 }
 
 const char *http_url(const struct http *http)
 {
-    return http->settings->advertise ? http->settings->advertise : http->socket.url;
+    return http->url;
 }
 
 bool http_reload_tls(struct http *http, struct error *error)
@@ -80,10 +80,10 @@ static void take_turn(struct http *http)
             break;
     }
     until_ms = clock_now_ms() + TURN_MS;
-    while (hold_run_next(http) && clock_now_ms() < until_ms)
+    while (async_run_next(http) && clock_now_ms() < until_ms)
         continue;
     if (http->daemon_is_due || !TAILQ_EMPTY(&http->due))
-        http_wake(http);
+        uv_idle_start(&http->idle, http->on_idle);
     else
         uv_idle_stop(&http->idle);
 }
@@ -101,15 +101,10 @@ static void on_readable(uv_poll_t *poll, int status, int events)
     take_turn(http);
 }
 
-void http_wake(struct http *http)
-{
-    uv_idle_start(&http->idle, on_idle);
-}
-
 static struct MHD_Daemon *start_daemon(struct http *http)
 {
     /* "Turbo" reads a new connection at once, and closes without a shutdown() that would come
-     * before the reset of wire_reset_on_close(). */
+     * before the reset of socket_writer_reset_on_close(). */
     unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_TURBO;
     struct MHD_OptionItem tls[] = {
         {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES},
@@ -125,7 +120,7 @@ static struct MHD_Daemon *start_daemon(struct http *http)
                             MHD_OPTION_LISTEN_SOCKET, http->socket.fd,
                             MHD_OPTION_CONNECTION_LIMIT, connection_fit_limits(http),
                             MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY_BYTES,
-                            MHD_OPTION_NOTIFY_CONNECTION, connection_notify, http,
+                            MHD_OPTION_NOTIFY_CONNECTION, dispatch_connection, http,
                             MHD_OPTION_URI_LOG_CALLBACK, dispatch_begin, http,
                             MHD_OPTION_UNESCAPE_CALLBACK, dispatch_keep_escapes, http,
                             MHD_OPTION_NOTIFY_COMPLETED, dispatch_end, http,
@@ -150,11 +145,12 @@ bool http_start(struct http *http, struct app *app, struct error *error)
     CHECK(uv_timer_init(loop, &http->sweep) == 0);
     http->poll.data = http;
     http->idle.data = http;
+    http->on_idle = on_idle;
     http->sweep.data = http;
     http->open_handles = 3;
     CHECK(uv_poll_start(&http->poll, UV_READABLE, on_readable) == 0);
 
-    if (access_is_restricted(http->settings, http->socket.loopback))
+    if (access_is_restricted(http))
         log_warn("serving only probes and metrics: beyond loopback, set --token or --no-auth",
                  LOG_TEXT("address", http->socket.address));
     log_info("listening", LOG_TEXT("address", http->socket.address),
@@ -168,19 +164,17 @@ static void end_requests(struct http *http)
 {
     struct connection *connection = NULL;
     http->closing = true;
-    LIST_FOREACH (connection, &http->connections, link) {
-        const struct hold_ops *ops = hold_ops(&connection->request);
-        if (ops && ops->run)
-            hold_schedule(&connection->request);
-    }
+    LIST_FOREACH (connection, &http->connections, link)
+        if (connection->request->async && async_ops(connection->request)->run)
+            async_schedule(connection->request);
     for (int pass = 0; pass < CLOSING_PASSES; pass++) {
-        while (hold_run_next(http))
+        while (async_run_next(http))
             continue;
         run_daemon(http);
     }
     LIST_FOREACH (connection, &http->connections, link)
-        if (connection->request.hold)
-            hold_abort(&connection->request);
+        if (connection->request->async)
+            async_abort(connection->request);
 }
 
 static void on_closed(uv_handle_t *handle)

@@ -1,7 +1,7 @@
 #include "http/leader_status.h"
 
 #include "base/clock.h"
-#include "http/json.h"
+#include "json/json.h"
 
 cJSON *status_to_json(const struct elector *elector, const struct group_status *status)
 {
@@ -23,7 +23,7 @@ cJSON *status_to_json(const struct elector *elector, const struct group_status *
 
 char *status_to_line(const struct elector *elector, const struct group_status *status)
 {
-    return json_to_line(status_to_json(elector, status));
+    return json_print(status_to_json(elector, status), "\n");
 }
 
 /* An epoch belongs to one session, so it stands for the leader's name and URL. */

@@ -4,11 +4,10 @@
 #include <string.h>
 
 #include "base/check.h"
-#include "http/hold.h"
-#include "http/json.h"
+#include "http/async_request.h"
 #include "http/reply.h"
-#include "http/server.h"
 #include "runtime/runtime.h"
+#include "json/json.h"
 
 /* A query cannot be withdrawn, so this outlives a request whose client leaves. */
 struct ticket {
@@ -26,13 +25,13 @@ static void release(struct request *request)
     waiting->ticket->request = NULL;
 }
 
-static const struct hold_ops query_ops = {.release = release};
+static const struct async_ops query_ops = {.release = release};
 
 static bool check_reply(const cJSON *reply, struct error *error)
 {
     if (!cJSON_IsObject(reply))
         return error_set(error, ERROR_SYSTEM, "the database's reply is not a JSON object");
-    const char *refusal = json_text(reply, "error");
+    const char *refusal = json_text(reply, "error", NULL);
     if (!refusal)
         return true;
     enum error_kind kind = ERROR_CONFLICT;
@@ -40,8 +39,7 @@ static bool check_reply(const cJSON *reply, struct error *error)
         kind = ERROR_NOT_FOUND;
     else if (strcmp(refusal, "limit") == 0)
         kind = ERROR_LIMIT;
-    const char *detail = json_text(reply, "detail");
-    return error_set(error, kind, "%s", detail ? detail : refusal);
+    return error_set(error, kind, "%s", json_text(reply, "detail", refusal));
 }
 
 static void on_done(void *user, const char *text, const struct error *error)
@@ -50,7 +48,7 @@ static void on_done(void *user, const char *text, const struct error *error)
     struct request *request = ticket->request;
     query_done *done = ticket->done;
     if (request)
-        hold_release(request);
+        async_end(request);
     free(ticket);
     if (!request)
         return;
@@ -75,9 +73,9 @@ void query_start(struct request *request, const char *function, cJSON *arguments
         done(request, NULL, &error);
         return;
     }
-    struct waiting *waiting = hold_take(request, &query_ops, sizeof *waiting);
+    struct waiting *waiting = async_begin(request, &query_ops, sizeof *waiting);
     waiting->ticket = ticket;
-    hold_pause(request);
+    connection_pause(request->connection);
 }
 
 cJSON *query_for_group(const struct request *request)
@@ -85,15 +83,6 @@ cJSON *query_for_group(const struct request *request)
     cJSON *arguments = json_object();
     json_add_text(arguments, "group", request->group);
     return arguments;
-}
-
-void query_keep_session(cJSON *object)
-{
-    int64_t session = json_integer(object, "session");
-    if (session != 0) {
-        cJSON_DeleteItemFromObjectCaseSensitive(object, "session");
-        json_add_integer(object, "session", session);
-    }
 }
 
 void query_pass_on(struct request *request, cJSON *reply, const struct error *error)

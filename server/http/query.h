@@ -11,14 +11,11 @@
 typedef void query_done(struct request *request, cJSON *reply, const struct error *error);
 
 /* Takes over `arguments`. Unless the client leaves first, `done` runs once, perhaps at once. The
- * request is then no longer held, and `done` must reply or hold it anew. */
+ * request has then had async_end(), and `done` must reply or call async_begin() again. */
 void query_start(struct request *request, const char *function, cJSON *arguments, query_done *done);
 
 /* The arguments {"group": the request's}. */
 cJSON *query_for_group(const struct request *request);
-
-/* Has the "session" of `object`, if it has one, print with all its digits. */
-void query_keep_session(cJSON *object);
 
 /* Replies with whichever it is given. */
 query_done query_pass_on;

@@ -8,10 +8,8 @@
 
 #include "base/check.h"
 #include "base/text.h"
-#include "http/connection.h"
-#include "http/hold.h"
-#include "http/json.h"
-#include "http/route.h"
+#include "http/async_request.h"
+#include "json/json.h"
 
 /* How long the rest of a refused body is read. Closing at once would reset the connection, and a
  * client that reads only after it has sent everything would never see why. */
@@ -40,7 +38,7 @@ static struct MHD_Response *response_from_text(char *text, const char *content_t
 
 struct MHD_Response *response_from_json(cJSON *json, const char *content_type)
 {
-    return response_from_text(json_to_line(json), content_type);
+    return response_from_text(json_print(json, "\n"), content_type);
 }
 
 void reply_with(struct request *request, unsigned status, struct MHD_Response *response)
@@ -48,9 +46,9 @@ void reply_with(struct request *request, unsigned status, struct MHD_Response *r
     CHECK(request->status == 0);
     request->status = status;
     request->response = response;
-    if (request->connection->surplus)
+    if (request->connection->over_limit)
         response_add_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
-    hold_resume(request);
+    connection_resume(request->connection);
 }
 
 void reply_shared(struct request *request, unsigned status, struct MHD_Response *response)
@@ -63,13 +61,13 @@ void reply_shared(struct request *request, unsigned status, struct MHD_Response 
 
 void reply_json(struct request *request, unsigned status, cJSON *json)
 {
-    hold_release(request);
+    async_end(request);
     reply_with(request, status, response_from_json(json, REPLY_JSON));
 }
 
 void reply_no_content(struct request *request)
 {
-    hold_release(request);
+    async_end(request);
     reply_with(request, MHD_HTTP_NO_CONTENT,
                check_alloc(MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT)));
 }
@@ -94,26 +92,25 @@ static void interrupt_body(struct request *request, unsigned status, struct MHD_
     fprintf(file, "Connection: close\r\nContent-Length: %zu\r\n\r\n%s", strlen(body), body);
     CHECK(fclose(file) == 0);
 
-    struct wire *wire = &request->connection->wire;
-    wire_send(wire, &(struct iovec){text, size}, 1);
-    if (wire->tls)
-        (void)gnutls_bye(wire->tls, GNUTLS_SHUT_WR);
-    (void)shutdown(wire->fd, SHUT_WR);
+    struct socket_writer *writer = &request->connection->writer;
+    socket_writer_send(writer, &(struct iovec){text, size}, 1);
+    if (writer->tls)
+        (void)gnutls_bye(writer->tls, GNUTLS_SHUT_WR);
+    (void)shutdown(writer->fd, SHUT_WR);
     free(text);
     MHD_destroy_response(response);
     request->status = status;
     request->phase = REQUEST_REFUSED;
-    connection_allow(request->connection, DISCARD_MS);
+    connection_set_timeout(request->connection, DISCARD_MS);
 }
 
 static void add_advice(const struct request *request, unsigned status,
                        struct MHD_Response *response)
 {
-    char methods[ROUTE_METHODS_SIZE];
     if (status == MHD_HTTP_UNAUTHORIZED)
         response_add_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer realm=\"pgbaton\"");
     else if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
-        response_add_header(response, MHD_HTTP_HEADER_ALLOW, route_methods(request->path, methods));
+        response_add_header(response, MHD_HTTP_HEADER_ALLOW, request->allowed_methods);
     else if (status == MHD_HTTP_SERVICE_UNAVAILABLE)
         response_add_header(response, MHD_HTTP_HEADER_RETRY_AFTER, "1");
 }
@@ -132,10 +129,10 @@ bool reply_problem_with(struct request *request, unsigned status, const char *de
     json_add_integer(members, "status", status);
     json_add_text(members, "title", MHD_get_reason_phrase_for(status));
     json_add_text(members, "detail", detail);
-    char *body = json_to_line(members);
+    char *body = json_print(members, "\n");
     struct MHD_Response *response = response_from_text(body, "application/problem+json");
     add_advice(request, status, response);
-    hold_release(request);
+    async_end(request);
     if (is_sending_body(request))
         interrupt_body(request, status, response, body);
     else

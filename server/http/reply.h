@@ -1,5 +1,5 @@
 /* Replies. A request gets one, from its handler or later; it resumes a paused request. All but
- * reply_with() also release its hold, and with that its state. */
+ * reply_with() also call async_end(), which frees its state. */
 #pragma once
 
 #include <stdbool.h>

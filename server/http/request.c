@@ -4,14 +4,10 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "http/connection.h"
-#include "http/hold.h"
-
-#define EXACT_INTEGER_MAX 9007199254740991.0
+#include "json/json.h"
 
 void request_reset(struct request *request)
 {
-    hold_release(request);
     if (request->response)
         MHD_destroy_response(request->response);
     cJSON_Delete(request->json);
@@ -92,8 +88,8 @@ bool request_check_fields(const struct request *request, const char *const *know
 bool request_name_field(const struct request *request, const char *field, const char **name,
                         struct error *error)
 {
-    const cJSON *value = cJSON_GetObjectItemCaseSensitive(request->json, field);
-    if (!value || cJSON_IsNull(value))
+    const cJSON *value = json_member(request->json, field);
+    if (!value)
         return true;
     if (!cJSON_IsString(value) || !*value->valuestring)
         return error_set(error, ERROR_INVALID, "%s must be a string that is not empty", field);
@@ -104,13 +100,13 @@ bool request_name_field(const struct request *request, const char *field, const 
 bool request_epoch_field(const struct request *request, const char *field, int64_t *epoch,
                          struct error *error)
 {
-    const cJSON *value = cJSON_GetObjectItemCaseSensitive(request->json, field);
-    if (!value || cJSON_IsNull(value))
+    const cJSON *value = json_member(request->json, field);
+    if (!value)
         return true;
-    double number = cJSON_IsNumber(value) ? value->valuedouble : 0;
-    if (number < 1 || number > EXACT_INTEGER_MAX || (double)(int64_t)number != number)
+    int64_t number = json_integer(request->json, field);
+    if (number < 1 || (double)number != value->valuedouble)
         return error_set(error, ERROR_INVALID,
                          "%s must be an epoch (a whole number above 0) or null", field);
-    *epoch = (int64_t)number;
+    *epoch = number;
     return true;
 }

@@ -1,5 +1,5 @@
 /* One request, from its first line until its reply has gone. dispatch.c takes it to the handler
- * of its route, which either replies (reply.h) or takes hold of it (hold.h) to go on later. */
+ * of its route, which either replies (reply.h) or goes on later (async_request.h). */
 #pragma once
 
 #include <stdbool.h>
@@ -12,8 +12,11 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "http/connection.h"
 #include "http/url.h"
 #include "settings/setting.h"
+
+#define REQUEST_METHODS_SIZE sizeof "GET, HEAD, OPTIONS, POST, PUT, DELETE"
 
 enum request_phase {
     REQUEST_HEAD,    /* its headers are being read */
@@ -40,17 +43,17 @@ struct request {
     size_t body_size;
     cJSON *json; /* the body, an object; NULL if there was none */
 
-    unsigned status;               /* 0 until there is a reply */
-    struct MHD_Response *response; /* until libmicrohttpd takes it */
+    char allowed_methods[REQUEST_METHODS_SIZE]; /* for a 405 */
+    unsigned status;                            /* 0 until there is a reply */
+    struct MHD_Response *response;              /* until libmicrohttpd takes it */
 
-    struct hold *hold;
-    void *state; /* of the holder */
-    bool paused;
+    struct async_request *async; /* NULL unless it goes on after its handler */
+    void *state;                 /* the handler's, from async_begin() */
     bool due;
     TAILQ_ENTRY(request) due_link;
 };
 
-/* Frees what the request holds, and makes it ready for the connection's next one. */
+/* Frees what the request owns, and makes it ready for the connection's next one. */
 void request_reset(struct request *request);
 
 /* NULL if it was not sent. */

@@ -65,7 +65,7 @@ static bool matches(const char *pattern, const char *path)
 
 static bool serves(const struct route *route, const char *method)
 {
-    return !method || strcmp(route->method, strcmp(method, "HEAD") == 0 ? "GET" : method) == 0;
+    return strcmp(route->method, strcmp(method, "HEAD") == 0 ? "GET" : method) == 0;
 }
 
 const struct route *route_find(const char *method, const char *path)
@@ -76,17 +76,16 @@ const struct route *route_find(const char *method, const char *path)
     return serves(&web_route, method) && web_file_exists(path) ? &web_route : NULL;
 }
 
-const char *route_methods(const char *path, char methods[static ROUTE_METHODS_SIZE])
+void route_methods(const char *path, char methods[static REQUEST_METHODS_SIZE])
 {
     static const char *const all[] = {"GET", "HEAD", "OPTIONS", "POST", "PUT", "DELETE"};
     size_t size = 0;
     methods[0] = '\0';
     for (size_t i = 0; i < COUNT_OF(all); i++) {
         if (route_find(all[i], path))
-            size += (size_t)snprintf(methods + size, ROUTE_METHODS_SIZE - size, "%s%s",
+            size += (size_t)snprintf(methods + size, REQUEST_METHODS_SIZE - size, "%s%s",
                                      size ? ", " : "", all[i]);
     }
-    return methods;
 }
 
 /* `placeholder` and `segment` each end at the next '/'. */

@@ -7,12 +7,10 @@
 #include "http/access.h"
 #include "http/request.h"
 
-#define ROUTE_METHODS_SIZE sizeof "GET, HEAD, OPTIONS, POST, PUT, DELETE"
-
 enum route_body {
     ROUTE_BODY_NONE,
     ROUTE_BODY_JSON,   /* an optional object, whose fields the handler checks */
-    ROUTE_BODY_UPLOAD, /* the handler runs before the body, and takes hold to read it */
+    ROUTE_BODY_UPLOAD, /* the handler runs before the body, and reads it by async_begin_stream() */
 };
 
 struct route {
@@ -24,11 +22,11 @@ struct route {
     const char *const *parameters; /* of the query; ends with NULL, or is NULL */
 };
 
-/* `method` NULL finds a route of any method. */
+/* NULL if the path does not exist, or does not take the method. */
 const struct route *route_find(const char *method, const char *path);
 
-/* Lists the methods of a path, for the Allow header, and returns `methods`. */
-const char *route_methods(const char *path, char methods[static ROUTE_METHODS_SIZE]);
+/* Lists the methods of a path, for the Allow header. Empty if the path does not exist. */
+void route_methods(const char *path, char methods[static REQUEST_METHODS_SIZE]);
 
 /* Fills in the request's names and query, as its route has them. */
 bool route_read_url(struct request *request, struct error *error);

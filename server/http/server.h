@@ -1,4 +1,6 @@
-/* The server's state, shared by the files of this module. */
+/* The server's state, shared by the files of this folder. They include each other in this order:
+ * socket_writer, server, connection, request, async_request, reply, access, routes/, route,
+ * dispatch, http. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,19 +11,20 @@
 #include <microhttpd.h>
 #include <uv.h>
 
-#include "http/access.h"
-#include "http/http.h"
+#include "app/app.h"
 #include "http/listen.h"
 
-struct connection;
-struct request;
+#define TOKEN_DIGEST_SIZE 32
 
 struct http {
     const struct settings *settings;
     struct app *app;
 
     struct listen_socket socket;
-    struct access access;
+    const char *url; /* see http_url() */
+    /* SHA-256 of the tokens: comparing digests gives away neither their bytes nor their length. */
+    unsigned char admin_digest[TOKEN_DIGEST_SIZE];
+    unsigned char read_digest[TOKEN_DIGEST_SIZE];
     struct certificate *certificate; /* NULL without TLS */
     struct MHD_Daemon *daemon;
     struct status_cache *status_cache;
@@ -34,14 +37,12 @@ struct http {
     uint64_t request_count;
     uint64_t refusal_count; /* at either limit */
 
-    TAILQ_HEAD(, request) due; /* see request_schedule() */
+    TAILQ_HEAD(, request) due; /* see async_schedule() */
     bool daemon_is_due;
     bool closing;
     uv_poll_t poll;
-    uv_idle_t idle; /* active while anything is due */
+    uv_idle_t idle; /* runs `on_idle` while anything is due */
+    uv_idle_cb on_idle;
     uv_timer_t sweep;
     int open_handles;
 };
-
-/* Has the due requests, and the daemon if it is due, run before the loop next waits. */
-void http_wake(struct http *http);

@@ -1,9 +1,9 @@
 #include "app/hosted_group.h"
 #include "base/clock.h"
+#include "http/leader_status.h"
+#include "http/lookup.h"
 #include "http/reply.h"
 #include "http/routes/handlers.h"
-#include "http/server.h"
-#include "http/status.h"
 
 static struct group *join(const struct request *request, struct error *error)
 {
@@ -39,7 +39,7 @@ void handle_leave(struct request *request)
     /* A group that this node has left may be unknown again, and leaving is safe to repeat. */
     struct group *group = elector_find(request->http->app->elector, request->group);
     if (!group) {
-        status_reply_unknown(request);
+        lookup_reply_unknown(request);
         return;
     }
     hosted_leave(group);

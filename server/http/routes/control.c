@@ -5,15 +5,15 @@
 #include "base/check.h"
 #include "base/clock.h"
 #include "election/elector.h"
-#include "http/channel.h"
-#include "http/hold.h"
+#include "http/async_request.h"
+#include "http/body_stream.h"
+#include "http/leader_status.h"
+#include "http/lookup.h"
 #include "http/reply.h"
 #include "http/routes/handlers.h"
-#include "http/server.h"
-#include "http/status.h"
 
 struct control {
-    struct channel channel;
+    struct body_stream body;
     struct listener listener;
     const struct group *group;
     struct group_status sent;
@@ -21,18 +21,18 @@ struct control {
 };
 
 /* Nothing is queued for a reader whose socket is full: it gets the latest status when it is not. */
-static void send_news(struct control *control)
+static void send_if_changed(struct control *control)
 {
     struct group_status status = group_status(control->group, clock_now_ms());
-    if (!channel_is_ready(&control->channel) ||
+    if (!body_stream_is_ready(&control->body) ||
         (control->has_sent && status_equal(&status, &control->sent)))
         return;
     control->sent = status;
     control->has_sent = true;
-    char *line = status_to_line(control->channel.request->http->app->elector, &status);
+    char *line = status_to_line(control->body.request->http->app->elector, &status);
     char *text = NULL;
-    CHECK(asprintf(&text, control->channel.events ? "data: %s\n" : "%s", line) >= 0);
-    channel_write(&control->channel, text, strlen(text));
+    CHECK(asprintf(&text, control->body.sse ? "data: %s\n" : "%s", line) >= 0);
+    body_stream_write(&control->body, text, strlen(text));
     free(text);
     free(line);
 }
@@ -41,23 +41,23 @@ static void on_event(void *user, const struct event *event)
 {
     struct control *control = user;
     if (event->kind == EVENT_STATUS && event->group == control->group)
-        send_news(control);
+        send_if_changed(control);
 }
 
 static void run(struct request *request)
 {
     struct control *control = request->state;
-    if (!channel_flush(&control->channel))
+    if (!body_stream_flush(&control->body))
         return;
-    send_news(control);
-    if (request->http->closing && channel_is_ready(&control->channel))
-        channel_end(&control->channel);
+    send_if_changed(control);
+    if (request->http->closing && body_stream_is_ready(&control->body))
+        body_stream_end(&control->body);
 }
 
 static void on_timer(struct request *request)
 {
     struct control *control = request->state;
-    channel_keep_alive(&control->channel);
+    body_stream_keep_alive(&control->body);
 }
 
 static void release(struct request *request)
@@ -66,8 +66,7 @@ static void release(struct request *request)
     elector_unlisten(request->http->app->elector, &control->listener);
 }
 
-static const struct hold_ops control_ops = {
-    .is_stream = true,
+static const struct async_ops control_ops = {
     .run = run,
     .on_timer = on_timer,
     .release = release,
@@ -75,18 +74,22 @@ static const struct hold_ops control_ops = {
 
 void handle_port_control(struct request *request)
 {
-    struct channel channel;
+    struct body_stream body;
     struct error error;
-    if (!channel_init(&channel, request, &error)) {
+    if (!body_stream_init(&body, request, &error)) {
         reply_error(request, &error);
         return;
     }
-    const struct group *group = status_find_group(request);
-    struct control *control = group ? hold_take(request, &control_ops, sizeof *control) : NULL;
-    if (!control)
+    const struct group *group = lookup_group(request);
+    if (!group)
         return;
+    struct control *control = async_begin_stream(request, &control_ops, sizeof *control, &error);
+    if (!control) {
+        reply_error(request, &error);
+        return;
+    }
     *control = (struct control){
-        .channel = channel, .listener = {.on_event = on_event, .user = control}, .group = group};
+        .body = body, .listener = {.on_event = on_event, .user = control}, .group = group};
     elector_listen(request->http->app->elector, &control->listener);
-    channel_begin(&control->channel, 0);
+    body_stream_begin(&control->body, 0);
 }

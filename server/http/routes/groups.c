@@ -4,12 +4,11 @@
 #include "base/clock.h"
 #include "election/elector.h"
 #include "election/service.h"
-#include "http/json.h"
+#include "http/leader_status.h"
 #include "http/query.h"
 #include "http/reply.h"
 #include "http/routes/handlers.h"
-#include "http/server.h"
-#include "http/status.h"
+#include "json/json.h"
 
 static void add_services(cJSON *json, const struct group *group)
 {
@@ -38,7 +37,9 @@ static void add_stream(cJSON *json, const struct stream *stream)
     json_add_integer(buffer, "used_bytes", (int64_t)stats.memory_bytes);
     json_add_integer(buffer, "tuples", (int64_t)stats.held_tuples);
     json_add_integer(buffer, "span_ms", stats.held_tuples ? stats.newest_ms - stats.oldest_ms : 0);
-    json_add_keys_held(buffer, &stats);
+    char key[KEY_JSON_SIZE];
+    json_add(buffer, "oldest_key", cJSON_CreateRaw(key_to_json(&stats.oldest_key, key)));
+    json_add(buffer, "newest_key", cJSON_CreateRaw(key_to_json(&stats.newest_key, key)));
 
     cJSON *counters = json_add(json, "stream", json_object());
     json_add_integer(counters, "accepted", (int64_t)stats.accepted);
@@ -55,14 +56,7 @@ static void add_stream(cJSON *json, const struct stream *stream)
 
 static void complete_group(const struct http *http, cJSON *json)
 {
-    query_keep_session(cJSON_GetObjectItemCaseSensitive(json, "main"));
-    query_keep_session(cJSON_GetObjectItemCaseSensitive(json, "guard"));
-    const cJSON *candidates = cJSON_GetObjectItemCaseSensitive(json, "candidates");
-    cJSON *candidate = NULL;
-    cJSON_ArrayForEach (candidate, candidates)
-        query_keep_session(candidate);
-
-    const char *name = json_text(json, "group");
+    const char *name = json_text(json, "group", NULL);
     const struct group *group = name ? elector_find(http->app->elector, name) : NULL;
     if (group) {
         struct group_status status = group_status(group, clock_now_ms());

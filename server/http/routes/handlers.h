@@ -16,7 +16,7 @@ void handle_leave(struct request *request);
 /* upload.c */
 void handle_upload(struct request *request);
 
-/* output.c */
+/* consume.c */
 void handle_tuples(struct request *request);
 void handle_port_out(struct request *request);
 void handle_port_when_leader(struct request *request);

@@ -2,13 +2,12 @@
 
 #include "base/clock.h"
 #include "election/elector.h"
-#include "http/hold.h"
-#include "http/json.h"
+#include "http/async_request.h"
+#include "http/leader_status.h"
 #include "http/query.h"
 #include "http/reply.h"
 #include "http/routes/handlers.h"
-#include "http/server.h"
-#include "http/status.h"
+#include "json/json.h"
 
 #define DEFAULT_TIMEOUT_MS 60000
 
@@ -23,8 +22,8 @@ struct handover {
  * only if it is news: the chosen one may have died. */
 static bool has_moved(const struct handover *handover, const struct group_status *status)
 {
-    bool moved = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(handover->order, "moved"));
-    const char *to = json_text(handover->order, "to");
+    bool moved = json_is_true(handover->order, "moved");
+    const char *to = json_text(handover->order, "to", NULL);
     if (!status->leader_id ||
         (moved && status->leader_epoch <= json_integer(handover->order, "from_epoch")))
         return false;
@@ -48,7 +47,7 @@ static void on_event(void *user, const struct event *event)
     struct request *request = user;
     const struct handover *handover = request->state;
     if (event->kind == EVENT_STATUS && event->group == handover->group)
-        hold_schedule(request);
+        async_schedule(request);
 }
 
 static void on_timeout(struct request *request)
@@ -66,7 +65,7 @@ static void release(struct request *request)
     cJSON_Delete(handover->order);
 }
 
-static const struct hold_ops handover_ops = {
+static const struct async_ops handover_ops = {
     .run = run, .on_timer = on_timeout, .release = release};
 
 static bool read_timeout(const struct request *request, int64_t *timeout_ms, struct error *error)
@@ -88,7 +87,7 @@ static void on_ordered(struct request *request, cJSON *order, const struct error
         reply_error(request, refusal ? refusal : &error);
         return;
     }
-    struct handover *handover = hold_take(request, &handover_ops, sizeof *handover);
+    struct handover *handover = async_begin(request, &handover_ops, sizeof *handover);
     *handover = (struct handover){
         .listener = {.on_event = on_event, .user = request},
         .group = group,
@@ -96,8 +95,8 @@ static void on_ordered(struct request *request, cJSON *order, const struct error
         .known_epoch = group_status(group, clock_now_ms()).leader_epoch,
     };
     elector_listen(elector, &handover->listener);
-    hold_set_timer(request, timeout_ms);
-    hold_schedule(request);
+    async_set_timer(request, timeout_ms);
+    async_schedule(request);
 }
 
 void handle_handover(struct request *request)

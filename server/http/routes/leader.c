@@ -1,18 +1,18 @@
 #include "base/clock.h"
 #include "election/elector.h"
-#include "http/json.h"
+#include "http/lookup.h"
 #include "http/reply.h"
 #include "http/routes/handlers.h"
-#include "http/server.h"
-#include "http/status.h"
+#include "http/status_cache.h"
+#include "json/json.h"
 
 void handle_leader(struct request *request)
 {
-    const struct group *group = status_find_group(request);
+    const struct group *group = lookup_group(request);
     if (!group)
         return;
     struct group_status status = group_status(group, clock_now_ms());
-    reply_shared(request, MHD_HTTP_OK, status_response(request->http, group, &status));
+    reply_shared(request, MHD_HTTP_OK, status_cache_response(request->http, group, &status));
 }
 
 /* It needs no token, so it tells nothing but the answer. */

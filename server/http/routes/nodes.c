@@ -1,11 +1,11 @@
 /* This node's probes and description, and the nodes of the path. */
 #include "base/clock.h"
-#include "http/json.h"
+#include "http/access.h"
 #include "http/query.h"
 #include "http/reply.h"
 #include "http/routes/handlers.h"
-#include "http/server.h"
 #include "runtime/runtime.h"
+#include "json/json.h"
 
 void handle_health(struct request *request)
 {
@@ -29,7 +29,7 @@ void handle_node(struct request *request)
     cJSON *json = json_object();
     json_add_text(json, "id", elector_id(http->app->elector));
     json_add_text(json, "path", http->settings->path ? http->settings->path : "");
-    json_add_text(json, "url", http_url(http));
+    json_add_text(json, "url", http->url);
     json_add_text(json, "version", PGBATON_BUILD_VERSION);
     json_add_integer(json, "lease_ms", elector_lease_ms(http->app->elector));
     json_add(json, "ready", cJSON_CreateBool(!app_why_not_ready(http->app)));
@@ -38,18 +38,9 @@ void handle_node(struct request *request)
     reply_json(request, MHD_HTTP_OK, json);
 }
 
-static void on_nodes(struct request *request, cJSON *reply, const struct error *error)
-{
-    const cJSON *nodes = cJSON_GetObjectItemCaseSensitive(reply, "nodes");
-    cJSON *node = NULL;
-    cJSON_ArrayForEach (node, nodes)
-        query_keep_session(node);
-    query_pass_on(request, reply, error);
-}
-
 void handle_nodes(struct request *request)
 {
-    query_start(request, "list_nodes", json_object(), on_nodes);
+    query_start(request, "list_nodes", json_object(), query_pass_on);
 }
 
 static void set_drained(struct request *request, bool drained)

@@ -1,5 +1,5 @@
 /* Prometheus's text format, printed as the client reads it: with many groups it runs to tens of
- * megabytes, which must neither be held nor keep the loop from its beat. */
+ * megabytes, which must neither be kept in memory nor keep the loop from its beat. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +9,6 @@
 #include "http/metrics.h"
 #include "http/reply.h"
 #include "http/routes/handlers.h"
-#include "http/server.h"
 
 #define BLOCK_BYTES 16384
 #define PIECE_BYTES (2 * LIMIT_NAME_BYTES + 512)

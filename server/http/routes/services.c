@@ -1,10 +1,9 @@
 /* The transport of supervise/remote.h. */
 #include "app/hosted_group.h"
-#include "http/hold.h"
-#include "http/json.h"
+#include "http/async_request.h"
 #include "http/reply.h"
 #include "http/routes/handlers.h"
-#include "http/server.h"
+#include "json/json.h"
 
 struct service_call {
     struct remote_call call;
@@ -19,7 +18,7 @@ static void on_answer(void *user, const struct remote_answer *answer)
     struct service_call *waiting = request->state;
     waiting->answer = *answer;
     waiting->answered = true;
-    hold_schedule(request);
+    async_schedule(request);
 }
 
 static void run(struct request *request)
@@ -43,7 +42,7 @@ static void release(struct request *request)
 }
 
 /* Not a stream: a running service must be able to renew while consumers are at their limit. */
-static const struct hold_ops service_ops = {.run = run, .release = release};
+static const struct async_ops service_ops = {.run = run, .release = release};
 
 static bool read_call(const struct request *request, struct remote_request *call,
                       struct error *error)
@@ -71,17 +70,16 @@ void handle_service_call(struct request *request)
         reply_error(request, &error);
         return;
     }
-    struct service_call *waiting = hold_take(request, &service_ops, sizeof *waiting);
+    struct service_call *waiting = async_begin(request, &service_ops, sizeof *waiting);
     waiting->call = (struct remote_call){.on_answer = on_answer, .user = request};
     if (hosted_put_remote(request->http->app, request->group, call, &waiting->call, &error))
-        hold_pause(request);
+        connection_pause(request->connection);
     else
         reply_error(request, &error);
 }
 
 void handle_service_delete(struct request *request)
 {
-
     const char *instance = "";
     struct error error;
     if (request_text(request, "instance", &instance, &error) &&

@@ -1,12 +1,11 @@
 #include "base/clock.h"
-#include "http/connection.h"
-#include "http/hold.h"
-#include "http/json.h"
+#include "http/async_request.h"
+#include "http/lookup.h"
 #include "http/reply.h"
 #include "http/routes/handlers.h"
-#include "http/status.h"
 #include "log/log.h"
 #include "stream/producer.h"
+#include "json/json.h"
 
 struct upload {
     struct producer *producer;
@@ -38,7 +37,7 @@ static void refuse(struct request *request, const struct error *error)
 static void await_input(struct request *request)
 {
     const struct upload *upload = request->state;
-    connection_allow(request->connection, upload->chunked ? TIME_NEVER : LIMIT_IDLE_MS);
+    connection_set_timeout(request->connection, upload->chunked ? TIME_NEVER : LIMIT_IDLE_MS);
 }
 
 static size_t on_data(struct request *request, const char *bytes, size_t size)
@@ -51,7 +50,7 @@ static size_t on_data(struct request *request, const char *bytes, size_t size)
     if (result == PRODUCER_FAILED)
         refuse(request, &error);
     else if (result == PRODUCER_FULL)
-        hold_pause(request);
+        connection_pause(request->connection);
     else
         await_input(request);
     return taken;
@@ -66,14 +65,14 @@ static void on_end(struct request *request)
     if (result == PRODUCER_FAILED)
         refuse(request, &error);
     else if (result == PRODUCER_FULL)
-        hold_pause(request);
+        connection_pause(request->connection);
     else
         reply_json(request, MHD_HTTP_OK, counts_to_json(&counts));
 }
 
 static void on_room(struct request *request)
 {
-    hold_resume(request);
+    connection_resume(request->connection);
     await_input(request);
 }
 
@@ -83,8 +82,7 @@ static void release(struct request *request)
     producer_close(upload->producer);
 }
 
-static const struct hold_ops upload_ops = {
-    .is_stream = true,
+static const struct async_ops upload_ops = {
     .run = on_room,
     .on_data = on_data,
     .on_end = on_end,
@@ -93,11 +91,16 @@ static const struct hold_ops upload_ops = {
 
 void handle_upload(struct request *request)
 {
-    struct stream *stream = status_find_stream(request);
-    struct upload *upload = stream ? hold_take(request, &upload_ops, sizeof *upload) : NULL;
-    if (!upload)
+    struct stream *stream = lookup_stream(request);
+    if (!stream)
         return;
-    upload->producer = producer_open(stream, hold_schedule, request);
+    struct error error;
+    struct upload *upload = async_begin_stream(request, &upload_ops, sizeof *upload, &error);
+    if (!upload) {
+        reply_error(request, &error);
+        return;
+    }
+    upload->producer = producer_open(stream, async_schedule, request);
     upload->chunked = request_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING) != NULL;
     await_input(request);
 }

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "http/events.h"
+#include "http/sse.h"
 #include "unit.h"
 
 #define TEXT_BYTES 8192
@@ -9,13 +9,13 @@
 static void encode(const char *tuple, const struct key *key, size_t capacity, char *text)
 {
     struct cursor_run rest = {tuple, strlen(tuple)};
-    struct events events = {.bytes = text, .capacity = capacity};
+    struct sse_buffer events = {.bytes = text, .capacity = capacity};
     while (rest.size > 0) {
-        if (!events_have_room(&events)) {
+        if (!sse_has_room(&events)) {
             events.bytes += events.size;
             events.size = 0;
         }
-        size_t taken = events_add(&events, rest, key);
+        size_t taken = sse_add(&events, rest, key);
         assert_in_range(taken, 1, rest.size);
         assert_in_range(events.size, 1, capacity);
         rest = (struct cursor_run){rest.bytes + taken, rest.size - taken};

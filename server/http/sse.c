@@ -1,4 +1,4 @@
-#include "http/events.h"
+#include "http/sse.h"
 
 #include <string.h>
 
@@ -6,13 +6,13 @@
 #define BREAK_SIZE sizeof("\n" DATA_FIELD)
 #define START_SIZE (sizeof("id: \n" DATA_FIELD) + LIMIT_KEY_BYTES)
 
-static void append(struct events *events, const char *bytes, size_t size)
+static void append(struct sse_buffer *events, const char *bytes, size_t size)
 {
     memcpy(events->bytes + events->size, bytes, size);
     events->size += size;
 }
 
-static void append_text(struct events *events, const char *text)
+static void append_text(struct sse_buffer *events, const char *text)
 {
     append(events, text, strlen(text));
 }
@@ -27,7 +27,7 @@ static bool survives_as_id(const char *text, size_t size)
     return size > 0 && text[0] != ' ' && text[size - 1] != ' ';
 }
 
-static void start_event(struct events *events, const struct key *key)
+static void start_event(struct sse_buffer *events, const struct key *key)
 {
     char id[LIMIT_KEY_BYTES + 1];
     size_t size = key->type == KEY_NONE ? 0 : key_to_text(key, id);
@@ -39,12 +39,12 @@ static void start_event(struct events *events, const struct key *key)
     append_text(events, DATA_FIELD);
 }
 
-bool events_have_room(const struct events *events)
+bool sse_has_room(const struct sse_buffer *events)
 {
     return events->capacity - events->size > START_SIZE + BREAK_SIZE;
 }
 
-size_t events_add(struct events *events, struct cursor_run tuple, const struct key *key)
+size_t sse_add(struct sse_buffer *events, struct cursor_run tuple, const struct key *key)
 {
     if (!events->inside_line)
         start_event(events, key);

@@ -10,29 +10,30 @@
 
 #include <gnutls/gnutls.h>
 
-struct wire {
+struct socket_writer {
     int fd;
     gnutls_session_t tls; /* or NULL */
     char *unsent;         /* what the socket would not take, or NULL */
     size_t unsent_size;
-    bool blocked; /* call wire_flush() when the socket is writable */
+    bool blocked; /* call socket_writer_flush() when the socket is writable */
+    bool tuned;   /* for a stream */
     bool broken;  /* the peer is gone */
 };
 
-/* Sends what the socket takes, and keeps a copy of the rest. The wire must not be blocked. */
-void wire_send(struct wire *wire, struct iovec *parts, size_t count);
+/* Sends what the socket takes, and keeps a copy of the rest. The writer must not be blocked. */
+void socket_writer_send(struct socket_writer *writer, struct iovec *parts, size_t count);
 
-void wire_flush(struct wire *wire);
+void socket_writer_flush(struct socket_writer *writer);
 
 /* What the kernel has taken and not sent yet. */
-size_t wire_queued_bytes(const struct wire *wire);
+size_t socket_writer_queued_bytes(const struct socket_writer *writer);
 
 /* Drops what is unsent. */
-void wire_clear(struct wire *wire);
+void socket_writer_clear(struct socket_writer *writer);
 
 /* Has the kernel send at once, queue little, and find out by itself when the peer's host is gone.
  */
-void wire_tune_for_stream(const struct wire *wire);
+void socket_writer_tune_for_stream(struct socket_writer *writer);
 
 /* Makes the coming close a reset, which no client can take for the end of a body. */
-void wire_reset_on_close(const struct wire *wire);
+void socket_writer_reset_on_close(const struct socket_writer *writer);
