@@ -3,82 +3,57 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/check.h"
 #include "base/embed.h"
 #include "store/sql.h"
 #include "store/target.h"
 
 extern const struct embedded_file migration_files[];
 
-/* The schema's name is read from search_path, so that it never stands inside a dollar quote.
- * Installers queue for the advisory lock; for any other lock they wait only briefly, because the
- * nodes' beats would queue behind them. */
-static const char preamble[] =
-    "SET LOCAL statement_timeout = 0;\n"
-    "SET LOCAL lock_timeout = '5s';\n"
-    "DO $setup$\n"
-    "DECLARE\n"
-    "    wanted text := (parse_ident(current_setting('search_path'), false))[1];\n"
-    "BEGIN\n"
-    "    PERFORM pg_advisory_xact_lock(hashtext('pgbaton migrate'), hashtext(wanted));\n"
-    "    SET LOCAL lock_timeout = '100ms';\n"
-    "    IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = wanted) THEN\n"
-    "        EXECUTE format('CREATE SCHEMA %I', wanted);\n"
-    "    END IF;\n"
-    "    IF to_regclass(format('%I.migrations', wanted)) IS NULL THEN\n"
-    "        EXECUTE format('CREATE TABLE %I.migrations (\n"
-    "            version int PRIMARY KEY,\n"
-    "            oldest_program int NOT NULL,\n"
-    "            applied_at timestamptz NOT NULL DEFAULT now())', wanted);\n"
-    "    END IF;\n"
-    "END\n"
-    "$setup$;\n";
-
-/* The number of the folder that holds the file. */
+/* The number in the name of a file of migrations/, and 0 for any other file. */
 static int version_of(const struct embedded_file *file)
 {
-    const char *folder = strrchr(file->name, '/');
-    CHECK(folder != NULL);
-    while (folder > file->name && folder[-1] != '/')
-        folder--;
-    return (int)strtol(folder, NULL, 10);
+    const char *folder = strstr(file->name, "migrations/");
+    return folder != NULL ? (int)strtol(folder + strlen("migrations/"), NULL, 10) : 0;
 }
 
 int migration_latest(void)
 {
     int latest = 0;
     for (const struct embedded_file *file = migration_files; file->name != NULL; file++)
-        latest = version_of(file);
+        latest = version_of(file) > latest ? version_of(file) : latest;
     return latest;
 }
 
-/* Returns the first file of the next migration. */
-static const struct embedded_file *add_migration(struct sql *sql, const struct embedded_file *file,
-                                                 bool was_lost)
+/* Adds each file whose name contains `part`, between `before` and `after`. */
+static void add_files(struct sql *sql, const char *part, const char *before, const char *after)
 {
-    int version = version_of(file);
-    sql_add(sql,
-            "\nDO $migration$ BEGIN\n"
-            "IF EXISTS (SELECT oldest_program FROM migrations WHERE version >= %d) THEN\n"
-            "    RETURN;\n"
-            "END IF;\n"
-            "INSERT INTO migrations (version, oldest_program) VALUES (%d, 1);\n",
-            version, version);
-    for (; file->name != NULL && version_of(file) == version; file++)
-        sql_add(sql, "\nEXECUTE $file$\n%s$file$;\n", file->data);
-    sql_add(sql, "%sEND $migration$;\n", was_lost && version == 1 ? "DELETE FROM server;\n" : "");
-    return file;
+    for (const struct embedded_file *file = migration_files; file->name != NULL; file++)
+        if (strstr(file->name, part) != NULL)
+            sql_add(sql, "%s\n-- %s\n%s%s", before, file->name, file->data, after);
 }
 
+/* The schema's name is passed in search_path, so that it never stands inside a dollar quote. */
 static void add_statements(struct sql *sql, const char *schema, bool was_lost)
 {
     sql_add(sql,
             "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;\n"
             "SET LOCAL standard_conforming_strings = on;\n"
-            "SET LOCAL search_path = %s, pg_temp;\n%s",
-            sql_identifier(schema).text, preamble);
-    for (const struct embedded_file *file = migration_files; file->name != NULL;)
-        file = add_migration(sql, file, was_lost);
+            "SET LOCAL client_min_messages = warning;\n"
+            "SET LOCAL statement_timeout = 0;\n"
+            "SET LOCAL lock_timeout = '5s';\n"
+            "SET LOCAL search_path = %s, pg_temp;\n"
+            "DO $install$ DECLARE\n"
+            "p_was_lost boolean := %s;\n"
+            "p_versions integer[] := '{}'::integer[]",
+            sql_identifier(schema).text, was_lost ? "true" : "false");
+    for (const struct embedded_file *file = migration_files; file->name != NULL; file++)
+        if (version_of(file) > 0)
+            sql_add(sql, " || %d", version_of(file));
+    sql_add(sql, ";\np_migrations text[] := '{}'::text[]");
+    add_files(sql, "migrations/", " || text $file$", "$file$");
+    sql_add(sql, ";\np_functions text[] := '{}'::text[]");
+    add_files(sql, "functions/", " || text $file$", "$file$");
+    add_files(sql, "install.sql", ";\nBEGIN", "END $install$;\n");
 }
 
 char *migration_statements(const char *schema, bool was_lost)

@@ -1,7 +1,4 @@
-/* The SQL that installs and upgrades the schema.
- *
- * Migration N is the files of sql/N/ in name order. It must leave older programs working; one that
- * cannot says so with `UPDATE migrations SET oldest_program = N WHERE version = N`. */
+/* The SQL that installs and upgrades the schema, put together from sql/ (see its README). */
 #pragma once
 
 #include <stdbool.h>

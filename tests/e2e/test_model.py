@@ -4,6 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
 from harness import binary
 
 ROOT = Path(__file__).parents[2]
@@ -33,13 +34,15 @@ def run(program, *arguments):
     return lines
 
 
-def test_model_answers_random_calls_as_the_sql_does(db):
-    files = [ROOT / "tests/sim/mirror/schema.sql", *sorted(ROOT.glob("sql/*/*.sql"))]
+@pytest.mark.parametrize("seed", ["1", "2", "3"])
+def test_model_answers_random_calls_as_the_sql_does(db, seed):
+    script = "\n".join(run("pgbaton", "migrate", "--print", "--schema", db.schema))
     db.sql(
         f'CREATE SCHEMA "{db.schema}"; SET search_path = "{db.schema}", pg_catalog;\n'
-        + "\n".join(file.read_text() for file in files)
+        + (ROOT / "tests/sim/mirror/schema.sql").read_text()
+        + script.replace(", pg_temp;", ", pg_catalog;")
     )
-    lines = run("pgbaton-mirror", db.url, db.schema, "1", CALLS)
+    lines = run("pgbaton-mirror", db.url, db.schema, seed, CALLS)
     replies = [line for line in lines if line.startswith("  SQL:")]
     assert len(replies) == int(CALLS)
     assert [each for each in OUTCOMES if not any(each in reply for reply in replies)] == []

@@ -1,4 +1,4 @@
-/* 60_sessions.sql, 70_report.sql and 85_operate.sql. */
+/* sessions.sql, report.sql and operate.sql of sql/functions. */
 #include <string.h>
 
 #include "base/check.h"

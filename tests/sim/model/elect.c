@@ -1,4 +1,4 @@
-/* 30_guards.sql and 40_elect.sql. */
+/* guards.sql and elect.sql of sql/functions. */
 #include <string.h>
 
 #include "base/check.h"

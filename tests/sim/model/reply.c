@@ -1,4 +1,4 @@
-/* 50_reply.sql. */
+/* sql/functions/reply.sql. */
 #include <string.h>
 
 #include "model/internal.h"

@@ -113,10 +113,10 @@ CREATE TABLE once_keys (
     PRIMARY KEY (path, group_name, key)
 );
 
-CREATE VIEW leaders AS
-SELECT m.path, m.name AS group_name, s.name AS leader_id, s.url AS leader_url, g.epoch, g.since,
-       s.lease_expires_at
-FROM mains m
-JOIN guards g ON g.group_id = m.id AND g.owner = m.owner
-JOIN sessions s ON s.id = g.owner
-WHERE s.ended IS NULL AND s.lease_expires_at > statement_timestamp();
+-- A path's sessions that have not ended, by what they may be given.
+CREATE TYPE roster AS (
+    live    bigint[],
+    drained bigint[],
+    usable  bigint[], -- not drained, and the lease has not run out
+    recent  bigint[]  -- more than half of the lease is left
+);

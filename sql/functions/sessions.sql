@@ -2,7 +2,7 @@
 
 -- Has this connection compile and plan a takeover's statements ahead of the first one, where that
 -- would be more than half of the work. With no path, session or group named, no row matches.
-CREATE FUNCTION rehearse_takeover(p_lease_ms integer) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION rehearse_takeover(p_lease_ms integer) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     v_nobody jsonb := jsonb_build_object('lease_ms', p_lease_ms);
 BEGIN
@@ -11,8 +11,9 @@ BEGIN
 END $$;
 
 -- Each attempt has a new id, so a late one makes only a session that nobody uses.
-CREATE FUNCTION open_session(request jsonb) RETURNS json
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE OR REPLACE FUNCTION open_session(request jsonb) RETURNS json LANGUAGE plpgsql
+SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
+SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
     v_server server := begin_call(request);
     v_path text := request->>'path';
@@ -42,8 +43,9 @@ END $$;
 -- Renews all the node's groups at once. The caller counts it a success if the reply lists its
 -- session. It does not ask whether the lease has passed: only expire_session() ends a lease, and
 -- the row's lock lets just one of the two win.
-CREATE FUNCTION beat(request jsonb) RETURNS json
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE OR REPLACE FUNCTION beat(request jsonb) RETURNS json LANGUAGE plpgsql
+SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
+SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
     v_server server := begin_call(request);
 BEGIN
@@ -59,8 +61,9 @@ BEGIN
     RETURN reply(request, v_server);
 END $$;
 
-CREATE FUNCTION poll(request jsonb) RETURNS json
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE OR REPLACE FUNCTION poll(request jsonb) RETURNS json LANGUAGE plpgsql
+SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
+SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
     v_server server := begin_call(request);
 BEGIN
@@ -69,8 +72,9 @@ END $$;
 
 -- Ends another node's session. The caller has watched `beat` stand still on this server for the
 -- session's whole lease, so the owner's own deadline has passed whatever any wall clock says.
-CREATE FUNCTION expire_session(request jsonb) RETURNS json
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE OR REPLACE FUNCTION expire_session(request jsonb) RETURNS json LANGUAGE plpgsql
+SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
+SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
     v_server server := begin_call(request);
 BEGIN
@@ -88,8 +92,9 @@ BEGIN
 END $$;
 
 -- Ends a session of the caller's own, now or earlier, whose services have all closed.
-CREATE FUNCTION close_session(request jsonb) RETURNS json
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE OR REPLACE FUNCTION close_session(request jsonb) RETURNS json LANGUAGE plpgsql
+SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
+SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
     v_server server := begin_call(request);
 BEGIN
@@ -105,7 +110,7 @@ END $$;
 
 -- For the warden of a dead node, once the node's work is dead too. It leaves the handing on to the
 -- survivors, whose connections have the election's plans ready; the warden's is new.
-CREATE FUNCTION end_session(request jsonb) RETURNS json
+CREATE OR REPLACE FUNCTION end_session(request jsonb) RETURNS json
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     UPDATE sessions SET ended = request->>'reason', ended_at = clock_timestamp()
@@ -118,8 +123,9 @@ END $$;
 
 -- Counts the quiet period down by what the caller has waited on its own clock, and works off a
 -- batch. Many nodes call this at once, so it leaves the work to whoever has the lock.
-CREATE FUNCTION settle(request jsonb) RETURNS json
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE OR REPLACE FUNCTION settle(request jsonb) RETURNS json LANGUAGE plpgsql
+SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
+SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
     v_server server := begin_call(request);
     v_quiet_ms integer := (request->>'quiet_ms')::integer;

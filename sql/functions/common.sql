@@ -1,28 +1,25 @@
 -- Pieces that the calls share. They rely on the search_path of the call that uses them.
 
-CREATE FUNCTION milliseconds(p_count bigint) RETURNS interval
+CREATE OR REPLACE FUNCTION milliseconds(p_count bigint) RETURNS interval
 LANGUAGE sql IMMUTABLE AS $$ SELECT p_count * interval '1 millisecond' $$;
 
-CREATE FUNCTION in_milliseconds(p_span interval) RETURNS bigint
+CREATE OR REPLACE FUNCTION in_milliseconds(p_span interval) RETURNS bigint
 LANGUAGE sql IMMUTABLE AS $$ SELECT (date_part('epoch', p_span) * 1000)::bigint $$;
 
-CREATE FUNCTION refusal(p_kind text, p_detail text) RETURNS json
+CREATE OR REPLACE FUNCTION refusal(p_kind text, p_detail text) RETURNS json
 LANGUAGE sql STABLE AS $$ SELECT json_build_object('error', p_kind, 'detail', p_detail) $$;
 
 -- Not random(), which a pooled backend's previous client may have seeded.
-CREATE FUNCTION new_server_id() RETURNS bigint LANGUAGE sql AS $$
+CREATE OR REPLACE FUNCTION new_server_id() RETURNS bigint LANGUAGE sql AS $$
     SELECT ('x' || left(md5(concat(clock_timestamp(), pg_backend_pid(),
                                    pg_postmaster_start_time())), 13))::bit(52)::bigint + 1
 $$;
-
-INSERT INTO server (started_at, table_oid, id, quiet_ms)
-VALUES (pg_postmaster_start_time(), 'server'::regclass, new_server_id(), 0);
 
 -- Starts every call of a node: bounds its waits for locks, and notices a new server.
 --
 -- A new server may have lost a grant. Its owner was last renewed before this server took commits,
 -- and stops within its lease of that; so no guard is granted for the longest lease on record.
-CREATE FUNCTION begin_call(p_request jsonb) RETURNS server LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION begin_call(p_request jsonb) RETURNS server LANGUAGE plpgsql AS $$
 DECLARE
     v_lease_ms integer := coalesce((p_request->>'lease_ms')::integer, 10000);
     v_server server;
@@ -46,7 +43,7 @@ END $$;
 
 -- Held until commit by whatever changes a path's candidates, mains or guards. So versions rise in
 -- commit order, and the statements that follow it see all earlier changes.
-CREATE FUNCTION lock_path(p_path text, p_wait boolean DEFAULT true) RETURNS boolean
+CREATE OR REPLACE FUNCTION lock_path(p_path text, p_wait boolean DEFAULT true) RETURNS boolean
 LANGUAGE plpgsql AS $$
 BEGIN
     IF NOT p_wait THEN
@@ -57,6 +54,6 @@ BEGIN
 END $$;
 
 -- Tells the path's nodes its new version, or (0) that there is work for settle().
-CREATE FUNCTION announce(p_path text, p_version bigint) RETURNS void LANGUAGE sql AS $$
+CREATE OR REPLACE FUNCTION announce(p_path text, p_version bigint) RETURNS void LANGUAGE sql AS $$
     SELECT pg_notify('pgbaton_' || md5(current_schema() || '/' || p_path), p_version::text)
 $$;

@@ -3,8 +3,8 @@
 
 -- Null if the caller has nothing to settle(); else 0 for new work, or how often the least tried of
 -- its vacancies has been tried.
-CREATE FUNCTION outstanding(p_path paths, p_session bigint, p_server server) RETURNS integer
-LANGUAGE plpgsql STABLE AS $$
+CREATE OR REPLACE FUNCTION outstanding(p_path paths, p_session bigint, p_server server)
+RETURNS integer LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN CASE
         WHEN EXISTS (SELECT FROM sessions WHERE path = p_path.path AND ended IS NOT NULL)
@@ -23,8 +23,8 @@ END $$;
 
 -- All live sessions, and the next page of groups that changed after the version that the caller
 -- has seen. STABLE, so both are from one snapshot. Versions of another server mean nothing here.
-CREATE FUNCTION reply(p_request jsonb, p_server server, p_yielded boolean DEFAULT false,
-                      p_rejected text[] DEFAULT NULL)
+CREATE OR REPLACE FUNCTION reply(p_request jsonb, p_server server, p_yielded boolean DEFAULT false,
+                                 p_rejected text[] DEFAULT NULL)
 RETURNS json LANGUAGE plpgsql STABLE AS $$
 DECLARE
     v_path paths := (SELECT p FROM paths p WHERE path = p_request->>'path');

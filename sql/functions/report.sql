@@ -2,7 +2,7 @@
 
 -- Forgets groups that nobody has stood for lately, to make room. The hour keeps the epochs of a
 -- group that comes back above its old ones.
-CREATE FUNCTION prune_groups(p_path text) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION prune_groups(p_path text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     v_unused bigint[] := ARRAY(
         SELECT m.id
@@ -19,7 +19,7 @@ BEGIN
 END $$;
 
 -- Makes the groups of p_names that do not exist, as far as the limit allows, and returns them.
-CREATE FUNCTION create_groups(p_path text, p_names text[]) RETURNS bigint[]
+CREATE OR REPLACE FUNCTION create_groups(p_path text, p_names text[]) RETURNS bigint[]
 LANGUAGE plpgsql AS $$
 DECLARE
     v_limit CONSTANT integer := 100000;
@@ -48,8 +48,9 @@ END $$;
 
 -- Each claim states the node's whole standing in one group, so repeating it is harmless. A call
 -- that a later one has overtaken does nothing, and a guard is freed only in the epoch named.
-CREATE FUNCTION report(request jsonb) RETURNS json
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE OR REPLACE FUNCTION report(request jsonb) RETURNS json LANGUAGE plpgsql
+SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
+SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
     v_server server := begin_call(request);
     v_path text := request->>'path';

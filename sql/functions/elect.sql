@@ -1,14 +1,6 @@
 -- The rules of the election. elect() alone changes the owner of a main, and alone grants guards.
 
--- A path's sessions that have not ended, by what they may be given.
-CREATE TYPE roster AS (
-    live    bigint[],
-    drained bigint[],
-    usable  bigint[], -- not drained, and the lease has not run out
-    recent  bigint[]  -- more than half of the lease is left
-);
-
-CREATE FUNCTION read_roster(p_path text) RETURNS roster LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION read_roster(p_path text) RETURNS roster LANGUAGE plpgsql AS $$
 BEGIN
     RETURN (
         SELECT ROW(coalesce(array_agg(id), '{}'),
@@ -25,8 +17,8 @@ END $$;
 -- For each group, its owners and the candidates that tie for first place, longest waiting first.
 -- For a group in p_moving the present owner does not compete, and only nodes named p_to do if
 -- that is given.
-CREATE FUNCTION rank_candidates(p_groups bigint[], p_roster roster, p_moving bigint[], p_to text,
-                                p_now timestamptz)
+CREATE OR REPLACE FUNCTION rank_candidates(p_groups bigint[], p_roster roster, p_moving bigint[],
+                                           p_to text, p_now timestamptz)
 RETURNS TABLE (id bigint, owner bigint, reason text, was_starved boolean, retries integer,
                holder bigint, standing text, wanted boolean, starved bigint[], best bigint[])
 LANGUAGE sql STABLE AS $$
@@ -67,7 +59,7 @@ $$;
 
 -- Vacates the guards of ended sessions, and drops candidates that are gone and hold no guard.
 -- Returns the groups whose guard it vacated.
-CREATE FUNCTION clear_departed(p_groups bigint[], p_live bigint[]) RETURNS bigint[]
+CREATE OR REPLACE FUNCTION clear_departed(p_groups bigint[], p_live bigint[]) RETURNS bigint[]
 LANGUAGE plpgsql AS $$
 DECLARE
     v_orphans bigint[] := ARRAY(SELECT group_id FROM guards
@@ -88,10 +80,10 @@ END $$;
 --   p_changed: groups that the caller changed in a way that all nodes must read
 --   p_reread:  groups that only the caller wants to read again
 --   p_moving:  groups whose main is to move, for p_reason, if another candidate can take it
-CREATE FUNCTION elect(p_path text, p_server server, p_groups bigint[],
-                      p_changed bigint[] DEFAULT '{}', p_reread bigint[] DEFAULT '{}',
-                      p_moving bigint[] DEFAULT '{}', p_reason text DEFAULT NULL,
-                      p_to text DEFAULT NULL)
+CREATE OR REPLACE FUNCTION elect(p_path text, p_server server, p_groups bigint[],
+                                 p_changed bigint[] DEFAULT '{}', p_reread bigint[] DEFAULT '{}',
+                                 p_moving bigint[] DEFAULT '{}', p_reason text DEFAULT NULL,
+                                 p_to text DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     v_roster roster := read_roster(p_path);
@@ -207,7 +199,8 @@ BEGIN
 END $$;
 
 -- The sessions of drained nodes that still own a main.
-CREATE FUNCTION draining_sessions(p_path text) RETURNS SETOF bigint LANGUAGE sql STABLE AS $$
+CREATE OR REPLACE FUNCTION draining_sessions(p_path text) RETURNS SETOF bigint
+LANGUAGE sql STABLE AS $$
     SELECT s.id
     FROM drains d, LATERAL (SELECT id FROM sessions
                             WHERE path = p_path AND name = d.name OFFSET 0) s
@@ -216,7 +209,8 @@ $$;
 
 -- Does one bounded batch of what is outstanding: the groups of ended sessions, then those of
 -- drained nodes, then vacancies to try again. Needs the path's lock.
-CREATE FUNCTION work_off(p_path text, p_server server) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION work_off(p_path text, p_server server) RETURNS void
+LANGUAGE plpgsql AS $$
 DECLARE
     v_batch CONSTANT integer := 400;
     v_ended bigint[] := ARRAY(SELECT id FROM sessions WHERE path = p_path AND ended IS NOT NULL);

@@ -1,20 +1,20 @@
 -- What the commands and the HTTP API read. These write nothing.
 
-CREATE FUNCTION time_text(p_time timestamptz) RETURNS text LANGUAGE sql STABLE AS $$
+CREATE OR REPLACE FUNCTION time_text(p_time timestamptz) RETURNS text LANGUAGE sql STABLE AS $$
     SELECT to_char(p_time AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')
 $$;
 
-CREATE FUNCTION no_such_group(p_request jsonb) RETURNS json LANGUAGE sql STABLE AS $$
+CREATE OR REPLACE FUNCTION no_such_group(p_request jsonb) RETURNS json LANGUAGE sql STABLE AS $$
     SELECT refusal('not_found', format('no node has joined a group named "%s"', p_request->>'group')
-                                || coalesce(' under path "' || nullif(p_request->>'path', '') || '"',
-                                            ''))
+        || coalesce(' under path "' || nullif(p_request->>'path', '') || '"', ''))
 $$;
 
-CREATE FUNCTION find_group(p_request jsonb) RETURNS mains LANGUAGE sql STABLE AS $$
+CREATE OR REPLACE FUNCTION find_group(p_request jsonb) RETURNS mains LANGUAGE sql STABLE AS $$
     SELECT * FROM mains WHERE path = p_request->>'path' AND name = p_request->>'group'
 $$;
 
-CREATE FUNCTION describe_candidates(p_main mains) RETURNS json LANGUAGE plpgsql STABLE AS $$
+CREATE OR REPLACE FUNCTION describe_candidates(p_main mains) RETURNS json
+LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (
         SELECT coalesce(json_agg(json_build_object(
@@ -32,7 +32,8 @@ BEGIN
 END $$;
 
 -- The settings in which a group's candidates disagree. Priorities are meant to.
-CREATE FUNCTION differing_settings(p_group bigint) RETURNS text[] LANGUAGE plpgsql STABLE AS $$
+CREATE OR REPLACE FUNCTION differing_settings(p_group bigint) RETURNS text[]
+LANGUAGE plpgsql STABLE AS $$
 DECLARE
     v_kinds jsonb[] := ARRAY(
         SELECT DISTINCT c.settings - 'priority' FROM candidates c
@@ -47,14 +48,14 @@ BEGIN
 END $$;
 
 -- The session that the `leaders` view shows for a group; all null if there is none.
-CREATE FUNCTION leader_of(p_main mains, p_guard guards) RETURNS sessions
+CREATE OR REPLACE FUNCTION leader_of(p_main mains, p_guard guards) RETURNS sessions
 LANGUAGE sql STABLE AS $$
     SELECT * FROM sessions
     WHERE id = p_guard.owner AND p_guard.owner = p_main.owner AND ended IS NULL
       AND lease_expires_at > statement_timestamp()
 $$;
 
-CREATE FUNCTION describe_group(p_main mains) RETURNS json LANGUAGE plpgsql STABLE AS $$
+CREATE OR REPLACE FUNCTION describe_group(p_main mains) RETURNS json LANGUAGE plpgsql STABLE AS $$
 DECLARE
     v_guard guards := (SELECT g FROM guards g WHERE group_id = p_main.id);
     v_leader sessions := leader_of(p_main, v_guard);
@@ -75,16 +76,18 @@ BEGIN
         'candidates', describe_candidates(p_main));
 END $$;
 
-CREATE FUNCTION show_group(request jsonb) RETURNS json
-LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+CREATE OR REPLACE FUNCTION show_group(request jsonb) RETURNS json LANGUAGE plpgsql STABLE
+SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
+SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
     v_main mains := find_group(request);
 BEGIN
     RETURN CASE WHEN v_main.id IS NULL THEN no_such_group(request) ELSE describe_group(v_main) END;
 END $$;
 
-CREATE FUNCTION show_leader(request jsonb) RETURNS json
-LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+CREATE OR REPLACE FUNCTION show_leader(request jsonb) RETURNS json LANGUAGE plpgsql STABLE
+SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
+SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
     v_main mains := find_group(request);
     v_guard guards := (SELECT g FROM guards g WHERE group_id = v_main.id);
@@ -104,8 +107,9 @@ END $$;
 
 -- A beat may be waiting behind this call. So it looks at a bounded stretch of groups, however few
 -- of them match, and stops describing them once it has taken a tenth of the caller's lease.
-CREATE FUNCTION list_groups(request jsonb) RETURNS json
-LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+CREATE OR REPLACE FUNCTION list_groups(request jsonb) RETURNS json LANGUAGE plpgsql STABLE
+SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
+SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
     v_limit integer := least(coalesce((request->>'limit')::integer, 100), 1000);
     v_search text := lower(coalesce(request->>'search', ''));
@@ -148,7 +152,7 @@ BEGIN
         'total', coalesce((SELECT group_count FROM paths WHERE path = request->>'path'), 0));
 END $$;
 
-CREATE FUNCTION list_history(request jsonb) RETURNS json
+CREATE OR REPLACE FUNCTION list_history(request jsonb) RETURNS json
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
     v_main mains := find_group(request);
@@ -169,7 +173,7 @@ BEGIN
         ORDER BY epoch DESC));
 END $$;
 
-CREATE FUNCTION list_nodes(request jsonb) RETURNS json
+CREATE OR REPLACE FUNCTION list_nodes(request jsonb) RETURNS json
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 DECLARE
     v_path paths := (SELECT p FROM paths p WHERE path = request->>'path');

@@ -1,7 +1,7 @@
 -- What operators, and `run --once`, ask for. None of it touches a guard that has an owner.
 
 -- Why a handover found nobody.
-CREATE FUNCTION no_taker(p_main mains, p_to text) RETURNS text LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION no_taker(p_main mains, p_to text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     v_candidate json := (SELECT c FROM json_array_elements(describe_candidates(p_main)) c
                          WHERE c->>'id' = p_to LIMIT 1);
@@ -19,8 +19,9 @@ END $$;
 
 -- A handover to the node that has main already succeeds, whatever `if_epoch` says: that is what
 -- the caller of a repeated request finds.
-CREATE FUNCTION handover(request jsonb) RETURNS json
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE OR REPLACE FUNCTION handover(request jsonb) RETURNS json LANGUAGE plpgsql
+SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
+SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
     v_server server := begin_call(request);
     v_to text := request->>'to';
@@ -57,8 +58,9 @@ BEGIN
                              'moved', v_owner.id IS DISTINCT FROM v_main.owner);
 END $$;
 
-CREATE FUNCTION drain(request jsonb) RETURNS json
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE OR REPLACE FUNCTION drain(request jsonb) RETURNS json LANGUAGE plpgsql
+SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
+SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
     v_server server := begin_call(request);
     v_path text := request->>'path';
@@ -90,16 +92,16 @@ BEGIN
                           AND session = (SELECT owner FROM guards WHERE group_id = c.group_id)));
 END $$;
 
-CREATE FUNCTION once_check(request jsonb) RETURNS json
+CREATE OR REPLACE FUNCTION once_check(request jsonb) RETURNS json
 LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
 BEGIN
     RETURN json_build_object('recorded', EXISTS (
-        SELECT FROM once_keys
-        WHERE path = request->>'path' AND group_name = request->>'group' AND key = request->>'key'));
+        SELECT FROM once_keys WHERE path = request->>'path' AND group_name = request->>'group'
+                                AND key = request->>'key'));
 END $$;
 
 -- Needs no proof of leadership: the work was done, even if its epoch has ended since.
-CREATE FUNCTION once_record(request jsonb) RETURNS json
+CREATE OR REPLACE FUNCTION once_record(request jsonb) RETURNS json
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     v_path text := request->>'path';

@@ -1,14 +1,10 @@
--- Granting and vacating guards, and fencing. All but fence() need the path's lock.
---
--- Here and elsewhere, OFFSET 0 keeps a lateral subquery an index lookup per row, also in a plan
--- that was cached while the tables were tiny. width_bucket(id, (SELECT ids[:])) is the place of an
--- id in a sorted array: a binary search, in a copy that is flattened once and not for each row.
+-- Granting and vacating guards. The caller holds the path's lock.
 
 -- Vacates guards and records why. It leaves `epoch` alone, so it does not wait for fenced
 -- transactions, and turns new ones away.
-CREATE FUNCTION vacate_guards(p_groups bigint[], p_reason text DEFAULT NULL,
-                              p_detail text DEFAULT NULL, p_mark text DEFAULT NULL,
-                              p_behind_ms bigint DEFAULT NULL)
+CREATE OR REPLACE FUNCTION vacate_guards(p_groups bigint[], p_reason text DEFAULT NULL,
+                                         p_detail text DEFAULT NULL, p_mark text DEFAULT NULL,
+                                         p_behind_ms bigint DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO history (group_id, slot, epoch, started_at, ended_at, leader_id, reason, detail)
@@ -32,7 +28,7 @@ END $$;
 -- p_owners, and returns the groups where that worked. FOR UPDATE conflicts with the lock that
 -- fence() takes, so no epoch begins while a fenced transaction is open. The clock keeps epochs
 -- rising when commits are lost.
-CREATE FUNCTION grant_guards(p_groups bigint[], p_owners bigint[]) RETURNS bigint[]
+CREATE OR REPLACE FUNCTION grant_guards(p_groups bigint[], p_owners bigint[]) RETURNS bigint[]
 LANGUAGE plpgsql AS $$
 DECLARE
     v_now timestamptz := clock_timestamp();
@@ -55,7 +51,7 @@ END $$;
 
 -- For a guard that fenced transactions hold up: after a lease, names them and ends those that we
 -- have the right to end. Returns whether there is a new name to tell.
-CREATE FUNCTION confront_blockers(p_group bigint, p_owner bigint) RETURNS boolean
+CREATE OR REPLACE FUNCTION confront_blockers(p_group bigint, p_owner bigint) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
     v_since timestamptz;
@@ -95,44 +91,4 @@ BEGIN
     UPDATE mains SET blocked_by = v_text
     WHERE id = p_group AND v_text IS NOT NULL AND blocked_by IS DISTINCT FROM v_text;
     RETURN FOUND;
-END $$;
-
--- True if `epoch` leads the group, and then no later epoch begins until this transaction has
--- ended. Otherwise raises PB001.
-CREATE FUNCTION fence(group_name text, epoch bigint, path text DEFAULT '') RETURNS boolean
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
-DECLARE
-    v_group bigint := (SELECT m.id FROM mains m
-                       WHERE m.path = fence.path AND m.name = fence.group_name);
-    v_lease_ms integer;
-    v_idle_limit interval := current_setting('idle_in_transaction_session_timeout');
-    v_detail text;
-BEGIN
-    BEGIN
-        SELECT (SELECT s.lease_ms FROM sessions s WHERE s.id = g.owner AND s.ended IS NULL)
-        INTO v_lease_ms
-        FROM guards g
-        WHERE g.group_id = v_group AND g.epoch = fence.epoch AND g.owner IS NOT NULL
-        FOR KEY SHARE;
-    EXCEPTION WHEN serialization_failure THEN
-        -- Without a detail, the row has a newer epoch than our snapshot shows. With one, it is
-        -- a conflict among the caller's own serializable transactions, for the caller to retry.
-        GET STACKED DIAGNOSTICS v_detail = PG_EXCEPTION_DETAIL;
-        IF v_detail <> '' THEN
-            RAISE;
-        END IF;
-    END;
-    IF v_lease_ms IS NULL THEN
-        RAISE EXCEPTION 'epoch % does not lead group %', coalesce(fence.epoch::text, 'NULL'),
-            quote_nullable(fence.group_name)
-            USING ERRCODE = 'PB001', HINT = 'Stop this work: another node may be doing it.';
-    END IF;
-
-    -- Row locks do not show in pg_locks; this lets confront_blockers() find us.
-    PERFORM pg_try_advisory_xact_lock_shared('guards'::regclass::integer,
-                                             (v_group % 2147483647)::integer);
-    IF v_idle_limit = '0' OR v_idle_limit > milliseconds(v_lease_ms) THEN
-        PERFORM set_config('idle_in_transaction_session_timeout', v_lease_ms::text, true);
-    END IF;
-    RETURN true;
 END $$;

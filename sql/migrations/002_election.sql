@@ -1,0 +1,1 @@
+-- No table changes. The version rises so that the functions are applied again.
