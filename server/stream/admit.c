@@ -1,17 +1,14 @@
-/* Decides whether a line is a new tuple, a duplicate or bad, and adds the new ones to the log. */
+#include "stream/admit.h"
+
 #include <string.h>
 
-#include "stream/internal.h"
+#include "stream/eviction.h"
+#include "stream/lookup.h"
 
 #define SHOWN_BYTES 40
 
-bool admit_uses_index(const struct stream *stream)
-{
-    return stream->path.count > 0 && stream->options.key_order == STREAM_KEY_UNIQUE;
-}
-
-/* Adds to `error`, and returns false. */
-static bool name_last_key(const struct stream *stream, struct error *error)
+/* Adds the last key to `error`, to help find the place in the feed. Always returns false. */
+static bool append_last_key(const struct stream *stream, struct error *error)
 {
     struct key last;
     char json[KEY_JSON_SIZE];
@@ -20,7 +17,7 @@ static bool name_last_key(const struct stream *stream, struct error *error)
                                               error->text, key_to_json(&last, json));
 }
 
-/* For the ways in which a whole file goes wrong, and that are hard to see in it. */
+/* Names the mistakes that affect a whole file and are hard to see in an editor. */
 static const char *hint_for(const struct tuple *tuple, const char *at)
 {
     size_t offset = (size_t)(at - tuple->line);
@@ -37,7 +34,7 @@ bool admit_scan(const struct stream *stream, const struct tuple *tuple, const ch
                 struct scan_result *scan, struct error *error)
 {
     return stream->options.format == STREAM_FORMAT_TEXT ||
-           scan_line(stream->pool->classify, tuple->line, limit, &stream->path, scan) ||
+           scan_line(tuple->line, limit, &stream->path, scan) ||
            error_set(error, ERROR_INVALID, "not a JSON object: %s, at byte %td%s", scan->problem,
                      scan->problem_at - tuple->line + 1, hint_for(tuple, scan->problem_at));
 }
@@ -50,7 +47,7 @@ static bool read_key(const struct stream *stream, const struct tuple *tuple,
         return true;
     if (!scan->key) {
         error_set(error, ERROR_INVALID, "key \"%s\" is missing", stream->options.key);
-        return name_last_key(stream, error);
+        return append_last_key(stream, error);
     }
     key->offset = (size_t)(scan->key - tuple->line);
     key->size = scan->key_size;
@@ -60,7 +57,7 @@ static bool read_key(const struct stream *stream, const struct tuple *tuple,
     error_set(error, ERROR_INVALID, "key \"%s\" %s: %.*s%s", stream->options.key, problem,
               (int)(key->size < SHOWN_BYTES ? key->size : SHOWN_BYTES), scan->key,
               key->size > SHOWN_BYTES || strchr("{[", *scan->key) ? "..." : "");
-    return name_last_key(stream, error);
+    return append_last_key(stream, error);
 }
 
 static enum producer_result refuse_key(const struct stream *stream, const struct key *key,
@@ -68,7 +65,7 @@ static enum producer_result refuse_key(const struct stream *stream, const struct
 {
     char json[KEY_JSON_SIZE];
     error_set(error, ERROR_CONFLICT, "key %.300s %s", key_to_json(key, json), problem);
-    name_last_key(stream, error);
+    append_last_key(stream, error);
     return PRODUCER_FAILED;
 }
 
@@ -80,20 +77,20 @@ static bool holds_line(const struct tuples *tuples, uint64_t number, const struc
     return held.size == tuple->size && memcmp(held.line, tuple->line, held.size) == 0;
 }
 
-/* For a key that is not new. */
-static enum producer_result admit_copy(struct producer *producer, const struct tuple *tuple,
-                                       const struct key *key, struct error *error)
+/* A key that is not new is accepted only if it is held with the same line. */
+static enum producer_result admit_duplicate(struct producer *producer, const struct tuple *tuple,
+                                            const struct key *key, struct error *error)
 {
     struct stream *stream = producer->stream;
-    if (holds_line(&stream->tuples, producer->next_copy, tuple))
-        producer->next_copy++;
-    else if (resume_find(stream, key, &producer->next_copy) != RESUME_FOUND ||
-             producer->next_copy == stream->tuples.first)
+    if (holds_line(&stream->tuples, producer->next_duplicate, tuple))
+        producer->next_duplicate++;
+    else if (lookup_place_after(stream, key, &producer->next_duplicate) != LOOKUP_FOUND ||
+             producer->next_duplicate == stream->tuples.first)
         return refuse_key(stream, key, "does not rise, and is not held", error);
-    else if (!holds_line(&stream->tuples, producer->next_copy - 1, tuple))
+    else if (!holds_line(&stream->tuples, producer->next_duplicate - 1, tuple))
         return refuse_key(stream, key, "is already held, with another line", error);
     producer->counts.duplicates++;
-    stream->counts.duplicates++;
+    stream->duplicates++;
     return PRODUCER_OK;
 }
 
@@ -102,7 +99,7 @@ static bool is_new(const struct stream *stream, const struct key *key, uint32_t 
     if (key->type == KEY_NONE || stream->tuples.end == 0)
         return true;
     uint64_t number = 0;
-    if (admit_uses_index(stream))
+    if (lookup_uses_index(stream))
         return !index_find(&stream->index, &stream->tuples, key, hash, &number);
     return tuples_is_above_last(&stream->tuples, key);
 }
@@ -117,13 +114,13 @@ enum producer_result admit_line(struct producer *producer, const struct tuple *t
     if (stream->tuples.end > 0 && key.value.type != stream->tuples.key_type)
         return refuse_key(stream, &key.value, "is of another type than those before", error);
 
-    bool indexed = admit_uses_index(stream);
-    uint32_t hash = indexed ? index_hash(&key.value, stream->pool->seed) : 0;
+    bool indexed = lookup_uses_index(stream);
+    uint32_t hash = indexed ? index_hash(&key.value, stream->budget->seed) : 0;
     if (!is_new(stream, &key.value, hash))
-        return admit_copy(producer, tuple, &key.value, error);
+        return admit_duplicate(producer, tuple, &key.value, error);
 
     if (indexed || !tuples_fit(&stream->tuples, tuple)) {
-        enum producer_result result = room_make(stream, tuple, error);
+        enum producer_result result = eviction_make_space(stream, tuple, error);
         if (result != PRODUCER_OK)
             return result;
     }
@@ -131,6 +128,6 @@ enum producer_result admit_line(struct producer *producer, const struct tuple *t
         index_add(&stream->index, hash, stream->tuples.end);
     tuples_append(&stream->tuples, tuple, &key);
     producer->counts.accepted++;
-    stream->counts.accepted_bytes += tuple->size + 1;
+    stream->accepted_bytes += tuple->size + 1;
     return PRODUCER_OK;
 }

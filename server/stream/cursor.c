@@ -1,92 +1,11 @@
+#include "stream/cursor.h"
+
 #include <stdlib.h>
 
 #include "base/check.h"
-#include "stream/internal.h"
-
-bool cursor_reads_output(const struct cursor *cursor)
-{
-    return cursor->port == CURSOR_TUPLES || cursor->port == CURSOR_OUT;
-}
-
-void cursor_move(struct cursor *cursor, uint64_t place)
-{
-    cursor->place = cursor->given = place;
-}
-
-/* Passes over tuples that are gone, and on a changeover port over those of the other role. */
-static void skip_ahead(struct cursor *cursor)
-{
-    const struct tuples *tuples = &cursor->stream->tuples;
-    if (cursor->offset > 0)
-        return;
-    uint64_t floor = place_max(cursor->floor, tuples->first);
-    if (cursor->place < floor)
-        cursor_move(cursor, floor);
-    if (!cursor_reads_output(cursor))
-        cursor->place = tuples_skip_role(tuples, cursor->place, tuples->end,
-                                         cursor->port == CURSOR_WHEN_NOT_LEADER);
-}
-
-/* Whether a new line may be begun, as far as the stream knows. */
-static bool is_switched_on(const struct cursor *cursor)
-{
-    if (!cursor_reads_output(cursor))
-        return true;
-    return cursor->stream->output.leading && !cursor->awaits_start && !cursor->outlived;
-}
-
-bool cursor_is_owed(struct cursor *cursor)
-{
-    if (cursor->lossy || cursor->state != CURSOR_IDLE)
-        return false;
-    if (cursor->offset == 0 && cursor_reads_output(cursor) &&
-        (!cursor->stream->output.leading || cursor->outlived))
-        return false;
-    skip_ahead(cursor);
-    return true;
-}
-
-void cursor_wake(struct cursor *cursor)
-{
-    if (cursor->asleep) {
-        cursor->asleep = false;
-        cursor->wake(cursor->user);
-    }
-}
-
-void cursors_wake(struct stream *stream)
-{
-    struct cursor *cursor = NULL;
-    LIST_FOREACH (cursor, &stream->cursors, link) {
-        if (!cursor->asleep || cursor->state != CURSOR_IDLE || !is_switched_on(cursor))
-            continue;
-        skip_ahead(cursor);
-        if (cursor->place < stream->tuples.end)
-            cursor_wake(cursor);
-    }
-}
-
-static void detach(struct cursor *cursor, enum cursor_state state, const char *cause,
-                   int64_t now_ms)
-{
-    struct stream *stream = cursor->stream;
-    LIST_REMOVE(cursor, link);
-    if (cursor->state == CURSOR_SEEKING)
-        stream->seekers--;
-    else
-        output_cursor_left(cursor, now_ms);
-    cursor->stream = NULL;
-    cursor->state = state;
-    cursor->cause = cause;
-    producers_wake(stream);
-}
-
-void cursor_end(struct cursor *cursor, enum cursor_state state, const char *cause, int64_t now_ms)
-{
-    detach(cursor, state, cause, now_ms);
-    if (cursor->wake)
-        cursor->wake(cursor->user);
-}
+#include "stream/output.h"
+#include "stream/position.h"
+#include "stream/resume.h"
 
 struct cursor *cursor_open(struct stream *stream, const struct cursor_request *request,
                            int64_t now_ms, struct error *error)
@@ -104,7 +23,7 @@ struct cursor *cursor_open(struct stream *stream, const struct cursor_request *r
     if (request->after && !resume_begin(&draft, request, error))
         return NULL;
     if (request->port == CURSOR_TUPLES &&
-        !(stream->output.leading && stream->host->leads(stream->user, now_ms))) {
+        !(stream->output.leading && stream->callbacks->leads(stream->user, now_ms))) {
         error_set(error, ERROR_UNAVAILABLE, "this node does not lead the group");
         return NULL;
     }
@@ -112,21 +31,21 @@ struct cursor *cursor_open(struct stream *stream, const struct cursor_request *r
     *cursor = draft;
     LIST_INSERT_HEAD(&stream->cursors, cursor, link);
     if (request->after) {
-        stream->seekers++;
-        resume_seek(cursor, now_ms);
+        stream->seeking_cursors++;
+        resume_check(cursor, now_ms);
     } else {
         output_place_cursor(cursor, request->from, now_ms);
     }
     if (cursor->state == CURSOR_SEEKING)
-        stream->host->tick_at(stream->user, now_ms + stream->options.period_ms);
-    cursor->wake = request->wake; /* not earlier: its owner does not have the cursor yet */
+        stream->callbacks->tick_at(stream->user, now_ms + stream->options.period_ms);
+    cursor->wake = request->wake; /* set last, since its owner does not have the cursor yet */
     return cursor;
 }
 
 void cursor_close(struct cursor *cursor, int64_t now_ms)
 {
     if (cursor && cursor->stream)
-        detach(cursor, CURSOR_ENDED, NULL, now_ms);
+        output_end_cursor(cursor, CURSOR_ENDED, NULL, now_ms);
     free(cursor);
 }
 
@@ -134,9 +53,10 @@ static enum cursor_state state_inside_line(struct cursor *cursor, int64_t now_ms
 {
     const struct stream *stream = cursor->stream;
     if (cursor->place < stream->tuples.first)
-        detach(cursor, CURSOR_CUT_OFF, "fell behind inside a line", now_ms);
-    else if (cursor_reads_output(cursor) && !stream->host->guards(stream->user, now_ms))
-        detach(cursor, CURSOR_CUT_OFF, "was inside a line when the leadership ended", now_ms);
+        output_end_cursor(cursor, CURSOR_CUT_OFF, "fell behind inside a line", now_ms);
+    else if (position_reads_output(cursor) && !stream->callbacks->guards(stream->user, now_ms))
+        output_end_cursor(cursor, CURSOR_CUT_OFF, "was inside a line when the leadership ended",
+                          now_ms);
     return cursor->stream ? CURSOR_DATA : cursor->state;
 }
 
@@ -149,16 +69,16 @@ static enum cursor_state find_state(struct cursor *cursor, int64_t now_ms)
     if (cursor->offset > 0)
         return state_inside_line(cursor, now_ms);
 
-    if (cursor->outlived && cursor->port == CURSOR_TUPLES) {
-        detach(cursor, CURSOR_ENDED, NULL, now_ms);
+    if (cursor->leadership_ended && cursor->port == CURSOR_TUPLES) {
+        output_end_cursor(cursor, CURSOR_ENDED, NULL, now_ms);
         return CURSOR_ENDED;
     }
-    if (!is_switched_on(cursor))
+    if (!position_may_begin_line(cursor))
         return CURSOR_IDLE;
-    skip_ahead(cursor);
+    position_skip_ahead(cursor);
     if (cursor->place == stream->tuples.end)
         return CURSOR_IDLE;
-    bool allowed = !cursor_reads_output(cursor) || stream->host->leads(stream->user, now_ms);
+    bool allowed = !position_reads_output(cursor) || stream->callbacks->leads(stream->user, now_ms);
     return allowed ? CURSOR_DATA : CURSOR_IDLE;
 }
 
@@ -166,7 +86,7 @@ static enum cursor_state find_run(struct cursor *cursor, size_t max_bytes, int64
                                   struct cursor_run *run)
 {
     enum cursor_state state = find_state(cursor, now_ms);
-    cursor->asleep = state != CURSOR_DATA;
+    cursor->wants_wake = state != CURSOR_DATA;
     *run = (struct cursor_run){0};
     if (state != CURSOR_DATA)
         return state;
@@ -176,7 +96,7 @@ static enum cursor_state find_run(struct cursor *cursor, size_t max_bytes, int64
     uint64_t end = cursor->place + 1;
     if (cursor->offset == 0)
         end = tuples_run_end(tuples, cursor->place, max_bytes);
-    if (!cursor_reads_output(cursor))
+    if (!position_reads_output(cursor))
         end = tuples_skip_role(tuples, cursor->place, end, first.led);
     struct tuple last = tuples_get(tuples, end - 1);
 
@@ -191,8 +111,8 @@ enum cursor_state cursor_peek(struct cursor *cursor, size_t max_bytes, int64_t n
                               struct cursor_run *run)
 {
     const struct stream *stream = cursor->stream;
-    if (stream && cursor->outlived && cursor->given < cursor->place)
-        stream->host->tick_at(stream->user, now_ms); /* it may be settled now */
+    if (stream && cursor->leadership_ended && cursor->given < cursor->place)
+        stream->callbacks->tick_at(stream->user, now_ms); /* the stream may be flushed now */
     cursor->given = cursor->place;
     return find_run(cursor, max_bytes, now_ms, run);
 }
@@ -228,11 +148,12 @@ void cursor_advance(struct cursor *cursor, size_t size, int64_t now_ms)
     }
     cursor->run_size = 0;
     cursor->active_ms = now_ms;
-    stream->counts.delivered_bytes += cursor->lossy ? 0 : size;
+    stream->delivered_bytes += cursor->lossy ? 0 : size;
 
+    /* A producer may be waiting for this cursor to be done with the oldest block. */
     uint64_t block_end = tuples_oldest_block_end(tuples);
-    if (before < block_end && (cursor->place >= block_end || cursor->outlived))
-        producers_wake(stream);
+    if (before < block_end && (cursor->place >= block_end || cursor->leadership_ended))
+        wake_producers(stream);
 }
 
 bool cursor_is_cut_off(const struct cursor *cursor)
@@ -243,8 +164,8 @@ bool cursor_is_cut_off(const struct cursor *cursor)
 bool cursor_is_caught_up(const struct cursor *cursor)
 {
     const struct stream *stream = cursor->stream;
-    return stream && cursor->asleep && cursor->state == CURSOR_IDLE && is_switched_on(cursor) &&
-           cursor->place == stream->tuples.end;
+    return stream && cursor->wants_wake && cursor->state == CURSOR_IDLE &&
+           position_may_begin_line(cursor) && cursor->place == stream->tuples.end;
 }
 
 void cursor_explain(const struct cursor *cursor, struct error *error)

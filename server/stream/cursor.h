@@ -1,67 +1,15 @@
 /* One consumer's place in a stream. Reading is peek, write, advance, and again:
  *
- *     while (cursor_peek(cursor, room, now_ms, &run) == CURSOR_DATA)
+ *     while (cursor_peek(cursor, max_bytes, now_ms, &run) == CURSOR_DATA)
  *         cursor_advance(cursor, write(fd, run.bytes, run.size), now_ms);
  *
  * Peek again as soon as what was advanced over has left the process, and not before: only then
  * does it count as given, for the mark. Each peek checks the lease, so write at once. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
-
-#include "base/error.h"
-#include "stream/key.h"
 #include "stream/stream.h"
 
-struct cursor;
-
-enum cursor_port {
-    CURSOR_TUPLES, /* the output of the present leadership; ends with it */
-    CURSOR_OUT,    /* the output of every leadership of this node; silent in between */
-    CURSOR_WHEN_LEADER,
-    CURSOR_WHEN_NOT_LEADER,
-};
-
-enum cursor_from {
-    CURSOR_FROM_DEFAULT, /* the last period of the output; on a changeover port, now */
-    CURSOR_FROM_NOW,
-    CURSOR_FROM_OLDEST,
-};
-
-/* What has left the process and still waits in this machine's kernel, in a pipe or a socket. */
-struct cursor_queue {
-    size_t bytes;
-    bool abandoned; /* its reader has gone */
-};
-
-/* Asked once a beat, when the cursor ends, and while the node steps down. */
-typedef struct cursor_queue cursor_queue_function(void *user);
-
-struct cursor_request {
-    enum cursor_port port;
-    enum cursor_from from;
-    const char *after; /* a key as text, or NULL; CURSOR_TUPLES only; overrides `from` */
-    size_t after_size;
-    bool lossy;  /* an onlooker: it holds nobody up, is owed nothing, and skips what it misses */
-    bool resets; /* cutting it off also loses what has left the process and is still on its way */
-    stream_wake *wake; /* after IDLE or SEEKING when there is news, and whenever the cursor ends */
-    cursor_queue_function *queue; /* or NULL */
-    void *user;
-};
-
-/* The states from ENDED on are final. */
-enum cursor_state {
-    CURSOR_DATA,
-    CURSOR_IDLE,    /* nothing to write now */
-    CURSOR_SEEKING, /* `after` has not arrived yet, so hold the reply back */
-    CURSOR_ENDED,   /* cleanly, after a whole line: the leadership ended, or the node left */
-    CURSOR_CUT_OFF, /* too slow, or ended inside a line: close so that the consumer can tell */
-    CURSOR_GAP,     /* tuples after `after` may be missing */
-    CURSOR_AHEAD,   /* `after` did not arrive within the period */
-};
-
-/* Bytes of the log itself, valid until the next call on any stream. */
+/* Points into the stored tuples, and is valid until the next call on any stream. */
 struct cursor_run {
     const char *bytes;
     size_t size;

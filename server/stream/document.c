@@ -13,13 +13,13 @@ bool document_key(const char *text, size_t size, const char *field, struct key *
     for (char *at = line; (at = memchr(at, '\n', size - (size_t)(at - line)));)
         *at = ' ';
     line[size] = '\n';
-    size_t start = size >= 3 && memcmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t start = size >= BOM_SIZE && memcmp(line, BOM, BOM_SIZE) == 0 ? BOM_SIZE : 0;
 
     struct scan_path path;
     struct scan_result scan;
     bool found = scan_path_parse(&path, field, NULL) &&
-                 scan_line(window_fastest(), line + start, line + size + 1, &path, &scan) &&
-                 scan.key && !scan_key(key, scan.key, scan.key_size);
+                 scan_line(line + start, line + size + 1, &path, &scan) && scan.key &&
+                 !scan_key(key, scan.key, scan.key_size);
     if (!found)
         key->type = KEY_NONE;
     free(line);

@@ -1,9 +1,6 @@
 /* Reads keys out of JSON text, exactly; cJSON would round large integers. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-
 #include "stream/key.h"
 
 /* The integer or string at `field` (as in the `key` setting) of an object that may be spread over

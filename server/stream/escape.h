@@ -1,8 +1,6 @@
 /* The escapes of JSON strings. */
 #pragma once
 
-#include <stddef.h>
-
 #include "stream/key.h"
 
 /* The length of the escape whose backslash is at `at`, or 0 if it is none. Stops at a newline. */

@@ -5,7 +5,7 @@
 
 struct index_slot {
     uint32_t hash;   /* 0 in a free slot */
-    uint32_t number; /* the low half: every slot is younger than one table's worth of tuples */
+    uint32_t number; /* the low 32 bits, which suffice because rebuilding removes old slots */
 };
 
 void index_clear(struct index *index)
@@ -38,14 +38,14 @@ uint32_t index_hash(const struct key *key, uint64_t seed)
     return (uint32_t)hash | 1U;
 }
 
-static size_t home_of(const struct index *index, uint32_t hash)
+static size_t home_slot(const struct index *index, uint32_t hash)
 {
     return (size_t)(((uint64_t)hash * index->size) >> 32U);
 }
 
-static size_t after(const struct index *index, size_t place)
+static size_t next_slot(const struct index *index, size_t i)
 {
-    return place + 1 == index->size ? 0 : place + 1;
+    return i + 1 == index->size ? 0 : i + 1;
 }
 
 static bool is_held(struct index_slot slot, const struct tuples *tuples, uint64_t *number)
@@ -59,7 +59,7 @@ bool index_find(const struct index *index, const struct tuples *tuples, const st
 {
     if (index->size == 0)
         return false;
-    for (size_t i = home_of(index, hash); index->slots[i].hash; i = after(index, i)) {
+    for (size_t i = home_slot(index, hash); index->slots[i].hash; i = next_slot(index, i)) {
         if (index->slots[i].hash != hash || !is_held(index->slots[i], tuples, number))
             continue;
         struct key held;
@@ -99,9 +99,9 @@ bool index_rebuild(struct index *index, const struct tuples *tuples)
 
 void index_add(struct index *index, uint32_t hash, uint64_t number)
 {
-    size_t place = home_of(index, hash);
-    while (index->slots[place].hash)
-        place = after(index, place);
-    index->slots[place] = (struct index_slot){hash, (uint32_t)number};
+    size_t i = home_slot(index, hash);
+    while (index->slots[i].hash)
+        i = next_slot(index, i);
+    index->slots[i] = (struct index_slot){hash, (uint32_t)number};
     index->used++;
 }

@@ -2,11 +2,6 @@
  * are passed over, and vanish when the table is next rebuilt. All zero is an empty index. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include "stream/key.h"
 #include "stream/tuples.h"
 
 #define INDEX_MIN_BYTES 128

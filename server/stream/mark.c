@@ -1,19 +1,24 @@
-/* A mark is "i:" and a decimal integer, or "s:" and the bytes of a string in hexadecimal. "old:"
- * comes first if its tuple arrived more than a period before. */
+#include "stream/mark.h"
+
+#include <stdlib.h>
 #include <string.h>
 
-#include "stream/internal.h"
+#include "base/check.h"
+#include "stream/consumers.h"
+#include "stream/lookup.h"
+#include "stream/output.h"
 
+/* Nodes of different versions exchange marks, so the format is fixed: "i:" and a decimal integer,
+ * or "s:" and a string in hexadecimal. OLD comes first if the tuple is more than a period old. */
 #define OLD "old:"
 
 static const char hex[] = "0123456789abcdef";
 
-void mark_write(const struct key *key, bool old, char mark[static LIMIT_MARK_BYTES + 1])
+static void format_mark(const struct key *key, bool old, char mark[static LIMIT_MARK_BYTES + 1])
 {
     if (old)
         mark = stpcpy(mark, OLD);
-    *mark++ = key->type == KEY_INTEGER ? 'i' : 's';
-    *mark++ = ':';
+    mark = stpcpy(mark, key->type == KEY_INTEGER ? "i:" : "s:");
     if (key->type == KEY_INTEGER) {
         key_to_text(key, mark);
         return;
@@ -25,7 +30,7 @@ void mark_write(const struct key *key, bool old, char mark[static LIMIT_MARK_BYT
     *mark = '\0';
 }
 
-bool mark_read(struct key *key, bool *old, const char *mark)
+static bool parse_mark(struct key *key, bool *old, const char *mark)
 {
     *old = strncmp(mark, OLD, strlen(OLD)) == 0;
     if (*old)
@@ -44,4 +49,52 @@ bool mark_read(struct key *key, bool *old, const char *mark)
         key->bytes[i] =
             (char)((strchr(hex, digits[0]) - hex) * 16 + (strchr(hex, digits[1]) - hex));
     return true;
+}
+
+bool mark_make(const struct stream *stream, char mark[static LIMIT_MARK_BYTES + 1])
+{
+    const struct tuples *tuples = &stream->tuples;
+    uint64_t place = output_delivered_place(stream);
+    if (!stream->output.delivered_is_known || tuples->key_type == KEY_NONE || place == 0 ||
+        place < tuples->first || consumers_may_lose_given(stream))
+        return false;
+    struct key key = tuples->dropped_key;
+    if (place > tuples->first)
+        tuples_key(tuples, place - 1, &key);
+    uint64_t recent = tuples_since(tuples, stream->output.ended_ms - stream->options.period_ms);
+    format_mark(&key, recent > place_max(place - 1, tuples->first), mark);
+    return true;
+}
+
+bool mark_await(struct stream *stream, const char *mark, int64_t now_ms)
+{
+    struct key key = {0};
+    bool old = false;
+    uint64_t place = 0;
+    if (!mark || stream->path.count == 0 || !parse_mark(&key, &old, mark))
+        return false;
+    /* Feeds are within a period of each other, so an old tuple should be here already. If its key
+     * came later, that would be from a feed that has started again. */
+    if (old && lookup_place_after(stream, &key, &place) != LOOKUP_FOUND)
+        return false;
+    stream->output.mark = check_alloc(malloc(sizeof key));
+    *stream->output.mark = key;
+    stream->callbacks->tick_at(stream->user, mark_check(stream, now_ms));
+    return true;
+}
+
+int64_t mark_check(struct stream *stream, int64_t now_ms)
+{
+    struct output *output = &stream->output;
+    if (!output->mark)
+        return TIME_NEVER;
+    int64_t until_ms = output->started_ms + stream->options.period_ms;
+    uint64_t place = 0;
+    enum lookup_result result =
+        now_ms <= until_ms ? lookup_place_after(stream, output->mark, &place) : LOOKUP_MISSED;
+    if (result == LOOKUP_NOT_YET && now_ms < until_ms)
+        return until_ms;
+    output->delivered_is_known |= result == LOOKUP_FOUND;
+    output_start_at(stream, result == LOOKUP_FOUND ? place : output->start, now_ms);
+    return TIME_NEVER;
 }

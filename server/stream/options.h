@@ -1,7 +1,6 @@
 /* The group settings that shape a stream. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"

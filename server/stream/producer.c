@@ -1,19 +1,24 @@
+#include "stream/producer.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/check.h"
-#include "stream/internal.h"
-#include "stream/shape.h"
+#include "stream/admit.h"
+#include "stream/lag.h"
+#include "stream/memory_budget.h"
+#include "stream/position.h"
+#include "stream/resume.h"
 
 #define FRAME_BYTES (BOM_SIZE + 2) /* what may surround a tuple: a BOM and CRLF */
 #define KEPT_PARTIAL_BYTES 4096
 
-/* After so many scans in a row the shape is learnt anew. If that does not help, it is left alone
- * for the rest of the round, so that a feed of mixed shapes pays next to nothing for it. */
+/* These count the lines in a row that missed the shape. If learning it anew does not help, it is
+ * not tried for a while, so that a feed of mixed shapes pays almost nothing for it. */
 #define SCANS_TO_LEARN 4
 #define SCANS_TO_GIVE_UP 8
-#define SCANS_PER_ROUND 512
+#define SCANS_TO_RETRY 512
 
 /* What is the same for all lines of one write. */
 struct batch {
@@ -36,8 +41,10 @@ void producer_close(struct producer *producer)
 {
     if (!producer)
         return;
-    if (producer->stream)
+    if (producer->stream) {
         LIST_REMOVE(producer, link);
+        producer->stream->waiting_producers -= producer->waiting;
+    }
     free(producer->partial);
     free(producer->shape);
     free(producer);
@@ -46,17 +53,6 @@ void producer_close(struct producer *producer)
 struct producer_counts producer_counts(const struct producer *producer)
 {
     return producer->counts;
-}
-
-void producers_wake(struct stream *stream)
-{
-    struct producer *producer = NULL;
-    LIST_FOREACH (producer, &stream->producers, link) {
-        if (producer->asleep) {
-            producer->asleep = false;
-            producer->wake(producer->user);
-        }
-    }
 }
 
 /* Applies `on-bad-tuple` to the error of the present line. */
@@ -68,8 +64,8 @@ static enum producer_result refuse_line(const struct batch *batch)
     if (stream->options.on_bad_tuple == STREAM_BAD_FAIL || batch->error->kind == ERROR_MEMORY)
         return PRODUCER_FAILED;
     producer->counts.skipped++;
-    stream->counts.skipped++;
-    stream->host->skipped(stream->user, batch->error);
+    stream->skipped++;
+    stream->callbacks->skipped(stream->user, batch->error);
     return PRODUCER_OK;
 }
 
@@ -91,7 +87,7 @@ static bool is_blank(const struct stream *stream, const struct tuple *tuple)
 
 static void note_scan(struct producer *producer, const char *line, const struct scan_result *scan)
 {
-    producer->scans = (producer->scans + 1) % SCANS_PER_ROUND;
+    producer->scans = (producer->scans + 1) % SCANS_TO_RETRY;
     if (producer->scans != SCANS_TO_LEARN || producer->stream->options.format != STREAM_FORMAT_JSON)
         return;
     if (!producer->shape)
@@ -135,8 +131,8 @@ static enum producer_result take_line(const struct batch *batch, const char *lin
 
 /* Takes lines from `*at` for as long as they have the known shape. The settings that it was learnt
  * under cannot change, since the stream has had a tuple. */
-static enum producer_result take_alike(const struct batch *batch, const char **at,
-                                       const char *limit)
+static enum producer_result take_shaped_lines(const struct batch *batch, const char **at,
+                                              const char *limit)
 {
     struct producer *producer = batch->producer;
     struct scan_result scan;
@@ -224,7 +220,7 @@ static enum producer_result take_bytes(const struct batch *batch, const char *by
     while (at < limit && result == PRODUCER_OK) {
         bool at_start = producer->partial_size == 0 && !producer->discarding;
         if (at_start && producer->shape && producer->scans < SCANS_TO_GIVE_UP &&
-            (result = take_alike(batch, &at, limit)) != PRODUCER_OK)
+            (result = take_shaped_lines(batch, &at, limit)) != PRODUCER_OK)
             break;
         const char *newline = memchr(at, '\n', (size_t)(limit - at));
         const char *next = newline ? newline + 1 : limit;
@@ -239,6 +235,14 @@ static enum producer_result take_bytes(const struct batch *batch, const char *by
     return result;
 }
 
+/* A line must fit into the stream's memory beside the smallest index and the blocks' headers. */
+static size_t longest_line(const struct stream *stream)
+{
+    size_t fits = memory_budget_stream_limit(stream) - INDEX_MIN_BYTES - 2 * tuples_block_bytes(0);
+    size_t allowed = (size_t)stream->options.max_tuple_bytes;
+    return allowed < fits ? allowed : fits;
+}
+
 enum producer_result producer_write(struct producer *producer, const char *bytes, size_t size,
                                     size_t *taken, int64_t now_ms, struct error *error)
 {
@@ -251,21 +255,23 @@ enum producer_result producer_write(struct producer *producer, const char *bytes
     const struct batch batch = {
         .producer = producer,
         .now_ms = now_ms,
-        .led = stream->output.leading && stream->host->leads(stream->user, now_ms),
-        .longest_line = room_longest_line(stream),
+        .led = stream->output.leading && stream->callbacks->leads(stream->user, now_ms),
+        .longest_line = longest_line(stream),
         .error = error,
     };
     uint64_t end = stream->tuples.end;
-    producer->asleep = false;
+    producer->wants_wake = false;
     enum producer_result result = take_bytes(&batch, bytes, size, taken);
     if (producer->waiting || result == PRODUCER_FULL)
-        output_note_backlog(stream, producer->waiting, now_ms);
-    producer->waiting = producer->asleep = result == PRODUCER_FULL;
+        lag_note_backpressure(stream, producer->waiting, now_ms);
+    stream->waiting_producers -= producer->waiting;
+    producer->waiting = producer->wants_wake = result == PRODUCER_FULL;
+    stream->waiting_producers += producer->waiting;
     /* Duplicates and bad lines are no sign of life: a feed that only repeats itself is dead. */
     if (stream->tuples.end > end) {
-        stream->host->input(stream->user, now_ms);
-        resume_look(stream, now_ms);
-        cursors_wake(stream);
+        stream->callbacks->input(stream->user, now_ms);
+        resume_check_all(stream, now_ms);
+        wake_cursors_with_data(stream);
     }
     return result;
 }

@@ -1,23 +1,21 @@
 /* No loop here checks for the end of the line: the newline is valid nowhere, so it stops them all.
- * Each step returns the place after what it read, or NULL. */
+ * Each step returns a pointer past what it read, or NULL on failure. */
 #include "stream/scan.h"
 
 #include <string.h>
 
 #include "base/text.h"
+#include "stream/byte_classify.h"
 #include "stream/escape.h"
 
-/* What every field passes through is inlined, and what few do is kept out of its way. */
+/* The steps that every field takes are inlined, and the rare ones are kept out of that loop. */
 #define COMMON __attribute__((always_inline)) inline
 #define RARE __attribute__((noinline))
 
 struct scanner {
-    window_function *classify;
     const char *limit;
     const struct scan_path *path;
     struct scan_result *result;
-    const char *window_at;
-    struct window window;
     const char *last_escape;
 };
 
@@ -37,31 +35,6 @@ __attribute__((cold)) static const char *fail(const struct scanner *scanner, con
     return NULL;
 }
 
-static RARE struct window classify_last_bytes(const struct scanner *scanner, const char *at)
-{
-    char padded[WINDOW_BYTES] = {0};
-    memcpy(padded, at, (size_t)(scanner->limit - at));
-    return scanner->classify(padded);
-}
-
-static COMMON void move_window(struct scanner *scanner, const char *at)
-{
-    scanner->window_at = at;
-    scanner->window = scanner->limit - at >= WINDOW_BYTES ? scanner->classify(at)
-                                                          : classify_last_bytes(scanner, at);
-}
-
-/* The first byte from `at` on that has its bit set in `stops`, which is one of the window's. */
-static COMMON const char *skip_to(struct scanner *scanner, const char *at, const uint64_t *stops)
-{
-    size_t offset = (size_t)(at - scanner->window_at);
-    if (__builtin_expect(offset < WINDOW_BYTES && *stops >> offset, true))
-        return at + (unsigned)__builtin_ctzll(*stops >> offset);
-    for (move_window(scanner, at); !*stops;)
-        move_window(scanner, scanner->window_at + WINDOW_BYTES);
-    return scanner->window_at + (unsigned)__builtin_ctzll(*stops);
-}
-
 static COMMON const char *skip_space(const char *at)
 {
     while ((unsigned char)*at <= ' ' && (*at == ' ' || *at == '\t' || *at == '\r'))
@@ -78,13 +51,13 @@ static COMMON bool comes_next(const char **at, char wanted)
     return **at == wanted;
 }
 
-static COMMON const char *scan_digits(struct scanner *scanner, const char *at)
+static COMMON const char *scan_digits(const struct scanner *scanner, const char *at)
 {
-    const char *end = skip_to(scanner, at, &scanner->window.not_digit);
+    const char *end = byte_skip_to(at, scanner->limit, byte_not_digit);
     return end > at ? end : fail(scanner, at, "expected a digit");
 }
 
-static COMMON const char *scan_number(struct scanner *scanner, const char *at)
+static COMMON const char *scan_number(const struct scanner *scanner, const char *at)
 {
     at += *at == '-';
     at = *at == '0' ? at + 1 : scan_digits(scanner, at);
@@ -103,7 +76,7 @@ static COMMON const char *scan_word(const struct scanner *scanner, const char *a
     return at + size;
 }
 
-/* From the first byte of a string that is not plain. */
+/* Continues a string from its first escape, control character or byte beyond ASCII. */
 static RARE const char *scan_rest_of_string(struct scanner *scanner, const char *at)
 {
     while (*at != '"') {
@@ -120,14 +93,14 @@ static RARE const char *scan_rest_of_string(struct scanner *scanner, const char 
             if (!size)
                 return fail(scanner, at, "not UTF-8");
         }
-        at = skip_to(scanner, at + size, &scanner->window.not_plain);
+        at = byte_skip_to(at + size, scanner->limit, byte_not_plain);
     }
     return at + 1;
 }
 
 static COMMON const char *scan_string(struct scanner *scanner, const char *at)
 {
-    at = skip_to(scanner, at + 1, &scanner->window.not_plain);
+    at = byte_skip_to(at + 1, scanner->limit, byte_not_plain);
     return __builtin_expect(*at == '"', true) ? at + 1 : scan_rest_of_string(scanner, at);
 }
 
@@ -227,18 +200,16 @@ static const char *scan_container(struct scanner *scanner, const char *at, size_
     return scan_items(scanner, at + 1, depth, wanted, '}');
 }
 
-bool scan_line(window_function *classify, const char *line, const char *limit,
-               const struct scan_path *path, struct scan_result *result)
+bool scan_line(const char *line, const char *limit, const struct scan_path *path,
+               struct scan_result *result)
 {
     struct scanner scanner = {
-        .classify = classify,
         .limit = limit,
         .path = path,
         .result = result,
         .last_escape = line,
     };
     *result = (struct scan_result){0};
-    move_window(&scanner, line);
     const char *at = line;
     at = comes_next(&at, '{') ? scan_container(&scanner, at, 1, path->count > 0)
                               : fail(&scanner, at, "expected '{'");

@@ -2,14 +2,11 @@
  * in one pass and without allocating. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "base/error.h"
-#include "base/limits.h"
 #include "stream/key.h"
-#include "stream/window.h"
+
+#define BOM "\xef\xbb\xbf"
+#define BOM_SIZE (sizeof BOM - 1)
 
 /* The `key` setting, cut at its dots. */
 struct scan_path {
@@ -26,8 +23,8 @@ struct scan_result {
 };
 
 /* Scans up to the first newline, which must come before `limit`. It may read up to `limit`. */
-bool scan_line(window_function *classify, const char *line, const char *limit,
-               const struct scan_path *path, struct scan_result *result);
+bool scan_line(const char *line, const char *limit, const struct scan_path *path,
+               struct scan_result *result);
 
 /* `text` must outlive `path`. An empty one finds no key. */
 bool scan_path_parse(struct scan_path *path, const char *text, struct error *error);

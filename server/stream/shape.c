@@ -1,14 +1,14 @@
 #include "stream/shape.h"
 
-#include <endian.h>
 #include <string.h>
+
+#include "stream/byte_classify.h"
 
 #define PIECE_BYTES 16
 /* The most that is read between two checks against the limit. */
 #define MARGIN_BYTES (PIECE_BYTES + 16)
-#define EACH_BYTE(value) (UINT64_MAX / 255 * (value))
 
-/* The last piece that it adds, or NULL if there are too many. */
+/* Returns the last piece that it adds. If there are too many, it empties the shape instead. */
 static struct shape_piece *add_pieces(struct shape *shape, const char *text, const char *end)
 {
     while (shape->count < SHAPE_PIECES) {
@@ -65,54 +65,23 @@ void shape_learn(struct shape *shape, const char *line, const char *key)
     (void)add_pieces(shape, line, at + 1);
 }
 
-static inline uint64_t load(const char *at)
-{
-    uint64_t word = 0;
-    memcpy(&word, at, sizeof word);
-    return word;
-}
-
-/* These two set the top bit of the first such byte. A carry may set it in later ones too. */
-static inline uint64_t not_plain(uint64_t word)
-{
-    return word | (word - EACH_BYTE(' ')) | ((word ^ EACH_BYTE('"')) - EACH_BYTE(1)) |
-           ((word ^ EACH_BYTE('\\')) - EACH_BYTE(1));
-}
-
-static inline uint64_t not_digit(uint64_t word)
-{
-    return word | ((word ^ EACH_BYTE('0')) + EACH_BYTE(128 - 10));
-}
-
-/* The first byte that `stops` marks, or else a place at or after `last`. */
-static inline const char *skip_to(const char *at, const char *last, uint64_t (*stops)(uint64_t))
-{
-    do {
-        uint64_t found = stops(le64toh(load(at))) & EACH_BYTE(128);
-        if (found)
-            return at + (unsigned)__builtin_ctzll(found) / 8;
-        at += sizeof found;
-    } while (at < last);
-    return at;
-}
-
 static inline const char *match_number(const char *at, const char *last)
 {
     at += *at == '-';
-    const char *end = skip_to(at, last, not_digit);
+    const char *end = byte_skip_to(at, last + MARGIN_BYTES, byte_not_digit);
     if (end == at || (*at == '0' && end > at + 1) || end >= last)
         return NULL;
     if (*end != '.')
         return end;
     at = end + 1;
-    end = skip_to(at, last, not_digit);
+    end = byte_skip_to(at, last + MARGIN_BYTES, byte_not_digit);
     return end > at ? end : NULL;
 }
 
 static inline const char *match_value(const char *at, const char *last)
 {
     if (*at == '"') {
-        at = skip_to(at + 1, last, not_plain);
+        at = byte_skip_to(at + 1, last + MARGIN_BYTES, byte_not_plain);
         return *at == '"' ? at + 1 : NULL;
     }
     if (*at <= '9')
@@ -132,8 +101,8 @@ const char *shape_match(const struct shape *shape, const char *line, const char 
     result->key = NULL;
     for (const struct shape_piece *piece = shape->pieces; piece < shape->pieces + shape->count;
          piece++) {
-        if (at >= last || (((load(at) & piece->mask[0]) ^ piece->text[0]) |
-                           ((load(at + 8) & piece->mask[1]) ^ piece->text[1])) != 0)
+        if (at >= last || (((byte_load8(at) & piece->mask[0]) ^ piece->text[0]) |
+                           ((byte_load8(at + 8) & piece->mask[1]) ^ piece->text[1])) != 0)
             return NULL;
         at += piece->size;
         if (!piece->then_value)

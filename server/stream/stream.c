@@ -1,29 +1,35 @@
+#include "stream/stream.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/check.h"
-#include "stream/internal.h"
+#include "stream/consumers.h"
+#include "stream/eviction.h"
+#include "stream/mark.h"
+#include "stream/output.h"
+#include "stream/position.h"
+#include "stream/resume.h"
 
 static void adopt_options(struct stream *stream, const struct stream_options *options)
 {
     stream->options = *options;
-    bool parsed = scan_path_parse(&stream->path, stream->options.key, NULL);
-    CHECK(parsed);
+    CHECK(scan_path_parse(&stream->path, stream->options.key, NULL));
 }
 
-struct stream *stream_new(struct memory_budget *pool, const struct stream_options *options,
-                          const struct stream_callbacks *host, void *user, struct error *error)
+struct stream *stream_new(struct memory_budget *budget, const struct stream_options *options,
+                          const struct stream_callbacks *callbacks, void *user, struct error *error)
 {
     if (!stream_options_check(options, error))
         return NULL;
     struct stream *stream = check_alloc(calloc(1, sizeof *stream));
-    stream->pool = pool;
-    stream->host = host;
+    stream->budget = budget;
+    stream->callbacks = callbacks;
     stream->user = user;
-    stream->held_since_ms = TIME_NEVER;
-    stream->ceiling_until_ms = TIME_LONG_AGO;
+    stream->blocked_since_ms = TIME_NEVER;
+    stream->shrink_until_ms = TIME_LONG_AGO;
     adopt_options(stream, options);
-    room_enter(stream);
+    memory_budget_add(stream);
     return stream;
 }
 
@@ -33,19 +39,19 @@ void stream_free(struct stream *stream)
         return;
     struct cursor *cursor = NULL;
     LIST_FOREACH (cursor, &stream->cursors, link) {
-        /* A changeover port that is still owed tuples must not take this for a clean end. */
-        bool owed = !cursor_reads_output(cursor) && cursor_is_owed(cursor) &&
+        /* A WHEN port that is still owed tuples must not take this for a clean end. */
+        bool owed = !position_reads_output(cursor) && position_is_owed(cursor) &&
                     cursor->place < stream->tuples.end;
         cursor->state = owed || cursor->offset > 0 ? CURSOR_CUT_OFF : CURSOR_ENDED;
         cursor->cause = "had not taken everything when this node left the group";
         cursor->stream = NULL;
         cursor->wake(cursor->user);
     }
-    producers_wake(stream);
+    wake_producers(stream);
     struct producer *producer = NULL;
     LIST_FOREACH (producer, &stream->producers, link)
         producer->stream = NULL;
-    room_leave(stream);
+    memory_budget_remove(stream);
     tuples_free(&stream->tuples);
     index_clear(&stream->index);
     free(stream->output.mark);
@@ -65,8 +71,8 @@ bool stream_configure(struct stream *stream, const struct stream_options *option
                          "format, key and key-order cannot change once tuples have arrived; "
                          "leave the group first");
     adopt_options(stream, options);
-    producers_wake(stream);
-    stream->host->tick_at(stream->user, TIME_LONG_AGO);
+    wake_producers(stream);
+    stream->callbacks->tick_at(stream->user, TIME_LONG_AGO);
     return true;
 }
 
@@ -80,12 +86,12 @@ struct stream_stats stream_stats(const struct stream *stream)
     const struct tuples *tuples = &stream->tuples;
     struct stream_stats stats = {
         .accepted = tuples->end,
-        .accepted_bytes = stream->counts.accepted_bytes,
-        .duplicates = stream->counts.duplicates,
-        .skipped = stream->counts.skipped,
-        .dropped = stream->counts.dropped,
-        .delivered_bytes = stream->counts.delivered_bytes,
-        .consumers_cut_off = stream->counts.consumers_cut_off,
+        .accepted_bytes = stream->accepted_bytes,
+        .duplicates = stream->duplicates,
+        .skipped = stream->skipped,
+        .dropped = stream->dropped,
+        .delivered_bytes = stream->delivered_bytes,
+        .consumers_cut_off = stream->consumers_cut_off,
         .held_tuples = tuples->end - tuples->first,
         .memory_bytes = stream->charged_bytes,
     };
@@ -115,15 +121,52 @@ const char *stream_recent(const struct stream *stream, uint64_t back, size_t *si
 
 int64_t stream_tick(struct stream *stream, int64_t now_ms)
 {
-    int64_t next_ms = resume_look(stream, now_ms);
-    return time_min(next_ms, room_tick(stream, now_ms));
+    int64_t next_ms = resume_check_all(stream, now_ms);
+    return time_min(next_ms, eviction_tick(stream, now_ms));
+}
+
+void stream_lead(struct stream *stream, const char *mark, int64_t now_ms)
+{
+    output_begin(stream, now_ms);
+    if (!mark_await(stream, mark, now_ms))
+        output_start_at(stream, stream->output.start, now_ms);
+}
+
+void stream_step_down(struct stream *stream, int64_t now_ms)
+{
+    output_end(stream, now_ms);
+    struct cursor *next = LIST_FIRST(&stream->cursors);
+    for (struct cursor *cursor = next; cursor; cursor = next) {
+        next = LIST_NEXT(cursor, link);
+        if (cursor->state == CURSOR_SEEKING) {
+            output_end_and_wake(cursor, CURSOR_ENDED, NULL, now_ms);
+        } else if (position_reads_output(cursor)) {
+            if (cursor->offset == 0 && cursor->place < cursor->min_place)
+                cursor->place = cursor->given = cursor->min_place;
+            cursor->leadership_ended = true;
+            if (cursor->port == CURSOR_TUPLES)
+                wake_cursor(cursor);
+        }
+    }
+    wake_producers(stream);
+}
+
+bool stream_is_flushed(const struct stream *stream)
+{
+    return consumers_are_flushed(stream);
+}
+
+bool stream_mark(const struct stream *stream, char mark[static LIMIT_MARK_BYTES + 1])
+{
+    return mark_make(stream, mark);
 }
 
 bool stream_holds_input(const struct stream *stream)
 {
-    const struct producer *producer = NULL;
-    LIST_FOREACH (producer, &stream->producers, link)
-        if (producer->waiting)
-            return true;
-    return false;
+    return stream->waiting_producers > 0;
+}
+
+bool stream_has_replay(const struct stream *stream)
+{
+    return output_replay_start(stream) < stream->tuples.end;
 }

@@ -111,8 +111,9 @@ bool tuples_fit(const struct tuples *tuples, const struct tuple *tuple)
     const struct block *block = tuples->newest;
     if (!block)
         return false;
-    size_t room = (size_t)((char *)(block->entries - block->count) - block->lines) - block->used;
-    return tuple->size + 1 + sizeof(struct entry) <= room &&
+    size_t free_bytes =
+        (size_t)((char *)(block->entries - block->count) - block->lines) - block->used;
+    return tuple->size + 1 + sizeof(struct entry) <= free_bytes &&
            tuple->arrived_ms - block->opened_ms <= DELAY_MAX_MS;
 }
 
@@ -150,7 +151,7 @@ bool tuples_grow(struct tuples *tuples, size_t block_bytes, int64_t now_ms)
     return true;
 }
 
-/* A new block was last used a whole buffer ago, so each first write to a cache line would stall. */
+/* A new block's memory is not in the cache, so the first write to each cache line would stall. */
 __attribute__((always_inline)) static inline void fetch_ahead(const struct block *block)
 {
     const char *lines_end = block->lines + block->used;
@@ -225,8 +226,7 @@ void tuples_key(const struct tuples *tuples, uint64_t number, struct key *key)
         key->integer = entry->key.integer;
     } else if (key->type == KEY_STRING) {
         const char *value = block->lines + start_of(block, number) + entry->key.string.offset;
-        const char *problem = scan_key(key, value, entry->key.string.size);
-        CHECK(!problem);
+        CHECK(!scan_key(key, value, entry->key.string.size));
     }
 }
 

@@ -1,16 +1,9 @@
-/* The log: tuples numbered in order of arrival, in blocks that leave oldest first. A block holds
+/* The tuples held, numbered in order of arrival, in blocks that leave oldest first. A block holds
  * whole lines back to back, so that a run of them goes out without a copy. The caller decides when
- * blocks come and go. All zero is an empty log. */
+ * blocks come and go. All zero is empty. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "stream/key.h"
-
-struct block;
-struct ring_slot;
 
 struct tuples {
     struct ring_slot *ring;
@@ -44,7 +37,7 @@ void tuples_free(struct tuples *tuples);
 /* The size of the smallest block that holds a line of `size` bytes. */
 size_t tuples_block_bytes(size_t size);
 
-/* A good size for the next block. Blocks start small and grow with the log, up to `most_bytes`
+/* A good size for the next block. Blocks start small and grow with the total, up to `most_bytes`
  * unless the line needs more. */
 size_t tuples_next_block_bytes(const struct tuples *tuples, size_t size, size_t most_bytes);
 
@@ -84,3 +77,13 @@ void tuples_last_key(const struct tuples *tuples, struct key *key);
 
 /* Whether `key` is above that one. There must be one, of the same type. */
 bool tuples_is_above_last(const struct tuples *tuples, const struct key *key);
+
+static inline uint64_t place_min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t place_max(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}

@@ -1,4 +1,4 @@
-/* Any bytes: the scanners must agree, stay inside the line, and find only keys that read back.
+/* Any bytes: the scanner must stay inside the line, and find only keys that read back.
  * What follows the first line may match its shape only if the scanner finds the same. */
 #include <stdlib.h>
 #include <string.h>
@@ -31,7 +31,7 @@ static void check_shape(const char *line, const char *key, const char *next, con
     if (!newline)
         return;
     CHECK(newline == memchr(next, '\n', (size_t)(limit - next)));
-    CHECK(scan_line(window_portable, next, limit, path, &full));
+    CHECK(scan_line(next, limit, path, &full));
     CHECK(quick.key == full.key && (!full.key || quick.key_size == full.key_size));
 }
 
@@ -46,19 +46,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static const char *const fields[] = {"", "k", "m.k"};
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         struct scan_path path;
-        struct scan_result slow;
-        struct scan_result fast;
+        struct scan_result scan;
         CHECK(scan_path_parse(&path, fields[i], NULL));
-        bool valid = scan_line(window_portable, line, limit, &path, &slow);
-        CHECK(scan_line(window_fastest(), line, limit, &path, &fast) == valid);
-        CHECK(slow.key == fast.key && slow.key_size == fast.key_size);
-        CHECK(slow.problem_at == fast.problem_at);
-        CHECK(valid ? !slow.problem : slow.problem && slow.problem_at <= newline);
+        bool valid = scan_line(line, limit, &path, &scan);
+        CHECK(valid ? !scan.problem : scan.problem && scan.problem_at <= newline);
         if (valid)
-            check_key(&slow);
+            check_key(&scan);
         /* A key that is an object or an array is refused, so no shape is learnt from it. */
-        if (valid && !(slow.key && strchr("{[", *slow.key)))
-            check_shape(line, slow.key, newline + 1, limit, &path);
+        if (valid && !(scan.key && strchr("{[", *scan.key)))
+            check_shape(line, scan.key, newline + 1, limit, &path);
     }
     free(line);
     return 0;

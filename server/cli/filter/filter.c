@@ -18,7 +18,7 @@
 #define READ_BYTES 65536
 #define READS_PER_TURN 8   /* then the loop gets a turn, so that no beat is late */
 #define WRITES_PER_TURN 64 /* for each port and read */
-#define RECHECK_MS 100     /* for what no event announces, such as the window moving on */
+#define RECHECK_MS 100     /* for changes without an event, such as a tuple leaving the window */
 #define FIRST_WAIT_LEASES 2
 
 struct port {
@@ -33,11 +33,11 @@ struct filter {
     uv_timer_t timer;
     uv_idle_t idle;
     int closing_handles;
-    bool busy; /* there is more to do right away */
-    int64_t hold_input_until_ms;
+    bool busy; /* a port has more to write right away */
+    int64_t delay_input_until_ms;
 
-    struct channel input;
-    struct producer *producer; /* NULL once the input has been dealt with */
+    struct descriptor input;
+    struct producer *producer; /* NULL once the input has ended or failed */
     bool wants_input;
     bool at_end;
     struct error bad_input; /* ERROR_NONE if it was good */
@@ -84,14 +84,14 @@ static void end_input(struct filter *filter, const struct error *error)
 
 /* A standby drops its oldest tuples to make room. So that a fast input does not overrun a node
  * that is about to be elected, none is read until the node knows who leads. */
-static bool holds_input(struct filter *filter, int64_t now_ms)
+static bool delays_input(struct filter *filter, int64_t now_ms)
 {
-    if (now_ms >= filter->hold_input_until_ms)
+    if (now_ms >= filter->delay_input_until_ms)
         return false;
     struct group_status status = group_status(filter->group, now_ms);
     if (status.leader_id && status.state != GROUP_ACQUIRING)
-        filter->hold_input_until_ms = TIME_LONG_AGO;
-    return now_ms < filter->hold_input_until_ms;
+        filter->delay_input_until_ms = TIME_LONG_AGO;
+    return now_ms < filter->delay_input_until_ms;
 }
 
 static bool read_input(struct filter *filter)
@@ -112,7 +112,7 @@ static bool read_input(struct filter *filter)
 static bool take_input(struct filter *filter)
 {
     filter->wants_input = false;
-    if (!filter->producer || holds_input(filter, clock_now_ms()))
+    if (!filter->producer || delays_input(filter, clock_now_ms()))
         return false;
     if (filter->read_done == filter->read_size && !filter->at_end && !read_input(filter)) {
         filter->wants_input = filter->producer != NULL;
@@ -238,7 +238,7 @@ static void work(void *user)
     serve_control(filter);
     finish_if_done(filter);
 
-    channel_watch(&filter->input, filter->wants_input);
+    descriptor_watch(&filter->input, filter->wants_input);
     outlet_watch(&filter->out.outlet);
     outlet_watch(&filter->when_not_leader.outlet);
     outlet_watch(&filter->control);
@@ -263,7 +263,7 @@ static void on_event(void *user, const struct event *event)
 static struct cursor_queue queue_of_out(void *user)
 {
     const struct filter *filter = user;
-    int fd = filter->out.outlet.channel.fd;
+    int fd = filter->out.outlet.descriptor.fd;
     return (struct cursor_queue){pipe_unread_bytes(fd), pipe_has_lost_reader(fd)};
 }
 
@@ -288,7 +288,7 @@ struct filter *filter_new(struct runtime *runtime, struct group *group,
     uv_loop_t *loop = runtime_loop(runtime);
     filter->runtime = runtime;
     filter->group = group;
-    filter->hold_input_until_ms =
+    filter->delay_input_until_ms =
         clock_now_ms() + FIRST_WAIT_LEASES * runtime_settings(runtime)->lease_ms;
     filter->producer = producer_open(hosted_stream(group), wake, filter);
     filter->has_control = control.fd >= 0;
@@ -301,7 +301,7 @@ struct filter *filter_new(struct runtime *runtime, struct group *group,
 
     struct filter_file out = {STDOUT_FILENO, "standard output"};
     bool opened =
-        (channel_open(&filter->input, loop, STDIN_FILENO, UV_READABLE, work, filter, error) ||
+        (descriptor_open(&filter->input, loop, STDIN_FILENO, UV_READABLE, work, filter, error) ||
          error_prefix(error, "cannot use standard input")) &&
         open_port(filter, &filter->out, CURSOR_OUT, out, error) &&
         open_port(filter, &filter->when_not_leader, CURSOR_WHEN_NOT_LEADER, when_not_leader,
@@ -332,7 +332,7 @@ void filter_free(struct filter *filter)
     outlet_close(&filter->control);
     close_port(&filter->when_not_leader);
     close_port(&filter->out);
-    channel_close(&filter->input);
+    descriptor_close(&filter->input);
     filter->closing_handles = 2;
     uv_close((uv_handle_t *)&filter->timer, on_closed);
     uv_close((uv_handle_t *)&filter->idle, on_closed);

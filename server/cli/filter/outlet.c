@@ -11,13 +11,13 @@ bool outlet_open(struct outlet *outlet, uv_loop_t *loop, int fd, const char *nam
                  void (*on_ready)(void *user), void *user, struct error *error)
 {
     *outlet = (struct outlet){.name = name};
-    return channel_open(&outlet->channel, loop, fd, UV_WRITABLE, on_ready, user, error) ||
+    return descriptor_open(&outlet->descriptor, loop, fd, UV_WRITABLE, on_ready, user, error) ||
            error_prefix(error, "cannot use %s", name);
 }
 
 void outlet_close(struct outlet *outlet)
 {
-    channel_close(&outlet->channel);
+    descriptor_close(&outlet->descriptor);
     free(outlet->rest);
     outlet->rest = NULL;
 }
@@ -27,7 +27,7 @@ static bool write_some(struct outlet *outlet, const char *bytes, size_t size, si
 {
     ssize_t result = 0;
     do
-        result = write(outlet->channel.fd, bytes, size);
+        result = write(outlet->descriptor.fd, bytes, size);
     while (result < 0 && errno == EINTR);
     outlet->blocked = result <= 0;
     *written = result > 0 ? (size_t)result : 0;
@@ -56,7 +56,7 @@ bool outlet_write(struct outlet *outlet, const char *lines, size_t size, size_t 
                   struct error *error)
 {
     *taken = 0;
-    size = pipe_whole_lines(outlet->channel.fd, lines, size);
+    size = pipe_whole_lines(outlet->descriptor.fd, lines, size);
     if (size == 0) {
         outlet->blocked = outlet->must_retry = true;
         return true;
@@ -79,5 +79,5 @@ bool outlet_write(struct outlet *outlet, const char *lines, size_t size, size_t 
 
 void outlet_watch(struct outlet *outlet)
 {
-    channel_watch(&outlet->channel, outlet->blocked && !outlet->must_retry);
+    descriptor_watch(&outlet->descriptor, outlet->blocked && !outlet->must_retry);
 }

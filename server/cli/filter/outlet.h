@@ -1,4 +1,4 @@
-/* Writes lines to a channel. A line that is begun is finished before any other. A pipe is given
+/* Writes lines to a descriptor. A line that is begun is finished before any other. A pipe is given
  * only what it can take at once, so that it holds no half line even if this process is killed;
  * that cannot be done for a line longer than the pipe itself. */
 #pragma once
@@ -8,19 +8,19 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "cli/filter/channel.h"
+#include "cli/filter/descriptor.h"
 
 struct outlet {
-    struct channel channel;
+    struct descriptor descriptor;
     const char *name;
     bool blocked;    /* the last write took nothing */
-    bool must_retry; /* and the channel cannot tell when to try again */
+    bool must_retry; /* and the descriptor cannot tell when to try again */
     char *rest;      /* of a line that has been begun, or NULL */
     size_t rest_size;
     size_t rest_done;
 };
 
-/* As channel_open(). `name` is for messages, and must outlive the outlet. */
+/* As descriptor_open(). `name` is for messages, and must outlive the outlet. */
 bool outlet_open(struct outlet *outlet, uv_loop_t *loop, int fd, const char *name,
                  void (*on_ready)(void *user), void *user, struct error *error);
 void outlet_close(struct outlet *outlet);

@@ -51,7 +51,7 @@ static const char *mark(void)
     return stream_mark(rig.stream, text) ? text : "none";
 }
 
-static void the_window_counts_back_from_the_sighting_not_from_now(void **state)
+static void the_window_counts_back_from_when_the_leader_kept_up_not_from_now(void **state)
 {
     (void)state;
     rig_expect(&rig, out, 1, 0);
@@ -392,8 +392,8 @@ static void a_key_before_the_feed_will_do_only_right_before_it(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(the_window_counts_back_from_the_sighting_not_from_now,
-                                        set_up, tear_down),
+        cmocka_unit_test_setup_teardown(
+            the_window_counts_back_from_when_the_leader_kept_up_not_from_now, set_up, tear_down),
         cmocka_unit_test_setup_teardown(the_replay_counts_as_put_out_at_the_election, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_second_leadership_repeats_nothing_that_was_put_out,

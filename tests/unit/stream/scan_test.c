@@ -4,9 +4,10 @@
 
 #include "base/check.h"
 #include "rig.h"
+#include "stream/byte_classify.h"
 #include "stream/scan.h"
 
-/* Runs both scanners on an exact copy, so that a sanitizer sees any read past the end. Returns the
+/* Runs the scanner on an exact copy, so that a sanitizer sees any read past the end. Returns the
  * key as JSON, "null" without one, or what is wrong. */
 static const char *scan(const char *text, size_t size, const char *field)
 {
@@ -15,17 +16,13 @@ static const char *scan(const char *text, size_t size, const char *field)
     memcpy(line, text, size);
     line[size] = '\n';
     struct scan_path path;
-    struct scan_result slow;
-    struct scan_result fast;
+    struct scan_result result;
     assert_true(scan_path_parse(&path, field, NULL));
-    bool valid = scan_line(window_portable, line, line + size + 1, &path, &slow);
-    assert_int_equal(scan_line(window_fastest(), line, line + size + 1, &path, &fast), valid);
-    assert_ptr_equal(slow.key, fast.key);
-    assert_ptr_equal(slow.problem_at, fast.problem_at);
+    bool valid = scan_line(line, line + size + 1, &path, &result);
 
     struct key key = {0};
     const char *problem =
-        valid && slow.key ? scan_key(&key, slow.key, slow.key_size) : slow.problem;
+        valid && result.key ? scan_key(&key, result.key, result.key_size) : result.problem;
     free(line);
     return problem ? problem : key_to_json(&key, json);
 }
@@ -172,24 +169,20 @@ static void every_byte_is_judged_alike_at_every_place_in_a_string(void **state)
     }
 }
 
-static void every_byte_is_classified_rightly_at_every_place_in_a_window(void **state)
+static void skipping_stops_at_the_first_byte_of_another_class(void **state)
 {
     (void)state;
-    window_function *const ways[] = {window_portable, window_fastest()};
-    uint64_t seed = 1;
-    for (int round = 0; round < 20000; round++) {
-        char bytes[WINDOW_BYTES];
-        struct window expected = {0};
-        for (size_t i = 0; i < WINDOW_BYTES; i++) {
-            size_t byte = random_below(&seed, 256);
-            bytes[i] = (char)byte;
+    for (size_t place = 0; place < 24; place++) {
+        for (int byte = 0; byte < 256; byte++) {
+            char text[] = "012345678901234567890123\n";
+            const char *newline = strchr(text, '\n');
+            text[place] = (char)byte;
             bool plain = byte >= ' ' && byte < 0x80 && byte != '"' && byte != '\\';
-            expected.not_plain |= (uint64_t)!plain << i;
-            expected.not_digit |= (uint64_t)(byte < '0' || byte > '9') << i;
-        }
-        for (size_t i = 0; i < COUNT_OF(ways); i++) {
-            assert_int_equal(ways[i](bytes).not_plain, expected.not_plain);
-            assert_int_equal(ways[i](bytes).not_digit, expected.not_digit);
+            bool digit = byte >= '0' && byte <= '9';
+            assert_ptr_equal(byte_skip_to(text, newline + 1, byte_not_plain),
+                             plain ? newline : text + place);
+            assert_ptr_equal(byte_skip_to(text, newline + 1, byte_not_digit),
+                             digit ? newline : text + place);
         }
     }
 }
@@ -197,9 +190,9 @@ static void every_byte_is_classified_rightly_at_every_place_in_a_window(void **s
 static void values_of_any_length_are_read_at_any_place(void **state)
 {
     (void)state;
-    for (int spaces = 0; spaces <= 2 * WINDOW_BYTES; spaces++) {
-        for (int size = 1; size <= 2 * WINDOW_BYTES; size++) {
-            char line[8 * WINDOW_BYTES];
+    for (int spaces = 0; spaces <= 40; spaces++) {
+        for (int size = 1; size <= 40; size++) {
+            char line[256];
             snprintf(line, sizeof line, "{%*s\"n\":0.%0*d,\"s\":\"%*s\",\"k\":12}", spaces, "",
                      size, 0, size, "");
             check(line, "k", "12");
@@ -207,19 +200,16 @@ static void values_of_any_length_are_read_at_any_place(void **state)
     }
 }
 
-static void the_scanners_agree_on_damaged_lines(void **state)
+static void a_line_that_is_cut_short_anywhere_is_refused(void **state)
 {
     (void)state;
-    static const char original[] =
-        "{\"text\":\"a string that is longer than one vector, with é and \\n and \\u20ac in it\","
-        "\"m\":{\"list\":[1,-2.5e3,true,null,{}],\"id\":\"key \\ud834\\udd1e\"},\"n\":false}";
-    uint64_t seed = 1;
-    for (int round = 0; round < 100000; round++) {
-        char line[sizeof original];
-        memcpy(line, original, sizeof line);
-        for (size_t changes = random_below(&seed, 3); changes > 0; changes--)
-            line[random_below(&seed, sizeof line)] = original[random_below(&seed, sizeof line)];
-        scan(line, sizeof line - 1 - random_below(&seed, 2) * random_below(&seed, 99), "m.id");
+    static const char line[] =
+        "{\"text\":\"a string that is longer than one word, with é and \\n and \\u20ac in it\","
+        "\"m\":{\"list\":[1,-2.5e3,true,null,{}],\"id\":7},\"n\":false}";
+    assert_string_equal(scan(line, sizeof line - 1, "m.id"), "7");
+    for (size_t size = 0; size < sizeof line - 1; size++) {
+        const char *problem = scan(line, size, "m.id");
+        assert_true(strcmp(problem, "7") != 0 && strcmp(problem, "null") != 0);
     }
 }
 
@@ -244,9 +234,9 @@ int main(void)
         cmocka_unit_test(any_other_byte_among_its_digits_spoils_an_integer),
         cmocka_unit_test(string_keys_are_read_by_value),
         cmocka_unit_test(every_byte_is_judged_alike_at_every_place_in_a_string),
-        cmocka_unit_test(every_byte_is_classified_rightly_at_every_place_in_a_window),
+        cmocka_unit_test(skipping_stops_at_the_first_byte_of_another_class),
         cmocka_unit_test(values_of_any_length_are_read_at_any_place),
-        cmocka_unit_test(the_scanners_agree_on_damaged_lines),
+        cmocka_unit_test(a_line_that_is_cut_short_anywhere_is_refused),
         cmocka_unit_test(a_key_setting_needs_field_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

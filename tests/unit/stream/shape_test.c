@@ -15,7 +15,7 @@ static struct shape learn(const char *line, const struct scan_path *path)
 {
     struct shape shape;
     struct scan_result scan;
-    assert_true(scan_line(window_portable, line, line + strlen(line), path, &scan));
+    assert_true(scan_line(line, line + strlen(line), path, &scan));
     shape_learn(&shape, line, scan.key);
     return shape;
 }
@@ -32,7 +32,7 @@ static bool matches(const struct shape *shape, const struct scan_path *path, con
     const char *newline = shape_match(shape, line, line + size + padding, &quick);
     if (newline) {
         assert_ptr_equal(newline, memchr(line, '\n', size));
-        assert_true(scan_line(window_portable, line, newline + 1, path, &full));
+        assert_true(scan_line(line, newline + 1, path, &full));
         assert_ptr_equal(quick.key, full.key);
         assert_true(!full.key || quick.key_size == full.key_size);
     }

@@ -1,4 +1,4 @@
-#include "cli/filter/channel.h"
+#include "cli/filter/descriptor.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,8 +23,8 @@ static int open_privately(int fd, int events)
     return open(path, access | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 }
 
-bool channel_open(struct channel *channel, uv_loop_t *loop, int fd, int events,
-                  void (*on_ready)(void *user), void *user, struct error *error)
+bool descriptor_open(struct descriptor *descriptor, uv_loop_t *loop, int fd, int events,
+                     void (*on_ready)(void *user), void *user, struct error *error)
 {
     int own_fd = open_privately(fd, events);
     int shared_flags = own_fd < 0 ? fcntl(fd, F_GETFL) : -1;
@@ -32,7 +32,7 @@ bool channel_open(struct channel *channel, uv_loop_t *loop, int fd, int events,
         own_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     if (own_fd < 0)
         return error_set(error, ERROR_SYSTEM, "%s", strerror(errno));
-    *channel = (struct channel){
+    *descriptor = (struct descriptor){
         .fd = own_fd,
         .shared_flags = shared_flags,
         .poll = check_alloc(malloc(sizeof(uv_poll_t))),
@@ -40,13 +40,13 @@ bool channel_open(struct channel *channel, uv_loop_t *loop, int fd, int events,
         .on_ready = on_ready,
         .user = user,
     };
-    int status = uv_poll_init(loop, channel->poll, own_fd);
+    int status = uv_poll_init(loop, descriptor->poll, own_fd);
     if (status == 0) {
-        channel->poll->data = channel;
+        descriptor->poll->data = descriptor;
         return true;
     }
-    free(channel->poll);
-    channel->poll = NULL;
+    free(descriptor->poll);
+    descriptor->poll = NULL;
     return status == UV_EPERM || error_set(error, ERROR_SYSTEM, "%s", uv_strerror(status));
 }
 
@@ -55,34 +55,34 @@ static void on_closed(uv_handle_t *poll)
     free(poll);
 }
 
-void channel_close(struct channel *channel)
+void descriptor_close(struct descriptor *descriptor)
 {
-    if (!channel->events)
+    if (!descriptor->events)
         return;
-    if (channel->poll)
-        uv_close((uv_handle_t *)channel->poll, on_closed);
-    if (channel->shared_flags >= 0)
-        fcntl(channel->fd, F_SETFL, channel->shared_flags);
-    close(channel->fd);
-    *channel = (struct channel){0};
+    if (descriptor->poll)
+        uv_close((uv_handle_t *)descriptor->poll, on_closed);
+    if (descriptor->shared_flags >= 0)
+        fcntl(descriptor->fd, F_SETFL, descriptor->shared_flags);
+    close(descriptor->fd);
+    *descriptor = (struct descriptor){0};
 }
 
 static void on_poll(uv_poll_t *poll, int status, int events)
 {
-    struct channel *channel = poll->data;
+    struct descriptor *descriptor = poll->data;
     (void)events;
     if (status < 0)
-        channel->watching = false; /* libuv has stopped it; the next read or write says why */
-    channel->on_ready(channel->user);
+        descriptor->watching = false; /* libuv has stopped it; the next read or write says why */
+    descriptor->on_ready(descriptor->user);
 }
 
-void channel_watch(struct channel *channel, bool watching)
+void descriptor_watch(struct descriptor *descriptor, bool watching)
 {
-    if (!channel->poll || channel->watching == watching)
+    if (!descriptor->poll || descriptor->watching == watching)
         return;
-    channel->watching = watching;
+    descriptor->watching = watching;
     if (watching)
-        uv_poll_start(channel->poll, channel->events, on_poll);
+        uv_poll_start(descriptor->poll, descriptor->events, on_poll);
     else
-        uv_poll_stop(channel->poll);
+        uv_poll_stop(descriptor->poll);
 }

@@ -1,0 +1,12 @@
+/* Decides whether a line is a new tuple, a duplicate or bad, and stores the new ones. */
+#pragma once
+
+#include "stream/state.h"
+
+/* Checks the line's syntax and finds its key. The bytes up to `limit` must be readable. */
+bool admit_scan(const struct stream *stream, const struct tuple *tuple, const char *limit,
+                struct scan_result *scan, struct error *error);
+
+/* Checks the key of a line that has been scanned, and stores the line or counts a duplicate. */
+enum producer_result admit_line(struct producer *producer, const struct tuple *tuple,
+                                const struct scan_result *scan, struct error *error);

@@ -1,0 +1,14 @@
+/* Places a cursor that asked for `after=KEY`, but only if the tuples held show that none is
+ * missing. */
+#pragma once
+
+#include "stream/state.h"
+
+/* Checks `after`, and copies it into the cursor. */
+bool resume_begin(struct cursor *cursor, const struct cursor_request *request, struct error *error);
+
+/* Puts a seeking cursor in service if its key has come, or ends it if that is not going to. */
+void resume_check(struct cursor *cursor, int64_t now_ms);
+
+/* Checks all seeking cursors and an awaited mark. Returns when the next wait runs out. */
+int64_t resume_check_all(struct stream *stream, int64_t now_ms);
