@@ -1,5 +1,6 @@
 """The harness does what the other tests rely on, and its checks can fail."""
 
+import signal
 import socket
 import subprocess
 import threading
@@ -83,6 +84,22 @@ def test_the_callers_database_settings_do_not_leak_in(cluster, monkeypatch):
     process = cluster.spawn("env", ["env"])
     assert process.wait() == 0
     assert "=foreign" not in process.stdout
+
+
+def test_the_callers_ignored_and_blocked_signals_do_not_leak_in(cluster):
+    ignored = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP)
+    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in ignored}
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+    try:
+        process = cluster.spawn("cat", ["cat", "/proc/self/status"])
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    assert process.wait() == 0
+    status = dict(line.split(":\t") for line in process.stdout.splitlines())
+    # The C library keeps signals 32 and 33 for itself.
+    assert int(status["SigBlk"], 16) == int(status["SigIgn"], 16) & ~(3 << 31) == 0
 
 
 def test_overlapping_workers_are_caught_and_escaped_ones_cleaned_up(cluster):

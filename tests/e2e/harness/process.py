@@ -24,6 +24,17 @@ def clean_environment(changes: Environment | None = None) -> dict[str, str]:
     return {k: v for k, v in {**kept, **(changes or {})}.items() if v is not None}
 
 
+def reset_signals() -> None:
+    """Ignored and blocked signals outlast exec, and `nohup` and a script's `&` ignore some.
+
+    This runs in the child, so that we ourselves still survive a hangup under `nohup`.
+    """
+    for number in signal.valid_signals():
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+
+
 def parent_of(pid: int) -> int | None:
     """None for a process that has ended, reaped or not."""
     try:
@@ -45,6 +56,7 @@ def _parents() -> dict[int, int]:
 class Process(Closing):
     """Runs in a session of its own, with its output in files under folder.
 
+    It starts with no signal ignored or blocked, however we were started.
     Further keywords go to Popen, such as stdin=subprocess.PIPE or stdout=a_descriptor.
     """
 
@@ -70,6 +82,7 @@ class Process(Closing):
                 "stderr": stderr,
                 "cwd": folder,
                 "start_new_session": True,
+                "preexec_fn": reset_signals,
                 "env": clean_environment({**(env or {}), self._mark: "1"}),
             }
             self.popen: subprocess.Popen[bytes] = subprocess.Popen(
