@@ -6,6 +6,8 @@ cd "$ROOT"
 
 # The end-to-end tests mostly wait, so there are more workers than cores.
 WORKERS=${PGBATON_TEST_WORKERS:-$(($(nproc) < 4 ? 3 * $(nproc) : 12))}
+# The last release, with which this version must stay compatible.
+RELEASE=53cfbe42410575e94d42c08ea30f3211fcdd9edb
 failed=()
 
 install_packages() {
@@ -28,6 +30,24 @@ build() {
     compile "$1"
 }
 
+# Builds the release's program and shared library once, where tests/e2e/harness/release.py looks.
+build_release() {
+    local folder=build-release reason
+    [[ ! -e $folder/built-$RELEASE ]] || return 0
+    rm -rf "$folder"
+    if ! reason=$(git cat-file -e "$RELEASE^{commit}" 2>&1); then
+        step "Leaving out the tests against release ${RELEASE:0:7}: they need the git history ($reason)"
+        return 0
+    fi
+    step "Building release ${RELEASE:0:7} in $folder/"
+    mkdir -p "$folder/source"
+    git archive "$RELEASE" | tar -x -C "$folder/source"
+    quietly cmake -G Ninja -S "$folder/source" -B "$folder/build"
+    compile "$folder/build" pgbaton_shared
+    compile "$folder/build" pgbaton
+    touch "$folder/built-$RELEASE"
+}
+
 unit_tests() {
     step "Unit tests in $1/"
     ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure --no-tests=error \
@@ -42,6 +62,7 @@ end_to_end() {
 }
 
 install_packages
+build_release
 if [[ ${1:-} == --sanitize ]]; then
     build build-sanitize ON
     end_to_end build-sanitize -m 'not unsanitized' "${@:2}"

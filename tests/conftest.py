@@ -6,6 +6,7 @@ import signal
 
 import pytest
 from harness import Cluster, Postgres
+from harness.release import RELEASE
 
 LOG_LINES_SHOWN = 60
 
@@ -60,6 +61,14 @@ def new_cluster(request, tmp_path_factory, new_postgres):
 @pytest.fixture
 def cluster(new_cluster, db):
     return new_cluster(db)
+
+
+@pytest.fixture(scope="session")
+def release():
+    """The last release's folders. With it, a cluster's methods can be given released=True."""
+    if not RELEASE.binary.exists():
+        pytest.skip("the last release is not built: ./dev test builds it from the git history")
+    return RELEASE
 
 
 def last_lines(text):

@@ -19,6 +19,7 @@ from .epochs import EpochLog
 from .ports import HOST, release_port, reserve_port
 from .process import Environment, Process
 from .proxy import Proxy
+from .release import RELEASE
 from .waiting import TIMEOUT, wait_for
 from .web import Response, Stream, Upload, encode_lines, request
 
@@ -119,9 +120,10 @@ class Cluster(Closing):
     """Starts processes in `folder`, and ends them and all else that it made in close().
 
     The methods that start pgbaton take its flags as keywords (see as_flags), and also:
-      db      a Database, a Proxy or a connection string, passed in PGBATON_DB
-      env     more variables; None removes one
-      prefix  a command to run it under
+      db        a Database, a Proxy or a connection string, passed in PGBATON_DB
+      env       more variables; None removes one
+      prefix    a command to run it under
+      released  True starts the last release; the test must use the `release` fixture
       stdin, stdout, stderr, cwd, pass_fds, start_new_session   as for Popen
     """
 
@@ -176,11 +178,12 @@ class Cluster(Closing):
         env = self.environment(options.pop("db", None)) | options.pop("env", {})
         popen = {name: options.pop(name) for name in POPEN_KEYWORDS if name in options}
         prefix = options.pop("prefix", ())
+        program = RELEASE.binary if options.pop("released", False) else binary()
         if options.get("listen") is True:
             options["listen"] = f"{HOST}:{self.port()}"
         line = [
             *prefix,
-            binary(),
+            program,
             *words,
             *as_flags(options),
             *(["--", *command] if command else []),
