@@ -27,7 +27,7 @@
 
 /* HTTP */
 #define LIMIT_CONNECTIONS 8192
-#define LIMIT_STREAMS 4096 /* open outputs and uploads */
+#define LIMIT_STREAMS 4096 /* open downloads and uploads of tuples */
 #define LIMIT_BODY_BYTES 16384
 #define LIMIT_IDLE_MS 60000
 #define LIMIT_REQUEST_MS 10000 /* to send the headers, or a JSON body */

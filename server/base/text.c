@@ -5,6 +5,8 @@
 
 #include "base/limits.h"
 
+#define SPACES " \t\n\v\f\r"
+
 size_t text_character_size(const char *bytes, size_t size)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
@@ -24,7 +26,7 @@ size_t text_character_size(const char *bytes, size_t size)
     return code < smallest[length] || code > 0x10FFFF || surrogate ? 0 : length;
 }
 
-/* C0, DEL and C1: terminals act on all three. */
+/* Terminals act on the control characters above DEL (U+0080 to U+009F) too. */
 static bool is_control(const char *character)
 {
     const unsigned char *at = (const unsigned char *)character;
@@ -43,6 +45,17 @@ void text_make_printable(char *text)
             memset(text, ' ', length);
         text += length;
     }
+}
+
+char *text_trim(char *text)
+{
+    const char *start = text + strspn(text, SPACES);
+    size_t size = strlen(start);
+    while (size > 0 && strchr(SPACES, start[size - 1]) != NULL)
+        size--;
+    memmove(text, start, size);
+    text[size] = '\0';
+    return text;
 }
 
 bool text_check_label(const char *what, const char *text, size_t max_bytes, struct error *error)

@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
@@ -13,6 +12,7 @@
 
 #include "base/check.h"
 #include "base/limits.h"
+#include "base/thread.h"
 
 /* Up to PIPE_BUF bytes reach a pipe in one piece, so a child's output cannot split our lines. */
 struct chunk {
@@ -28,6 +28,7 @@ static struct {
     STAILQ_HEAD(, chunk) chunks;
     struct chunk *open; /* the last chunk, while lines may still be added to it */
     size_t queued_bytes;
+    pthread_t thread; /* runs until the process ends */
     bool started;
     bool direct;
 } writer = {
@@ -73,21 +74,6 @@ static _Noreturn void *write_chunks(void *unused)
     }
 }
 
-/* With every signal blocked, the thread takes none that the loop waits for, and gets no SIGPIPE. */
-static bool start_thread(void)
-{
-    sigset_t all;
-    sigset_t before;
-    pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(&thread, NULL, write_chunks, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started)
-        pthread_detach(thread);
-    return started;
-}
-
 void writer_go_direct(void)
 {
     writer.direct = true;
@@ -101,7 +87,7 @@ bool writer_add(const char *lines, size_t size)
                write(STDERR_FILENO, lines, size) >= 0;
     }
     pthread_mutex_lock(&writer.lock);
-    writer.started = writer.started || start_thread();
+    writer.started = writer.started || thread_start(&writer.thread, write_chunks, NULL);
     bool fits = writer.queued_bytes + size <= LIMIT_LOG_QUEUE_BYTES;
     if (fits) {
         if (writer.open == NULL || writer.open->size + size > PIPE_BUF) {

@@ -25,19 +25,19 @@ struct node {
     struct elector *elector;
     struct store *store;
     char *path;
-    char host[HOST_NAME_MAX + 1];
+    char host_name[HOST_NAME_MAX + 1];
 
-    const struct call *call; /* under way, or: */
+    const struct call *call; /* at most one of these two is under way */
     struct query *query;
     int64_t sent_ms;
     STAILQ_HEAD(, query) queries;
     size_t query_count;
-    bool queries_next; /* they take turns with the elector */
+    bool queries_next; /* queries take turns with the elector's calls */
 
     struct node_stats stats;
     bool was_up;
-    bool gave_up;
-    struct error outage; /* as last announced */
+    bool refused_at_start; /* so the node has stopped connecting */
+    struct error outage;   /* as last announced */
 };
 
 static bool set_up(struct node *node, const struct node_config *config, struct error *error)
@@ -48,16 +48,16 @@ static bool set_up(struct node *node, const struct node_config *config, struct e
     if (!text_check_label("the path", store.path, LIMIT_NAME_BYTES, error))
         return false;
     struct elector_config elector = {
-        .id = config->id ? config->id : node->host,
+        .id = config->id ? config->id : node->host_name,
         .url = config->url,
         .lease_ms = config->lease_ms,
         .observe_all = config->observe_all,
         .wall_ms = clock_wall_ms,
     };
-    if (gethostname(node->host, sizeof node->host) != 0 ||
+    if (gethostname(node->host_name, sizeof node->host_name) != 0 ||
         getentropy(&elector.seed, sizeof elector.seed) != 0)
         return error_set(error, ERROR_SYSTEM, "cannot identify this node: %s", strerror(errno));
-    text_make_printable(node->host);
+    text_make_printable(node->host_name);
     node->path = strdup(store.path);
     if (!node->path)
         return error_memory(error);
@@ -138,11 +138,11 @@ int node_fd(const struct node *node)
 
 int node_timeout_ms(const struct node *node)
 {
-    bool idle = store_is_idle(node->store) && !node->gave_up;
+    bool idle = store_is_idle(node->store) && !node->refused_at_start;
     if (idle && node->query_count > 0)
         return 0;
     int64_t at_ms = elector_wake_at_ms(node->elector, idle);
-    if (!node->gave_up)
+    if (!node->refused_at_start)
         at_ms = time_min(at_ms, store_wake_at_ms(node->store));
     return clock_timeout_ms(at_ms, clock_now_ms());
 }
@@ -152,13 +152,13 @@ static void on_outage(struct node *node, const struct error *error)
     node->stats.call_failures += node->call || node->query;
     node->call = NULL;
     elector_on_failure(node->elector, clock_now_ms());
-    bool news = node->stats.db_up || strcmp(node->outage.text, error->text) != 0;
+    bool is_new = node->stats.db_up || strcmp(node->outage.text, error->text) != 0;
     node->stats.db_up = false;
     node->outage = *error;
-    node->gave_up = error->kind == ERROR_REFUSED && !node->was_up;
-    if (news || node->gave_up)
+    node->refused_at_start = error->kind == ERROR_REFUSED && !node->was_up;
+    if (is_new || node->refused_at_start)
         elector_emit(node->elector,
-                     &(struct event){.kind = node->gave_up ? EVENT_FATAL : EVENT_DB_DOWN,
+                     &(struct event){.kind = node->refused_at_start ? EVENT_FATAL : EVENT_DB_DOWN,
                                      .text = error->text});
     struct error failure;
     error_set(&failure, ERROR_UNAVAILABLE, "%s", error->text);
@@ -194,7 +194,7 @@ static void on_store_event(struct node *node, const struct store_event *event)
     if (event->kind == STORE_CONNECTED) {
         node->stats.connects++;
         elector_set_notified(node->elector, event->listening);
-    } else if (event->kind == STORE_NOTICE) {
+    } else if (event->kind == STORE_NOTIFICATION) {
         elector_on_notice(node->elector, strtoll(event->text, NULL, 10));
     } else if (node->query && event->kind != STORE_DISCONNECTED) {
         bool answered = event->kind == STORE_REPLY;
@@ -226,7 +226,7 @@ static void send_next(struct node *node)
     if (!has_query || !node->queries_next || elector_must_renew(node->elector, node->sent_ms))
         node->call = elector_next_call(node->elector, node->sent_ms);
     if (node->call) {
-        char *request = calls_encode(node->call, node->path, node->host);
+        char *request = calls_encode(node->call, node->path, node->host_name);
         struct error error;
         if (request)
             send_request(node, calls_function(node->call), request);
@@ -242,11 +242,11 @@ static void send_next(struct node *node)
 void node_process(struct node *node)
 {
     struct store_event event;
-    store_hurry(node->store, elector_hurry_until_ms(node->elector));
-    while (!node->gave_up && store_next_event(node->store, clock_now_ms(), &event))
+    store_retry_fast(node->store, elector_hurry_until_ms(node->elector));
+    while (!node->refused_at_start && store_next_event(node->store, clock_now_ms(), &event))
         on_store_event(node, &event);
     elector_step(node->elector, clock_now_ms());
-    if (!node->gave_up && store_is_idle(node->store))
+    if (!node->refused_at_start && store_is_idle(node->store))
         send_next(node);
 }
 
@@ -260,7 +260,7 @@ static char *print_request(const struct node *node, cJSON *request)
     return text;
 }
 
-static bool check_room(const struct node *node, struct error *error)
+static bool check_can_queue(const struct node *node, struct error *error)
 {
     if (!node->stats.db_up)
         return error_set(error, ERROR_UNAVAILABLE, "%s",
@@ -274,7 +274,7 @@ static bool check_room(const struct node *node, struct error *error)
 bool node_query(struct node *node, const char *function, cJSON *request, node_query_done *done,
                 void *user, struct error *error)
 {
-    if (!check_room(node, error)) {
+    if (!check_can_queue(node, error)) {
         cJSON_Delete(request);
         return false;
     }

@@ -1,4 +1,4 @@
-/* A node: the elector joined to the store. It runs inside its host's loop, on one thread. */
+/* A node: the elector joined to the store. Its caller's event loop drives it, on one thread. */
 #pragma once
 
 #include <stdbool.h>
@@ -26,7 +26,7 @@ struct node_stats {
     uint64_t call_failures;
     uint64_t connects;
     uint64_t beats;
-    int64_t last_beat_ms; /* how long it took */
+    int64_t last_beat_ms; /* how long the last beat took */
 };
 
 /* Checks and copies `config`, and begins to connect. */
@@ -35,7 +35,7 @@ struct node *node_new(const struct node_config *config, struct error *error);
 /* Does not resign; see elector_shut_down(). Queries that still wait fail first. */
 void node_free(struct node *node);
 
-/* For groups, services, listeners and shutting down. The driver's half of it is the node's. */
+/* For groups, services, listeners and shutting down. Only the node calls its driver functions. */
 struct elector *node_elector(const struct node *node);
 
 /* Call node_process() when the descriptor is readable or the timeout has passed. Ask for the
@@ -46,7 +46,8 @@ void node_process(struct node *node);
 
 struct node_stats node_stats(const struct node *node);
 
-/* Exactly one of `reply` (JSON text, perhaps "null") and `error` is set, for the call's length. */
+/* Exactly one of `reply` (JSON text, perhaps "null") and `error` is set, and lasts until `done`
+ * returns. */
 typedef void node_query_done(void *user, const char *reply, const struct error *error);
 
 /* Calls a function of sql/ between the node's own calls; `function` is a literal. Takes over

@@ -7,8 +7,8 @@
 #include "base/check.h"
 #include "base/clock.h"
 #include "log/log.h"
-#include "runtime/events.h"
-#include "runtime/notify.h"
+#include "runtime/event_log.h"
+#include "runtime/systemd.h"
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
@@ -31,7 +31,7 @@ struct runtime {
     struct error failure;
     bool announced_ready;
     bool shutting_down;
-    bool gave_up;
+    bool refused_at_start;
 };
 
 static void on_event(void *user, const struct event *event)
@@ -40,7 +40,7 @@ static void on_event(void *user, const struct event *event)
     event_log(runtime_elector(runtime), event);
     if (event->kind == EVENT_FATAL) {
         error_set(&runtime->failure, ERROR_REFUSED, "%s", event->text);
-        runtime->gave_up = true;
+        runtime->refused_at_start = true;
     }
 }
 
@@ -61,21 +61,17 @@ static void on_prepare(uv_prepare_t *handle)
 {
     struct runtime *runtime = handle->data;
     struct elector *elector = runtime_elector(runtime);
-    if (runtime->gave_up || (runtime->shutting_down && elector_is_done(elector))) {
+    if (runtime->refused_at_start || (runtime->shutting_down && elector_is_done(elector))) {
         uv_stop(&runtime->loop);
         return;
     }
     if (!runtime->announced_ready && elector_is_ready(elector, clock_now_ms())) {
         runtime->announced_ready = true;
         log_info("ready");
-        notify_systemd("READY=1");
+        systemd_notify("READY=1");
     }
-    int timeout_ms = node_timeout_ms(runtime->node);
     uv_update_time(&runtime->loop);
-    if (timeout_ms < 0)
-        uv_timer_stop(&runtime->timer);
-    else
-        uv_timer_start(&runtime->timer, on_timer, (uint64_t)timeout_ms, 0);
+    uv_timer_start(&runtime->timer, on_timer, (uint64_t)node_timeout_ms(runtime->node), 0);
 }
 
 static void on_signal(uv_signal_t *handle, int signal_number)
@@ -207,7 +203,7 @@ void runtime_shut_down(struct runtime *runtime)
 {
     if (!runtime->shutting_down) {
         runtime->shutting_down = true;
-        notify_systemd("STOPPING=1");
+        systemd_notify("STOPPING=1");
         elector_shut_down(runtime_elector(runtime));
     }
 }

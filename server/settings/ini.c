@@ -1,6 +1,6 @@
-/* inih tells entries from comments and mistakes. It also cuts lines at 200 bytes, headings at 49
- * and values at " ;", joins indented lines and skips empty sections, and only some builds can be
- * told otherwise. So headings and values are taken from the whole line, which is kept here. */
+/* inih skips blank lines and comments, finds each key, and reports lines that are none of these.
+ * Headings and values are read from the whole line here, because inih cuts a heading at 49 bytes
+ * and a line at 200, skips empty sections and knows no quotes. */
 #include "settings/ini.h"
 
 #include <ctype.h>
@@ -12,6 +12,7 @@
 
 #include "base/check.h"
 #include "base/limits.h"
+#include "base/text.h"
 
 #define SPACES " \t"
 
@@ -19,19 +20,11 @@ struct walk {
     const struct ini_visitor *visitor;
     void *user;
     struct error *error;
-    const char *rest;
+    char *rest; /* of a copy of the text, which is cut into lines in place */
     char *line;
     int line_number;
     bool failed;
 };
-
-static char *trim(char *text)
-{
-    text += strspn(text, SPACES);
-    for (char *end = text + strlen(text); end > text && strchr(SPACES, end[-1]) != NULL;)
-        *--end = '\0';
-    return text;
-}
 
 static char *unquote(char *text)
 {
@@ -85,12 +78,12 @@ static bool visit_heading(struct walk *walk, char *heading)
     if (end == NULL)
         return error_set(walk->error, ERROR_INVALID, "a heading must end with \"]\"");
     *end = '\0';
-    char *kind = trim(heading + 1);
+    char *kind = text_trim(heading + 1);
     char *name = kind + strcspn(kind, SPACES);
     if (*name != '\0')
         *name++ = '\0';
     normalise_word(kind);
-    return walk->visitor->section(walk->user, kind, unquote(trim(name)), walk->line_number,
+    return walk->visitor->section(walk->user, kind, unquote(text_trim(name)), walk->line_number,
                                   walk->error);
 }
 
@@ -106,7 +99,7 @@ static bool check_blanks(const char *line, struct error *error)
         {"\xE2\x80\x8B", "a zero-width space (U+200B)"},
         {"\xE2\x80\xAF", "a narrow no-break space (U+202F)"},
         {"\xE3\x80\x80", "a full-width space (U+3000)"},
-        {"\xEF\xBB\xBF", "a byte-order mark (U+FEFF)"},
+        {BOM, "a byte-order mark (U+FEFF)"},
     };
     for (size_t i = 0; i < COUNT_OF(blanks); i++) {
         if (strstr(line, blanks[i].bytes) != NULL) {
@@ -117,20 +110,18 @@ static bool check_blanks(const char *line, struct error *error)
     return true;
 }
 
+/* Feeds inih. Lines lose their indentation, which inih would take for a continued value. */
 static char *next_line(char *buffer, int buffer_size, void *stream)
 {
     struct walk *walk = stream;
-    if (walk->failed || *walk->rest == '\0')
+    if (walk->failed || walk->rest == NULL)
         return NULL;
     size_t size = strcspn(walk->rest, "\r\n");
-    free(walk->line);
-    walk->line = check_alloc(strndup(walk->rest, size));
+    bool crlf = strncmp(walk->rest + size, "\r\n", 2) == 0;
+    char *line = walk->line = text_trim(strsep(&walk->rest, "\r\n"));
+    if (crlf)
+        walk->rest++;
     walk->line_number++;
-    walk->rest += size;
-    walk->rest += *walk->rest == '\r';
-    walk->rest += *walk->rest == '\n';
-
-    char *line = trim(walk->line);
     if (size > LIMIT_CONFIG_LINE_BYTES) {
         walk->failed = !error_set(walk->error, ERROR_INVALID, "the line is longer than %d bytes",
                                   LIMIT_CONFIG_LINE_BYTES);
@@ -149,12 +140,13 @@ static int visit_entry(void *user, const char *section, const char *name, const 
     (void)section;
     (void)cut_value;
     struct walk *walk = user;
-    const char *raw = trim(walk->line + strcspn(walk->line, "=:") + 1);
+    const char *raw = text_trim(walk->line + strcspn(walk->line, "=:") + 1);
     char *key = check_alloc(strdup(name));
     char *value = check_alloc(strdup(raw));
     normalise_word(key);
     cut_comment(value);
-    walk->failed = !walk->visitor->entry(walk->user, key, unquote(trim(value)), raw, walk->error);
+    walk->failed =
+        !walk->visitor->entry(walk->user, key, unquote(text_trim(value)), raw, walk->error);
     free(key);
     free(value);
     return 1;
@@ -163,9 +155,10 @@ static int visit_entry(void *user, const char *section, const char *name, const 
 bool ini_walk(const char *file, const char *text, const struct ini_visitor *visitor, void *user,
               struct error *error)
 {
-    struct walk walk = {.visitor = visitor, .user = user, .error = error, .rest = text};
+    char *copy = check_alloc(strdup(text));
+    struct walk walk = {.visitor = visitor, .user = user, .error = error, .rest = copy};
     int bad_line = ini_parse_stream(next_line, &walk, visit_entry, &walk);
-    free(walk.line);
+    free(copy);
     if (bad_line != 0) {
         return error_set(error, ERROR_INVALID,
                          "%s:%d: expected KEY = VALUE, a [heading] or a comment; a value cannot "

@@ -79,6 +79,7 @@ static bool override(const struct sources *sources, const struct setting *table,
     return true;
 }
 
+/* 2 for a flag, 1 for a variable, 0 for the file or the default. */
 static int precedence(const struct sources *sources, const char *name)
 {
     const struct setting *row = setting_find(node_setting_table, name);
@@ -89,10 +90,10 @@ static int precedence(const struct sources *sources, const char *name)
 static bool resolve_token(const struct sources *sources, const char *name, const char *file_name,
                           char **token, const char *file, struct error *error)
 {
-    int lead = precedence(sources, name) - precedence(sources, file_name);
-    if (file == NULL || (*token != NULL && lead > 0))
+    int advantage = precedence(sources, name) - precedence(sources, file_name);
+    if (file == NULL || (*token != NULL && advantage > 0))
         return true;
-    if (*token != NULL && lead == 0)
+    if (*token != NULL && advantage == 0)
         return error_set(error, ERROR_INVALID, "set either %s or %s, not both", name, file_name);
     free(*token);
     *token = token_read(file, error);

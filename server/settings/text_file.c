@@ -7,8 +7,7 @@
 
 #include "base/check.h"
 #include "base/limits.h"
-
-#define BOM "\xEF\xBB\xBF"
+#include "base/text.h"
 
 char *text_file_read(const char *file, struct error *error)
 {

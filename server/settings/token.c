@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/limits.h"
+#include "base/text.h"
 #include "settings/text_file.h"
 
 bool token_check(const char *token, struct error *error)
@@ -29,13 +30,7 @@ char *token_read(const char *file, struct error *error)
     char *token = text_file_read(file, error);
     if (token == NULL)
         return NULL;
-    const char *start = token + strspn(token, " \t\r\n");
-    size_t size = strlen(start);
-    while (size > 0 && isspace((unsigned char)start[size - 1]))
-        size--;
-    memmove(token, start, size);
-    token[size] = '\0';
-    if (!token_check(token, error)) {
+    if (!token_check(text_trim(token), error)) {
         error_prefix(error, "%s", file);
         free(token);
         return NULL;

@@ -111,7 +111,7 @@ const char *calls_function(const struct call *call)
     return functions[call->kind];
 }
 
-char *calls_encode(const struct call *call, const char *path, const char *host)
+char *calls_encode(const struct call *call, const char *path, const char *host_name)
 {
     struct builder builder = {0};
     cJSON *request = cJSON_CreateObject();
@@ -123,7 +123,7 @@ char *calls_encode(const struct call *call, const char *path, const char *host)
     add_integer(&builder, request, "lease_ms", call->lease_ms);
     if (call->kind == CALL_OPEN_SESSION) {
         add_text(&builder, request, "id", call->id);
-        add_text(&builder, request, "host", host);
+        add_text(&builder, request, "host", host_name);
         add_text(&builder, request, "url", call->url);
         add_text(&builder, request, "version", PGBATON_BUILD_VERSION);
     }

@@ -18,7 +18,7 @@ struct parsed_reply {
 const char *calls_function(const struct call *call);
 
 /* The request, for the caller to free; NULL if out of memory. */
-char *calls_encode(const struct call *call, const char *path, const char *host);
+char *calls_encode(const struct call *call, const char *path, const char *host_name);
 
 /* Call calls_free_reply() afterwards, also on failure. */
 bool calls_decode(const char *text, struct parsed_reply *parsed, struct error *error);

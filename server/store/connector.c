@@ -80,7 +80,7 @@ static void *run_helper(void *argument)
     struct helper *helper = argument;
     struct connector *connector = helper->connector;
     const struct target *target = connector->target;
-    const struct host *host = &target->hosts[helper->host];
+    const struct db_host *host = &target->hosts[helper->host];
     struct addresses addresses;
     bool found = target_resolve(host, &addresses, &helper->error);
 
@@ -255,7 +255,7 @@ int64_t connector_wake_at_ms(const struct connector *connector)
 }
 
 /* A refusal goes first in the message, where a long list of hosts cannot cut it off. */
-static void add_failure(struct attempt *attempt, const struct host *host, struct error *failure)
+static void add_failure(struct attempt *attempt, const struct db_host *host, struct error *failure)
 {
     const char *name = host->name[0] != '\0' ? host->name : host->address;
     error_prefix(failure, "%s port %s", name[0] != '\0' ? name : "the local socket", host->port);

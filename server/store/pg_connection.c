@@ -45,7 +45,7 @@ static bool await_login(const PGconn *pq, PostgresPollingStatusType status, stru
     return !failed;
 }
 
-static PGconn *race_addresses(const struct target *target, const struct host *host,
+static PGconn *race_addresses(const struct target *target, const struct db_host *host,
                               const struct addresses *addresses, int stagger_ms, int cancel_fd,
                               struct error *error)
 {
@@ -85,7 +85,7 @@ static PGconn *race_addresses(const struct target *target, const struct host *ho
     return winner;
 }
 
-struct pg_connection *pg_connection_open(const struct target *target, const struct host *host,
+struct pg_connection *pg_connection_open(const struct target *target, const struct db_host *host,
                                          const struct addresses *addresses, int stagger_ms,
                                          int cancel_fd, struct error *error)
 {

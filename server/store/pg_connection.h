@@ -21,7 +21,7 @@ struct pg_connection {
 
 /* Tries each address, the next one `stagger_ms` later or as soon as one fails, and keeps the first
  * that logs in. Blocks until then, or until all have failed or `cancel_fd` is readable. */
-struct pg_connection *pg_connection_open(const struct target *target, const struct host *host,
+struct pg_connection *pg_connection_open(const struct target *target, const struct db_host *host,
                                          const struct addresses *addresses, int stagger_ms,
                                          int cancel_fd, struct error *error);
 void pg_connection_close(struct pg_connection *connection);

@@ -31,12 +31,12 @@ struct store {
     /* These apply while there is no connection. */
     int64_t pause_ms; /* before the next attempt; 0 once a call has succeeded */
     int64_t retry_at_ms;
-    int64_t fast_retry_at_ms; /* see store_hurry() */
+    int64_t fast_retry_at_ms; /* see store_retry_fast() */
     int64_t fast_retry_until_ms;
 
     struct pg_connection *connection;
     int socket; /* our copy of libpq's descriptor, which epoll watches */
-    bool watching_output;
+    bool watching_writable;
     bool calling;
     int64_t deadline_ms;
     PGnotify *notification; /* the last one handed out */
@@ -122,7 +122,7 @@ bool store_is_idle(const struct store *store)
     return store->connection != NULL && !store->calling;
 }
 
-void store_hurry(struct store *store, int64_t until_ms)
+void store_retry_fast(struct store *store, int64_t until_ms)
 {
     store->fast_retry_until_ms = until_ms;
 }
@@ -180,7 +180,7 @@ static bool next_while_connecting(struct store *store, int64_t now_ms, struct st
     /* libpq closes its descriptor when the connection breaks. epoll would go on reporting it for
      * as long as a forked child has a copy, with no way left to remove it. */
     store->socket = fcntl(PQsocket(store->connection->pq), F_DUPFD_CLOEXEC, 0);
-    store->watching_output = false;
+    store->watching_writable = false;
     if (!watch(store, EPOLL_CTL_ADD, store->socket, EPOLLIN, &event->error))
         return disconnect(store, now_ms, event);
     store->was_connected = true;
@@ -189,13 +189,13 @@ static bool next_while_connecting(struct store *store, int64_t now_ms, struct st
     return true;
 }
 
-static bool watch_output(struct store *store, struct error *error)
+static bool watch_writable(struct store *store, struct error *error)
 {
-    if (store->connection->sending == store->watching_output)
+    if (store->connection->sending == store->watching_writable)
         return true;
-    store->watching_output = store->connection->sending;
+    store->watching_writable = store->connection->sending;
     return watch(store, EPOLL_CTL_MOD, store->socket,
-                 store->watching_output ? EPOLLIN | EPOLLOUT : EPOLLIN, error);
+                 store->watching_writable ? EPOLLIN | EPOLLOUT : EPOLLIN, error);
 }
 
 static bool end_call(struct store *store, enum sql_status status, int64_t now_ms,
@@ -229,7 +229,7 @@ static bool end_call(struct store *store, enum sql_status status, int64_t now_ms
 static bool next_while_connected(struct store *store, int64_t now_ms, struct store_event *event)
 {
     if (!pg_connection_transfer(store->connection, &event->error) ||
-        !watch_output(store, &event->error))
+        !watch_writable(store, &event->error))
         return disconnect(store, now_ms, event);
     if (store->calling) {
         enum sql_status status = pg_connection_status(store->connection, &event->error);
@@ -243,7 +243,7 @@ static bool next_while_connected(struct store *store, int64_t now_ms, struct sto
     store->notification = PQnotifies(store->connection->pq);
     if (store->notification == NULL)
         return false;
-    event->kind = STORE_NOTICE;
+    event->kind = STORE_NOTIFICATION;
     event->text = store->notification->extra;
     return true;
 }
@@ -266,7 +266,7 @@ void store_send(struct store *store, const char *function, const char *request, 
     store->calling = true;
     store->deadline_ms = deadline_ms;
     if (pg_connection_send(store->connection, sql, &error) == SQL_BROKEN ||
-        !watch_output(store, &error)) {
+        !watch_writable(store, &error)) {
         store->connection->failure = error;
         store->deadline_ms = TIME_LONG_AGO;
     }

@@ -20,7 +20,7 @@ enum store_event_kind {
     STORE_REPLY,        /* the call has committed; `text` is its JSON, or "null" */
     STORE_BUSY,         /* the call met a lock timeout or deadlock, and did nothing */
     STORE_ERROR,        /* the call raised an error and did nothing; the connection stands */
-    STORE_NOTICE,       /* a NOTIFY has arrived; `text` is its payload */
+    STORE_NOTIFICATION, /* a NOTIFY has arrived; `text` is its payload */
 };
 
 struct store_event {
@@ -55,4 +55,4 @@ void store_send(struct store *store, const char *function, const char *request,
 
 /* Reconnects fast until `until_ms`, while a lease can still be saved: a new attempt starts every
  * twentieth of a lease, even if earlier ones hang. Later ones go one at a time and back off. */
-void store_hurry(struct store *store, int64_t until_ms);
+void store_retry_fast(struct store *store, int64_t until_ms);

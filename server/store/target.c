@@ -81,7 +81,7 @@ static bool split_hosts(struct target *target, struct error *error)
     if (target->hosts == NULL)
         return error_memory(error);
     target->host_count = count;
-    for (struct host *host = target->hosts; host < target->hosts + count; host++) {
+    for (struct db_host *host = target->hosts; host < target->hosts + count; host++) {
         host->name = next_item(&names);
         host->address = next_item(&addresses);
         host->port = port_count == 1 ? ports : next_item(&ports);
@@ -210,7 +210,7 @@ void target_free(struct target *target)
     free(target);
 }
 
-bool target_resolve(const struct host *host, struct addresses *addresses, struct error *error)
+bool target_resolve(const struct db_host *host, struct addresses *addresses, struct error *error)
 {
     if (host->address[0] != '\0' || strchr("/@", host->name[0]) != NULL) {
         addresses->count = 1;
@@ -235,7 +235,7 @@ bool target_resolve(const struct host *host, struct addresses *addresses, struct
     return true;
 }
 
-PGconn *target_connect(const struct target *target, const struct host *host, const char *address)
+PGconn *target_connect(const struct target *target, const struct db_host *host, const char *address)
 {
     struct options options = {0};
     options_add(&options, "fallback_application_name", "pgbaton");

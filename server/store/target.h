@@ -16,7 +16,7 @@
 #define MAX_ADDRESSES 8 /* of one host; further ones are not tried */
 
 /* One entry of the list of hosts. Each part may be empty. */
-struct host {
+struct db_host {
     const char *name; /* or the folder of a Unix socket */
     const char *address;
     const char *port;
@@ -33,7 +33,7 @@ struct target {
     bool pooled;                /* the URI announces a pooler */
     int64_t connect_timeout_ms; /* 0 unless the user set one */
     size_t host_count;
-    struct host *hosts;
+    struct db_host *hosts;
     const char *sslmode; /* these two replace the user's, unless NULL */
     const char *sslrootcert;
     PQconninfoOption *given;
@@ -47,8 +47,9 @@ void target_free(struct target *target);
 bool target_check_schema(const char *schema, struct error *error);
 
 /* Looks the name up anew. Nothing can interrupt this. A Unix socket has one empty address. */
-bool target_resolve(const struct host *host, struct addresses *addresses, struct error *error);
+bool target_resolve(const struct db_host *host, struct addresses *addresses, struct error *error);
 
 /* Begins a non-blocking connect to `host` at the numeric `address`, if that is not empty. Only a
  * server that accepts writes will do. Reads the password file anew. NULL without memory. */
-PGconn *target_connect(const struct target *target, const struct host *host, const char *address);
+PGconn *target_connect(const struct target *target, const struct db_host *host,
+                       const char *address);

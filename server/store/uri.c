@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/check.h"
+#include "base/text.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define ENCODE_HINT "in a user name or password, write @ as %40, / as %2F, ? as %3F and % as %25"
@@ -37,17 +38,6 @@ static bool is_foreign(const char *name)
         if (strcmp(name, foreign_parameters[i]) == 0)
             return true;
     return false;
-}
-
-static char *copy_trimmed(const char *text)
-{
-    if (strncmp(text, "\xEF\xBB\xBF", 3) == 0)
-        text += 3;
-    text += strspn(text, " \t\r\n");
-    size_t size = strlen(text);
-    while (size > 0 && isspace((unsigned char)text[size - 1]))
-        size--;
-    return strndup(text, size);
 }
 
 static bool check_scheme(char *uri, size_t size, struct error *error)
@@ -163,12 +153,13 @@ static PQconninfoOption *parse_checked(const char *text, bool is_uri, struct err
 
 PQconninfoOption *uri_parse(const char *db, bool *pooled, struct error *error)
 {
-    char *text = copy_trimmed(db != NULL ? db : "");
+    db = db != NULL ? db : "";
+    char *text = strdup(strncmp(db, BOM, strlen(BOM)) == 0 ? db + strlen(BOM) : db);
     if (text == NULL) {
         error_memory(error);
         return NULL;
     }
-    char *scheme_end = strstr(text, "://");
+    char *scheme_end = strstr(text_trim(text), "://");
     size_t scheme_size = scheme_end != NULL ? (size_t)(scheme_end - text) : 0;
     /* In keyword=value pairs only a password may hold "://". Elsewhere it is a misplaced URI. */
     bool is_uri = scheme_end != NULL && memmem(text, scheme_size, "password", 8) == NULL;

@@ -64,7 +64,7 @@ static void a_store_in_a_hurry_does_not_back_off(void **state)
 {
     (void)state;
     struct store *store = stranded();
-    store_hurry(store, LEASE_MS);
+    store_retry_fast(store, LEASE_MS);
     int64_t now_ms = 0;
     for (int attempt = 0; attempt < 16; attempt++) {
         int64_t next_ms = fail_at(store, now_ms);

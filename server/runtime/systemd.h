@@ -2,4 +2,4 @@
 #pragma once
 
 /* Sends `state`, such as "READY=1", to NOTIFY_SOCKET. Does nothing without one; never waits. */
-void notify_systemd(const char *state);
+void systemd_notify(const char *state);

@@ -1,4 +1,4 @@
-#include "runtime/notify.h"
+#include "runtime/systemd.h"
 
 #include <errno.h>
 #include <stddef.h>
@@ -10,7 +10,7 @@
 
 #include "log/log.h"
 
-void notify_systemd(const char *state)
+void systemd_notify(const char *state)
 {
     const char *path = getenv("NOTIFY_SOCKET");
     struct sockaddr_un address = {.sun_family = AF_UNIX};

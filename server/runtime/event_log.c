@@ -1,4 +1,4 @@
-#include "runtime/events.h"
+#include "runtime/event_log.h"
 
 #include "log/log.h"
 
