@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-#define BOM "\xEF\xBB\xBF" /* the byte-order mark, which some editors put first in a file */
+#define TEXT_BOM "\xEF\xBB\xBF" /* the byte-order mark, with which some editors start a file */
 
 /* The length of the well-formed UTF-8 character at the start of `size` > 0 bytes, else 0. */
 size_t text_character_size(const char *bytes, size_t size);

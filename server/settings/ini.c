@@ -99,7 +99,7 @@ static bool check_blanks(const char *line, struct error *error)
         {"\xE2\x80\x8B", "a zero-width space (U+200B)"},
         {"\xE2\x80\xAF", "a narrow no-break space (U+202F)"},
         {"\xE3\x80\x80", "a full-width space (U+3000)"},
-        {BOM, "a byte-order mark (U+FEFF)"},
+        {TEXT_BOM, "a byte-order mark (U+FEFF)"},
     };
     for (size_t i = 0; i < COUNT_OF(blanks); i++) {
         if (strstr(line, blanks[i].bytes) != NULL) {

@@ -26,7 +26,9 @@ char *text_file_read(const char *file, struct error *error)
     } else if (memchr(bytes, '\0', size) != NULL) {
         error_set(error, ERROR_INVALID, "%s has NUL bytes, as UTF-16 does; save it as UTF-8", file);
     } else {
-        size_t skip = size >= strlen(BOM) && memcmp(bytes, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0;
+        size_t skip = size >= strlen(TEXT_BOM) && memcmp(bytes, TEXT_BOM, strlen(TEXT_BOM)) == 0
+                          ? strlen(TEXT_BOM)
+                          : 0;
         text = check_alloc(strndup(bytes + skip, size - skip));
     }
     free(bytes);

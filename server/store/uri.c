@@ -154,7 +154,7 @@ static PQconninfoOption *parse_checked(const char *text, bool is_uri, struct err
 PQconninfoOption *uri_parse(const char *db, bool *pooled, struct error *error)
 {
     db = db != NULL ? db : "";
-    char *text = strdup(strncmp(db, BOM, strlen(BOM)) == 0 ? db + strlen(BOM) : db);
+    char *text = strdup(strncmp(db, TEXT_BOM, strlen(TEXT_BOM)) == 0 ? db + strlen(TEXT_BOM) : db);
     if (text == NULL) {
         error_memory(error);
         return NULL;
