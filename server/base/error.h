@@ -14,6 +14,7 @@ enum error_kind {
     ERROR_LIMIT,       /* it is past one of base/limits.h, or a limit that the user set */
     ERROR_UNAVAILABLE, /* no answer for now; trying again may work */
     ERROR_REFUSED,     /* the other side answered and said no; somebody must act */
+    ERROR_TIMEOUT,     /* it has not finished in the time given, and goes on */
     ERROR_MEMORY,
     ERROR_SYSTEM,
 };

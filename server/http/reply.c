@@ -162,6 +162,8 @@ unsigned reply_status_of(const struct error *error)
         return MHD_HTTP_CONFLICT;
     case ERROR_LIMIT:
         return MHD_HTTP_TOO_MANY_REQUESTS;
+    case ERROR_TIMEOUT:
+        return MHD_HTTP_GATEWAY_TIMEOUT;
     case ERROR_UNAVAILABLE:
     case ERROR_REFUSED:
     case ERROR_MEMORY:

@@ -1,7 +1,8 @@
-/* A command that makes one call and prints the reply, as a table or with --json. */
+/* A command that runs one operation and prints its result, as a table or with --json. */
 #pragma once
 
-#include "cli/admin/output.h"
+#include "app/operation.h"
+#include "cli/admin/print.h"
 #include "cli/command.h"
 
 struct listing_options {
@@ -10,7 +11,7 @@ struct listing_options {
 
 extern const struct setting listing_flags[];
 
-/* Takes over `request`. `fill` adds the cells under `heading`. */
-bool listing_run(const struct invocation *invocation, const char *function, cJSON *request,
+/* Takes over `operation`. `fill` adds the cells under `heading`. */
+bool listing_run(const struct invocation *invocation, struct operation operation,
                  const char *heading, void (*fill)(struct table *table, const cJSON *reply),
                  struct error *error);

@@ -1,21 +1,13 @@
 #include "cli/doctor/doctor.h"
 
-#include <stdio.h>
-
-#include "base/check.h"
+#include "cli/admin/print.h"
 #include "cli/command.h"
 
 struct options {
     bool json;
 };
 
-static const struct setting flags[] = {
-    {.name = "json",
-     .kind = SETTING_SWITCH,
-     .offset = offsetof(struct options, json),
-     .help = "print the findings as JSON"},
-    {0},
-};
+static const struct setting flags[] = {JSON_FLAG(struct options), {0}};
 
 static const char *advise_on_connecting(const struct error *error)
 {
@@ -40,8 +32,10 @@ static bool examine(struct findings *findings, const struct settings *settings, 
         bool usable = survey.schema_version > 0 && survey.schema_error.kind == ERROR_NONE;
         int64_t lease_ms = settings->lease_ms;
         doctor_check_database(findings, &survey);
+        struct admin admin = {.settings = settings, .call_timeout_ms = 30000};
         if (usable)
-            doctor_check_nodes(findings, client, &lease_ms);
+            doctor_check_nodes(findings, &admin, &lease_ms);
+        admin_close(&admin);
         doctor_check_latency(findings, client, usable, lease_ms);
     }
     survey_free(&survey);
@@ -52,15 +46,12 @@ static bool examine(struct findings *findings, const struct settings *settings, 
 static bool doctor(struct invocation *invocation, struct error *error)
 {
     const struct options *options = invocation->options;
-    cJSON *report = check_alloc(cJSON_CreateObject());
+    cJSON *report = json_object();
     struct findings findings = {
-        .list = options->json ? check_alloc(cJSON_AddArrayToObject(report, "findings")) : NULL};
+        .list = options->json ? json_add(report, "findings", cJSON_CreateArray()) : NULL};
     bool ok = examine(&findings, invocation->settings, error);
-    if (ok && options->json) {
-        char *text = check_alloc(cJSON_PrintUnformatted(report));
-        (void)puts(text);
-        cJSON_free(text);
-    }
+    if (ok && options->json)
+        print_json(report, "\n");
     cJSON_Delete(report);
     int failures = findings.counts[FINDING_FAILURE];
     if (failures > 0) {

@@ -1,22 +1,21 @@
-#include "cli/admin/admin.h"
 #include "cli/admin/listing.h"
 
 static void fill(struct table *table, const cJSON *reply)
 {
     const cJSON *entry = NULL;
-    cJSON_ArrayForEach (entry, field_item(reply, "history")) {
+    cJSON_ArrayForEach (entry, json_member(reply, "history")) {
         table_add_field(table, entry, "epoch");
         table_add_field(table, entry, "leader_id");
         table_add_field(table, entry, "started_at");
         table_add_field(table, entry, "ended_at");
         table_add_field(table, entry, "reason");
-        table_add(table, "%s", field_text(entry, "detail", ""));
+        table_add(table, "%s", json_text(entry, "detail", ""));
     }
 }
 
 static bool history(struct invocation *invocation, struct error *error)
 {
-    return listing_run(invocation, "list_history", admin_request("group", invocation->operands[0]),
+    return listing_run(invocation, operation_history(invocation->operands[0]),
                        "EPOCH|LEADER|STARTED|ENDED|REASON|DETAIL", fill, error);
 }
 

@@ -5,8 +5,8 @@
 static bool is_running(const cJSON *reply, const char *id)
 {
     const cJSON *node = NULL;
-    cJSON_ArrayForEach (node, field_item(reply, "nodes"))
-        if (strcmp(field_text(node, "id", ""), id) == 0)
+    cJSON_ArrayForEach (node, json_member(reply, "nodes"))
+        if (strcmp(json_text(node, "id", ""), id) == 0)
             return true;
     return false;
 }
@@ -14,7 +14,7 @@ static bool is_running(const cJSON *reply, const char *id)
 static void fill(struct table *table, const cJSON *reply)
 {
     const cJSON *node = NULL;
-    cJSON_ArrayForEach (node, field_item(reply, "nodes")) {
+    cJSON_ArrayForEach (node, json_member(reply, "nodes")) {
         table_add_field(table, node, "id");
         table_add_field(table, node, "groups_led");
         table_add_lease(table, node);
@@ -22,9 +22,9 @@ static void fill(struct table *table, const cJSON *reply)
         table_add_field(table, node, "version");
         table_add_field(table, node, "host");
         table_add_field(table, node, "url");
-        table_add(table, "%s", field_is_true(node, "drained") ? "drained" : "");
+        table_add(table, "%s", json_is_true(node, "drained") ? "drained" : "");
     }
-    cJSON_ArrayForEach (node, field_item(reply, "drained")) {
+    cJSON_ArrayForEach (node, json_member(reply, "drained")) {
         if (!cJSON_IsString(node) || is_running(reply, node->valuestring))
             continue;
         table_add(table, "%s", node->valuestring);
@@ -36,7 +36,7 @@ static void fill(struct table *table, const cJSON *reply)
 
 static bool nodes(struct invocation *invocation, struct error *error)
 {
-    return listing_run(invocation, "list_nodes", NULL,
+    return listing_run(invocation, operation_nodes(),
                        "NODE|LEADS|LEASE LEFT|STARTED|VERSION|HOST|URL|NOTE", fill, error);
 }
 

@@ -2,13 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/check.h"
-#include "cli/admin/admin.h"
+#include "app/admin.h"
 #include "cli/admin/group_view.h"
 #include "cli/command.h"
 #include "cli/remote.h"
 
-#define PAGE_GROUPS "250"
+#define PAGE_GROUPS 250
 
 struct options {
     bool json;
@@ -51,15 +50,14 @@ static cJSON *get(struct source *source, const char *before, const char *name, s
 static cJSON *fetch_page(struct source *source, const char *after, struct error *error)
 {
     if (source->url != NULL) {
-        return get(source,
-                   source->leaderless ? "/groups?limit=" PAGE_GROUPS "&leaderless=true&after="
-                                      : "/groups?limit=" PAGE_GROUPS "&after=",
-                   after, error);
+        char path[sizeof "/groups?limit=1000&leaderless=false&after="];
+        snprintf(path, sizeof path, "/groups?limit=%d&leaderless=%s&after=", PAGE_GROUPS,
+                 source->leaderless ? "true" : "false");
+        return get(source, path, after, error);
     }
-    cJSON *request = admin_request("after", after);
-    check_alloc(cJSON_AddBoolToObject(request, "leaderless", source->leaderless));
-    check_alloc(cJSON_AddRawToObject(request, "limit", PAGE_GROUPS));
-    return admin_call(&source->admin, "list_groups", request, error);
+    struct group_page page = {
+        .after = after, .limit = PAGE_GROUPS, .leaderless = source->leaderless};
+    return admin_run(&source->admin, operation_list_groups(page), error);
 }
 
 /* JSON goes out page by page, so that memory does not grow with the number of groups. */
@@ -71,16 +69,16 @@ static bool show_all(struct source *source, bool json, struct table *table, stru
         printf("{\"groups\":[");
     while (page != NULL) {
         cJSON *group = NULL;
-        cJSON_ArrayForEach (group, field_item(page, "groups")) {
+        cJSON_ArrayForEach (group, json_member(page, "groups")) {
             if (json) {
                 printf("%s", count > 0 ? "," : "");
-                output_json(group, "");
+                print_json(group, "");
             } else {
                 group_view_add_row(table, group);
             }
             count++;
         }
-        const char *next = field_text(page, "next", NULL);
+        const char *next = json_text(page, "next", NULL);
         cJSON *following = next == NULL ? NULL : fetch_page(source, next, error);
         cJSON_Delete(page);
         page = following;
@@ -90,7 +88,7 @@ static bool show_all(struct source *source, bool json, struct table *table, stru
             else if (count > 0)
                 table_print(table);
             else
-                output_line("no groups%s", source->leaderless ? " without a leader" : "");
+                print_line("no groups%s", source->leaderless ? " without a leader" : "");
             return true;
         }
     }
@@ -99,13 +97,13 @@ static bool show_all(struct source *source, bool json, struct table *table, stru
 
 static bool show_one(struct source *source, const char *name, bool json, struct error *error)
 {
-    cJSON *group = source->url != NULL ? get(source, "/groups/", name, error)
-                                       : admin_call(&source->admin, "show_group",
-                                                    admin_request("group", name), error);
+    cJSON *group = source->url != NULL
+                       ? get(source, "/groups/", name, error)
+                       : admin_run(&source->admin, operation_show_group(name), error);
     if (group == NULL)
         return false;
     if (json)
-        output_json(group, "\n");
+        print_json(group, "\n");
     else
         group_view_print(group);
     cJSON_Delete(group);

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/clock.h"
 #include "cli/command.h"
 #include "cli/follow/bookmark.h"
 #include "cli/follow/transfer.h"
@@ -178,7 +179,7 @@ static bool follow(struct tail *tail, struct error *error)
                 return false;
         }
         if (!printer_is_done(0) && tail->retry_ms > 0)
-            finder_wait(&tail->finder, tail->retry_ms);
+            admin_wait(&tail->finder.admin, clock_now_ms() + tail->retry_ms);
         tail->retry_ms = 2 * tail->retry_ms + RETRY_FIRST_MS;
         tail->retry_ms = tail->retry_ms < RETRY_MAX_MS ? tail->retry_ms : RETRY_MAX_MS;
     }
@@ -191,7 +192,7 @@ static bool run_tail(struct invocation *invocation, struct error *error)
     const char *group = invocation->operands[0];
     struct tail tail = {
         .options = options,
-        .finder = {.store = settings_store(invocation->settings), .group = group},
+        .finder = {.admin.settings = invocation->settings, .group = group},
         .printer = {.group = group, .bookmark = options->cursor},
         .from = options->from,
     };
@@ -206,7 +207,7 @@ static bool run_tail(struct invocation *invocation, struct error *error)
         return false;
     printer_catch_signals();
     bool done = follow(&tail, error);
-    finder_close(&tail.finder);
+    admin_close(&tail.finder.admin);
     remote_close(&tail.remote);
     return done;
 }

@@ -1,32 +1,29 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/check.h"
+#include "app/admin.h"
 #include "base/clock.h"
-#include "cli/admin/admin.h"
 #include "cli/admin/listing.h"
 
 static void print_change(const char *group, const cJSON *leader, bool json)
 {
     char now[TIME_TEXT_SIZE];
     clock_format(clock_wall_ms(), now);
-    const char *id = field_text(leader, "leader_id", NULL);
+    const char *id = json_text(leader, "leader_id", NULL);
     if (json) {
-        static const char *const names[] = {"leader_id", "leader_url", "leader_epoch"};
-        cJSON *line = admin_request("group", group);
-        check_alloc(cJSON_AddStringToObject(line, "ts", now));
-        for (size_t i = 0; i < COUNT_OF(names); i++) {
-            const cJSON *item = field_item(leader, names[i]);
-            CHECK(cJSON_AddItemToObject(
-                line, names[i], item == NULL ? cJSON_CreateNull() : cJSON_Duplicate(item, true)));
-        }
-        output_json(line, "\n");
+        cJSON *line = json_object();
+        json_add_text(line, "group", group);
+        json_add_text(line, "ts", now);
+        json_add_text(line, "leader_id", id);
+        json_add_text(line, "leader_url", json_text(leader, "leader_url", NULL));
+        json_add_epoch(line, "leader_epoch", json_integer(leader, "leader_epoch"));
+        print_json(line, "\n");
         cJSON_Delete(line);
     } else if (id == NULL) {
-        output_line("%s %s: no leader", now, group);
+        print_line("%s %s: no leader", now, group);
     } else {
-        output_line("%s %s: %s leads with epoch %" PRId64, now, group, id,
-                    field_number(leader, "leader_epoch"));
+        print_line("%s %s: %s leads with epoch %" PRId64, now, group, id,
+                   json_integer(leader, "leader_epoch"));
     }
 }
 
@@ -38,20 +35,20 @@ static bool watch(struct invocation *invocation, struct error *error)
     int64_t shown_epoch = -1;
     bool was_down = false;
     while (fflush(stdout) == 0) {
-        cJSON *leader = admin_call(&admin, "show_leader", admin_request("group", group), error);
+        cJSON *leader = admin_run(&admin, operation_show_leader(group), error);
         bool down = leader == NULL && error->kind != ERROR_NOT_FOUND;
         if (down && shown_epoch < 0) {
             admin_close(&admin);
             return false;
         }
         if (down && !was_down)
-            admin_note("%s; retrying", error->text);
+            print_note("%s; retrying", error->text);
         else if (was_down && !down)
-            admin_note("the database is back");
+            print_note("the database is back");
         else if (leader == NULL && shown_epoch < 0)
-            admin_note("%s; waiting for it", error->text);
+            print_note("%s; waiting for it", error->text);
         was_down = down;
-        int64_t epoch = field_number(leader, "leader_epoch");
+        int64_t epoch = json_integer(leader, "leader_epoch");
         if (!down && epoch != shown_epoch) {
             shown_epoch = epoch;
             print_change(group, leader, options->json);

@@ -4,8 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include <cjson/cJSON.h>
-
+#include "app/admin.h"
 #include "store/client.h"
 #include "store/survey.h"
 
@@ -29,7 +28,7 @@ void findings_add(struct findings *findings, const char *check, enum finding_lev
 void doctor_check_database(struct findings *findings, const struct survey *survey);
 
 /* The running nodes and their groups. Lowers `*lease_ms` to the shortest lease among them. */
-void doctor_check_nodes(struct findings *findings, struct client *client, int64_t *lease_ms);
+void doctor_check_nodes(struct findings *findings, struct admin *admin, int64_t *lease_ms);
 
 /* It may leave the client unusable, so it comes last. */
 void doctor_check_latency(struct findings *findings, struct client *client, bool commit,

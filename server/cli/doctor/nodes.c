@@ -6,25 +6,14 @@
 #include "base/limits.h"
 #include "cli/doctor/doctor.h"
 
-#define TIMEOUT_MS 30000
 #define GROUPS_NAMED 3 /* per kind of trouble; the rest are counted */
-
-static const cJSON *member(const cJSON *object, const char *name)
-{
-    return cJSON_GetObjectItemCaseSensitive(object, name);
-}
-
-static const char *text_of(const cJSON *object, const char *name)
-{
-    const char *text = cJSON_GetStringValue(member(object, name));
-    return text != NULL ? text : "";
-}
 
 static bool all_agree(const cJSON *list, const char *name)
 {
     const cJSON *item = NULL;
     cJSON_ArrayForEach (item, list)
-        if (!cJSON_Compare(member(item, name), member(list->child, name), true))
+        if (json_member(item, name) != json_member(list->child, name) &&
+            !cJSON_Compare(json_member(item, name), json_member(list->child, name), true))
             return false;
     return true;
 }
@@ -33,11 +22,11 @@ static bool all_agree(const cJSON *list, const char *name)
 
 static bool find_one_host(const cJSON *group, char *text, size_t size)
 {
-    const cJSON *candidates = member(group, "candidates");
+    const cJSON *candidates = json_member(group, "candidates");
     int count = cJSON_GetArraySize(candidates);
     if (count == 0 || !all_agree(candidates, "host"))
         return false;
-    const char *host = text_of(candidates->child, "host");
+    const char *host = json_text(candidates->child, "host", "");
     if (count == 1)
         (void)snprintf(text, size, "its only candidate is on host %s", host);
     else
@@ -50,7 +39,7 @@ static bool find_differing_settings(const cJSON *group, char *text, size_t size)
     const char *lead_in = "its candidates differ in ";
     const cJSON *name = NULL;
     text[0] = '\0';
-    cJSON_ArrayForEach (name, member(group, "settings_differ")) {
+    cJSON_ArrayForEach (name, json_member(group, "settings_differ")) {
         size_t used = strlen(text);
         (void)snprintf(text + used, size - used, "%s%s", used == 0 ? lead_in : ", ",
                        cJSON_GetStringValue(name));
@@ -60,11 +49,11 @@ static bool find_differing_settings(const cJSON *group, char *text, size_t size)
 
 static bool find_no_leader(const cJSON *group, char *text, size_t size)
 {
-    const char *blocker = text_of(group, "blocked_by");
+    const char *blocker = json_text(group, "blocked_by", "");
     (void)snprintf(text, size, "it has candidates but no leader%s%s",
                    blocker[0] != '\0' ? "; it waits for " : "", blocker);
-    return cJSON_GetArraySize(member(group, "candidates")) > 0 &&
-           !cJSON_IsString(member(group, "leader_id"));
+    return cJSON_GetArraySize(json_member(group, "candidates")) > 0 &&
+           !json_member(group, "leader_id");
 }
 
 static const struct {
@@ -89,26 +78,24 @@ static void check_group(struct findings *findings, const cJSON *group, int *trou
         char text[ERROR_TEXT_SIZE];
         if (group_checks[i].find(group, text, sizeof text) && ++troubled[i] <= GROUPS_NAMED) {
             findings_add(findings, group_checks[i].check, FINDING_WARNING, group_checks[i].advice,
-                         "group %s: %s", text_of(group, "group"), text);
+                         "group %s: %s", json_text(group, "group", ""), text);
         }
     }
 }
 
-static bool check_groups(struct findings *findings, struct client *client, struct error *error)
+static bool check_groups(struct findings *findings, struct admin *admin, struct error *error)
 {
     int troubled[COUNT_OF(group_checks)] = {0};
     char after[LIMIT_NAME_BYTES + 1] = "";
     do {
-        cJSON *request = check_alloc(cJSON_CreateObject());
-        check_alloc(cJSON_AddStringToObject(request, "after", after));
-        check_alloc(cJSON_AddNumberToObject(request, "limit", LIMIT_PAGE));
-        cJSON *page = client_call(client, "list_groups", request, TIMEOUT_MS, error);
+        struct group_page next = {.after = after, .limit = LIMIT_PAGE};
+        cJSON *page = admin_run(admin, operation_list_groups(next), error);
         if (page == NULL)
             return false;
         const cJSON *group = NULL;
-        cJSON_ArrayForEach (group, member(page, "groups"))
+        cJSON_ArrayForEach (group, json_member(page, "groups"))
             check_group(findings, group, troubled);
-        (void)snprintf(after, sizeof after, "%s", text_of(page, "next"));
+        (void)snprintf(after, sizeof after, "%s", json_text(page, "next", ""));
         cJSON_Delete(page);
     } while (after[0] != '\0');
 
@@ -139,18 +126,18 @@ static void check_fleet(struct findings *findings, const cJSON *nodes, int64_t *
     }
     const cJSON *node = NULL;
     cJSON_ArrayForEach (node, nodes)
-        *lease_ms = time_min(*lease_ms, (int64_t)cJSON_GetNumberValue(member(node, "lease_ms")));
+        *lease_ms = time_min(*lease_ms, json_integer(node, "lease_ms"));
 }
 
-void doctor_check_nodes(struct findings *findings, struct client *client, int64_t *lease_ms)
+void doctor_check_nodes(struct findings *findings, struct admin *admin, int64_t *lease_ms)
 {
     struct error error;
-    cJSON *reply = client_call(client, "list_nodes", NULL, TIMEOUT_MS, &error);
-    const cJSON *nodes = member(reply, "nodes");
+    cJSON *reply = admin_run(admin, operation_nodes(), &error);
+    const cJSON *nodes = json_member(reply, "nodes");
     if (reply != NULL)
         check_fleet(findings, nodes, lease_ms);
     if (reply == NULL ||
-        (cJSON_GetArraySize(nodes) > 0 && !check_groups(findings, client, &error))) {
+        (cJSON_GetArraySize(nodes) > 0 && !check_groups(findings, admin, &error))) {
         findings_add(findings, "nodes", FINDING_FAILURE, "look at the server's log, and try again",
                      "cannot read them: %s", error.text);
     }

@@ -1,84 +1,41 @@
 #include "cli/follow/finder.h"
 
-#include <poll.h>
 #include <stdio.h>
 
-#include "base/check.h"
 #include "settings/setting.h"
 
 #define CALL_TIMEOUT_MS 3000
 
-static const char *text_of(const cJSON *object, const char *name)
-{
-    return cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(object, name));
-}
-
-static int64_t number_of(const cJSON *object, const char *name)
-{
-    const cJSON *item = cJSON_GetObjectItemCaseSensitive(object, name);
-    return cJSON_IsNumber(item) ? (int64_t)item->valuedouble : 0;
-}
-
 static enum finder_result read_reply(const cJSON *reply, struct leader *leader, struct error *error)
 {
-    const char *id = text_of(reply, "leader_id");
-    const char *url = text_of(reply, "leader_url");
+    const char *id = json_text(reply, "leader_id", NULL);
+    const char *url = json_text(reply, "leader_url", NULL);
     *error = (struct error){0};
-    if (text_of(reply, "error"))
-        error_set(error, ERROR_NOT_FOUND, "no node has joined the group");
-    else if (id && !url)
+    if (id && !url)
         error_set(error, ERROR_UNAVAILABLE, "the leader \"%s\" has no `listen` address", id);
     if (!id || !url)
         return FINDER_NO_LEADER;
 
-    const cJSON *settings = cJSON_GetObjectItemCaseSensitive(reply, "settings");
-    const char *key = text_of(settings, "key");
-    const char *period = text_of(settings, "period");
+    const cJSON *settings = json_member(reply, "settings");
     *leader = (struct leader){
-        .epoch = number_of(reply, "leader_epoch"),
-        .lease_ms = number_of(reply, "lease_ms"),
+        .epoch = json_integer(reply, "leader_epoch"),
+        .lease_ms = json_integer(reply, "lease_ms"),
     };
-    if (period)
-        duration_parse(period, &leader->period_ms, NULL);
+    duration_parse(json_text(settings, "period", "0s"), &leader->period_ms, NULL);
     snprintf(leader->url, sizeof leader->url, "%s", url);
-    snprintf(leader->key, sizeof leader->key, "%s", key ? key : "");
+    snprintf(leader->key, sizeof leader->key, "%s", json_text(settings, "key", ""));
     return FINDER_FOUND;
 }
 
 enum finder_result finder_ask(struct finder *finder, struct leader *leader, struct error *error)
 {
-    if (!finder->client)
-        finder->client = client_open(&finder->store, error);
-    cJSON *reply = NULL;
-    if (finder->client) {
-        cJSON *request = check_alloc(cJSON_CreateObject());
-        check_alloc(cJSON_AddStringToObject(request, "group", finder->group));
-        reply = client_call(finder->client, "show_leader", request, CALL_TIMEOUT_MS, error);
-    }
-    if (reply) {
-        finder->has_connected = true;
-        enum finder_result result = read_reply(reply, leader, error);
-        cJSON_Delete(reply);
-        return result;
-    }
-    if (error->kind == ERROR_NOT_FOUND)
-        return FINDER_NO_LEADER;
-    finder_close(finder);
-    return finder->has_connected || error->kind == ERROR_UNAVAILABLE ? FINDER_NO_ANSWER
-                                                                     : FINDER_FAILED;
-}
-
-void finder_wait(const struct finder *finder, int timeout_ms)
-{
-    if (finder->client)
-        client_wait(finder->client, -1, timeout_ms);
-    else
-        poll(NULL, 0, timeout_ms);
-}
-
-void finder_close(struct finder *finder)
-{
-    if (finder->client)
-        client_close(finder->client);
-    finder->client = NULL;
+    finder->admin.call_timeout_ms = CALL_TIMEOUT_MS;
+    cJSON *reply = admin_run(&finder->admin, operation_show_leader(finder->group), error);
+    if (!reply && error->kind != ERROR_NOT_FOUND)
+        return finder->has_connected || error->kind == ERROR_UNAVAILABLE ? FINDER_NO_ANSWER
+                                                                         : FINDER_FAILED;
+    finder->has_connected = true;
+    enum finder_result result = reply ? read_reply(reply, leader, error) : FINDER_NO_LEADER;
+    cJSON_Delete(reply);
+    return result;
 }

@@ -4,9 +4,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "app/admin.h"
 #include "base/error.h"
 #include "base/limits.h"
-#include "store/client.h"
 #include "stream/options.h"
 
 struct leader {
@@ -18,9 +18,8 @@ struct leader {
 };
 
 struct finder {
-    struct store_config store;
+    struct admin admin; /* start with only its `settings` */
     const char *group;
-    struct client *client;
     bool has_connected;
 };
 
@@ -33,8 +32,3 @@ enum finder_result {
 
 /* Changes `leader` only with FINDER_FOUND. */
 enum finder_result finder_ask(struct finder *finder, struct leader *leader, struct error *error);
-
-/* Pauses until the leader may have changed, for at most `timeout_ms`. */
-void finder_wait(const struct finder *finder, int timeout_ms);
-
-void finder_close(struct finder *finder);

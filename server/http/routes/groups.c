@@ -70,53 +70,28 @@ static void complete_group(const struct http *http, cJSON *json)
 
 static void on_groups(struct request *request, cJSON *reply, const struct error *error)
 {
-    const cJSON *groups = cJSON_GetObjectItemCaseSensitive(reply, "groups");
     cJSON *group = NULL;
-    cJSON_ArrayForEach (group, groups)
+    cJSON_ArrayForEach (group, json_member(reply, "groups"))
         complete_group(request->http, group);
     query_pass_on(request, reply, error);
 }
 
-static bool read_page(const struct request *request, cJSON *arguments, struct error *error)
+void handle_groups(struct request *request)
 {
     static const struct setting limit_row = {
         .name = "limit", .kind = SETTING_INTEGER, .min = 1, .max = LIMIT_PAGE};
     static const struct setting leaderless_row = {.name = "leaderless", .kind = SETTING_SWITCH};
     static const struct setting count_row = {.name = "count", .kind = SETTING_SWITCH};
-    const char *after = NULL;
-    const char *search = NULL;
-    int64_t limit = 0;
-    bool leaderless = false;
-    bool count = false;
-    if (!request_text(request, "after", &after, error) ||
-        !request_text(request, "search", &search, error) ||
-        !request_value(request, &limit_row, &limit, error) ||
-        !request_value(request, &leaderless_row, &leaderless, error) ||
-        !request_value(request, &count_row, &count, error))
-        return false;
-    /* The page is cut short if it would keep this node's beat waiting. */
-    json_add_integer(arguments, "lease_ms", elector_lease_ms(request->http->app->elector));
-    if (after)
-        json_add_text(arguments, "after", after);
-    if (search)
-        json_add_text(arguments, "search", search);
-    if (limit)
-        json_add_integer(arguments, "limit", limit);
-    json_add(arguments, "leaderless", cJSON_CreateBool(leaderless));
-    json_add(arguments, "count", cJSON_CreateBool(count));
-    return true;
-}
-
-void handle_groups(struct request *request)
-{
-    cJSON *arguments = json_object();
+    struct group_page page = {0};
     struct error error;
-    if (read_page(request, arguments, &error)) {
-        query_start(request, "list_groups", arguments, on_groups);
-    } else {
-        cJSON_Delete(arguments);
+    if (request_text(request, "after", &page.after, &error) &&
+        request_text(request, "search", &page.search, &error) &&
+        request_value(request, &limit_row, &page.limit, &error) &&
+        request_value(request, &leaderless_row, &page.leaderless, &error) &&
+        request_value(request, &count_row, &page.count, &error))
+        query_start(request, operation_list_groups(page), on_groups);
+    else
         reply_error(request, &error);
-    }
 }
 
 /* For when the database is down, or has not been told of the group yet. May be NULL. */
@@ -128,7 +103,8 @@ static cJSON *group_from_memory(const struct request *request, const struct erro
     struct group_status status = group_status(group, clock_now_ms());
     if (!status.known || (why->kind == ERROR_NOT_FOUND && !status.candidate))
         return NULL;
-    cJSON *json = query_for_group(request);
+    cJSON *json = json_object();
+    json_add_text(json, "group", request->group);
     json_add_text(json, "partial", why->text);
     json_add_text(json, "leader_id", status.leader_id);
     json_add_text(json, "leader_url", status.leader_url);
@@ -147,10 +123,10 @@ static void on_group(struct request *request, cJSON *reply, const struct error *
 
 void handle_group(struct request *request)
 {
-    query_start(request, "show_group", query_for_group(request), on_group);
+    query_start(request, operation_show_group(request->group), on_group);
 }
 
 void handle_history(struct request *request)
 {
-    query_start(request, "list_history", query_for_group(request), query_pass_on);
+    query_start(request, operation_history(request->group), query_pass_on);
 }

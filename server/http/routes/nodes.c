@@ -40,23 +40,15 @@ void handle_node(struct request *request)
 
 void handle_nodes(struct request *request)
 {
-    query_start(request, "list_nodes", json_object(), query_pass_on);
-}
-
-static void set_drained(struct request *request, bool drained)
-{
-    cJSON *arguments = json_object();
-    json_add_text(arguments, "id", request->name);
-    json_add(arguments, "drained", cJSON_CreateBool(drained));
-    query_start(request, "drain", arguments, query_pass_on);
+    query_start(request, operation_nodes(), query_pass_on);
 }
 
 void handle_drain(struct request *request)
 {
-    set_drained(request, true);
+    query_start(request, operation_set_drained(request->name, true), query_pass_on);
 }
 
 void handle_undrain(struct request *request)
 {
-    set_drained(request, false);
+    query_start(request, operation_set_drained(request->name, false), query_pass_on);
 }

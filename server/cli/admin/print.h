@@ -6,20 +6,19 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include <cjson/cJSON.h>
-
 #include "settings/setting.h"
-
-/* A field that is missing, null or of another type gives NULL, `otherwise`, 0 or false. */
-cJSON *field_item(const cJSON *object, const char *name);
-const char *field_text(const cJSON *object, const char *name, const char *otherwise);
-int64_t field_number(const cJSON *object, const char *name);
-bool field_is_true(const cJSON *object, const char *name);
+#include "json/json.h"
 
 /* Prints `value` on one line, with whole numbers exact, and then `end`. */
-void output_json(cJSON *value, const char *end);
+void print_json(const cJSON *value, const char *end);
 
-void output_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void print_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* One line on stderr. */
+void print_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* An admin's `on_progress`. */
+void print_waiting(const char *text);
 
 struct table {
     size_t columns;

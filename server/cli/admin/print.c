@@ -1,4 +1,4 @@
-#include "cli/admin/output.h"
+#include "cli/admin/print.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -8,55 +8,14 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "log/log.h"
 
 #define TABLE_COLUMNS 10
-#define LARGEST_EXACT 9007199254740992.0
 
-cJSON *field_item(const cJSON *object, const char *name)
+void print_json(const cJSON *value, const char *end)
 {
-    cJSON *item = cJSON_GetObjectItemCaseSensitive(object, name);
-    return cJSON_IsNull(item) ? NULL : item;
-}
-
-const char *field_text(const cJSON *object, const char *name, const char *otherwise)
-{
-    const char *text = cJSON_GetStringValue(field_item(object, name));
-    return text == NULL ? otherwise : text;
-}
-
-static bool is_in_exact_range(const cJSON *item)
-{
-    return cJSON_IsNumber(item) && item->valuedouble >= -LARGEST_EXACT &&
-           item->valuedouble <= LARGEST_EXACT;
-}
-
-int64_t field_number(const cJSON *object, const char *name)
-{
-    const cJSON *item = field_item(object, name);
-    return is_in_exact_range(item) ? (int64_t)item->valuedouble : 0;
-}
-
-bool field_is_true(const cJSON *object, const char *name)
-{
-    return cJSON_IsTrue(field_item(object, name));
-}
-
-/* cJSON prints 15 digits at most, and a session id has 16. It also bounds the depth. */
-static void keep_digits(cJSON *item) // NOLINT(misc-no-recursion)
-{
-    if (is_in_exact_range(item) && item->valuedouble >= 1e15) {
-        CHECK(asprintf(&item->valuestring, "%.0f", item->valuedouble) > 0);
-        item->type = cJSON_Raw;
-    }
-    for (cJSON *child = item->child; child != NULL; child = child->next)
-        keep_digits(child);
-}
-
-void output_json(cJSON *value, const char *end)
-{
-    keep_digits(value);
-    char *text = check_alloc(cJSON_PrintUnformatted(value));
-    printf("%s%s", text, end);
+    char *text = json_print(check_alloc(cJSON_Duplicate(value, true)), end);
+    fputs(text, stdout);
     free(text);
 }
 
@@ -69,7 +28,7 @@ __attribute__((format(printf, 1, 0))) static char *format_printable(const char *
     return text;
 }
 
-void output_line(const char *format, ...)
+void print_line(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -77,6 +36,22 @@ void output_line(const char *format, ...)
     va_end(arguments);
     puts(line);
     free(line);
+}
+
+void print_note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *line = format_printable(format, arguments);
+    va_end(arguments);
+    fflush(stdout);
+    log_plain("pgbaton", line);
+    free(line);
+}
+
+void print_waiting(const char *text)
+{
+    print_note("waiting: %s", text);
 }
 
 void table_start(struct table *table, const char *heading)
@@ -100,17 +75,17 @@ void table_add(struct table *table, const char *format, ...)
 
 void table_add_field(struct table *table, const cJSON *object, const char *name)
 {
-    if (cJSON_IsNumber(field_item(object, name)))
-        table_add(table, "%" PRId64, field_number(object, name));
+    if (cJSON_IsNumber(json_member(object, name)))
+        table_add(table, "%" PRId64, json_integer(object, name));
     else
-        table_add(table, "%s", field_text(object, name, "-"));
+        table_add(table, "%s", json_text(object, name, "-"));
 }
 
 void table_add_lease(struct table *table, const cJSON *object)
 {
     char lease[SETTING_VALUE_SIZE];
-    duration_format(field_number(object, "lease_ms"), lease);
-    int64_t left_ms = field_number(object, "lease_left_ms");
+    duration_format(json_integer(object, "lease_ms"), lease);
+    int64_t left_ms = json_integer(object, "lease_left_ms");
     if (left_ms > 0)
         table_add(table, "%.1fs of %s", (double)left_ms / 1000, lease);
     else
