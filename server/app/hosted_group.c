@@ -5,6 +5,7 @@
 #include "base/check.h"
 #include "base/clock.h"
 #include "feed/feed.h"
+#include "feed/feed_liveness.h"
 
 /* A joined group's group_data(). */
 struct hosted_group {
@@ -92,8 +93,11 @@ struct stream *hosted_stream(const struct group *group)
 struct group *hosted_prepare(struct app *app, const char *name, struct error *error)
 {
     struct group *group = elector_group(app->elector, name, error);
-    if (group && !group_status(group, clock_now_ms()).candidate)
+    if (group && !group_status(group, clock_now_ms()).candidate) {
         CHECK(group_settings_apply(settings_of(app, group), group, NULL));
+        /* Without a stream it is always idle, and so ranks behind candidates that have input. */
+        (void)feed_liveness_of(group);
+    }
     return group;
 }
 

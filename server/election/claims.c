@@ -1,11 +1,12 @@
-/* Keeps the database's picture of this node's candidacies equal to ours. A group is reported
- * whenever the two differ or may differ, so no change is lost with a call. */
+#include "election/claims.h"
+
 #include <string.h>
 
 #include "base/limits.h"
-#include "election/internal.h"
+#include "election/events.h"
+#include "election/registry.h"
 
-/* RDS Proxy pins a client that sends a statement of more than 16 KB. */
+/* RDS Proxy stops sharing the connection of a client that sends a statement of over 16 KB. */
 #define BATCH_BYTES 12000
 #define CLAIM_BYTES 140
 
@@ -13,9 +14,10 @@ enum standing claims_standing(const struct group *group)
 {
     if (!group->candidate)
         return STANDING_LEAVING;
-    bool closing_old_term =
-        group_has_term(group) && group->term.session != group->elector->session.id;
-    return group->backoff_until_ms != 0 || closing_old_term ? STANDING_FAILING : STANDING_READY;
+    bool closing_under_old_session =
+        group_in_leadership(group) && group->leadership.session != group->elector->session.id;
+    return group->backoff_until_ms != 0 || closing_under_old_session ? STANDING_FAILING
+                                                                     : STANDING_READY;
 }
 
 /* A node that does not follow the whole path must ask for the rows that it has passed over. */
@@ -24,7 +26,7 @@ static bool needs_reread(const struct group *group)
     return !group->elector->config.observe_all && !row_is_current(group);
 }
 
-static bool owes_release(const struct group *group)
+static bool release_is_due(const struct group *group)
 {
     return group->release.epoch != 0 && group->release.epoch != group->told.freed;
 }
@@ -33,12 +35,12 @@ static bool differs(const struct group *group)
 {
     const struct told *told = &group->told;
     enum standing standing = claims_standing(group);
-    if (told->in_doubt || told->standing != standing || owes_release(group) ||
+    if (told->in_doubt || told->standing != standing || release_is_due(group) ||
         (needs_reread(group) && !told->reread))
         return true;
     return standing != STANDING_LEAVING &&
-           (told->options_version != group->options_version || group->hunger.yields ||
-            told->fed_ms != group->hunger.fed_ms || told->idle_ms != group->hunger.idle_ms);
+           (told->options_version != group->options_version || group->rank.yields ||
+            told->fed_ms != group->rank.fed_ms || told->idle_ms != group->rank.idle_ms);
 }
 
 static void set_unreported(struct group *group, bool unreported)
@@ -58,8 +60,8 @@ static bool goes_with_session(const struct group *group)
     const struct release *release = &group->release;
     bool plain = !release->mark && !release->lagging && release->reason &&
                  strcmp(release->reason, "resigned") == 0;
-    return group->elector->shutting_down && group->elector->term_count == 0 &&
-           (plain || !release->led || !owes_release(group));
+    return group->elector->shutting_down && group->elector->leadership_count == 0 &&
+           (plain || !release->led || !release_is_due(group));
 }
 
 void claims_review(struct group *group)
@@ -77,13 +79,6 @@ void claims_prune(struct elector *elector)
     }
 }
 
-bool group_is_reported(const struct group *group)
-{
-    const struct told *told = &group->told;
-    return !told->in_doubt && !told->in_flight &&
-           (told->standing != STANDING_LEAVING) == group->candidate;
-}
-
 static int64_t age_ms(int64_t at_ms, int64_t now_ms)
 {
     return at_ms == TIME_NEVER ? PROTOCOL_NONE : time_max(now_ms - at_ms, 0);
@@ -99,20 +94,20 @@ static struct claim make_claim(const struct group *group, int64_t now_ms)
         .feed_timeout_ms = group->options.feed_timeout_ms,
         .settings = group->options.settings,
         .highest_epoch = group->spent_epoch,
-        .fed_ms = age_ms(group->hunger.fed_ms, now_ms),
-        .idle_ms = age_ms(group->hunger.idle_ms, now_ms),
+        .fed_ms = age_ms(group->rank.fed_ms, now_ms),
+        .idle_ms = age_ms(group->rank.idle_ms, now_ms),
         .reread = needs_reread(group),
-        .yield = group->hunger.yields,
+        .yield = group->rank.yields,
         .behind_ms = PROTOCOL_NONE,
     };
     const struct release *release = &group->release;
-    if (owes_release(group)) {
+    if (release_is_due(group)) {
         claim.free = release->epoch;
         claim.reason = release->reason;
         claim.detail = release->detail;
         claim.mark = release->mark;
         if (release->led)
-            claim.behind_ms = time_min(age_ms(group->kept_up_ms, now_ms), PROTOCOL_LAG_MAX_MS);
+            claim.behind_ms = time_min(age_ms(group->progress_ms, now_ms), PROTOCOL_LAG_MAX_MS);
     }
     return claim;
 }
@@ -148,10 +143,10 @@ size_t claims_collect(struct elector *elector, int64_t now_ms)
                                     .reread = claim->reread,
                                     .standing = claim->standing,
                                     .options_version = group->options_version,
-                                    .fed_ms = group->hunger.fed_ms,
-                                    .idle_ms = group->hunger.idle_ms,
+                                    .fed_ms = group->rank.fed_ms,
+                                    .idle_ms = group->rank.idle_ms,
                                     .freed = group->release.epoch};
-        group->hunger.yields = false;
+        group->rank.yields = false;
         set_unreported(group, false);
     }
     return count;
@@ -162,10 +157,9 @@ void claims_doubt(struct group *group)
     group->told.in_doubt = group->told.ever;
     group->told.reread = false;
     group->told.freed = 0;
-    elector_touch(group);
+    group_wake(group);
 }
 
-/* `reply` is NULL if the call failed. */
 void claims_conclude(struct elector *elector, const struct reply *reply, int64_t now_ms)
 {
     const struct schedule *schedule = &elector->schedule;
@@ -177,12 +171,12 @@ void claims_conclude(struct elector *elector, const struct reply *reply, int64_t
     }
     for (size_t i = 0; reply && i < reply->rejected_count; i++) {
         struct group *group = elector_find(elector, reply->rejected[i]);
-        if (!group || group_has_term(group))
+        if (!group || group_in_leadership(group))
             continue;
         /* When the back-off ends its standing changes, and it is reported again. */
         group->rejected = true;
         group->backoff_until_ms = now_ms + LIMIT_BACKOFF_MAX_MS;
         group->told.standing = STANDING_FAILING;
-        elector_touch(group);
+        group_wake(group);
     }
 }

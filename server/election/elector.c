@@ -1,29 +1,36 @@
-/* An elector's life, its listeners, and the step in which all callbacks run. */
+/* An elector from creation to shutdown, and the step in which all callbacks run. */
+#include "election/elector.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/check.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "election/internal.h"
+#include "election/claims.h"
 #include "election/lease.h"
+#include "election/machine.h"
+#include "election/peers.h"
+#include "election/session.h"
+#include "election/state.h"
+#include "election/view.h"
 
 /* How long a node whose work has stopped keeps trying to tell the database. */
-#define FAREWELL_MS 2000
+#define GIVE_UP_AFTER_MS 2000
 
-static bool check_config(const struct elector_config *config, struct error *error)
+bool elector_check_lease(int64_t lease_ms, struct error *error)
 {
-    if (config->lease_ms < LIMIT_LEASE_MIN_MS || config->lease_ms > LIMIT_LEASE_MAX_MS)
-        return error_set(error, ERROR_INVALID, "the lease must be from %d to %d ms",
-                         LIMIT_LEASE_MIN_MS, LIMIT_LEASE_MAX_MS);
-    return text_check_name("a node name", config->id, error) &&
-           (!config->url || text_check_label("a node's URL", config->url, LIMIT_URL_BYTES, error));
+    return (lease_ms >= LIMIT_LEASE_MIN_MS && lease_ms <= LIMIT_LEASE_MAX_MS) ||
+           error_set(error, ERROR_INVALID, "the lease must be from %d to %d ms", LIMIT_LEASE_MIN_MS,
+                     LIMIT_LEASE_MAX_MS);
 }
 
 struct elector *elector_new(const struct elector_config *config, int64_t now_ms,
                             struct error *error)
 {
-    if (!check_config(config, error))
+    if (!elector_check_lease(config->lease_ms, error) ||
+        !text_check_name("a node name", config->id, error) ||
+        (config->url && !text_check_label("a node's URL", config->url, LIMIT_URL_BYTES, error)))
         return NULL;
     struct elector *elector = calloc(1, sizeof *elector);
     if (!elector) {
@@ -41,7 +48,7 @@ struct elector *elector_new(const struct elector_config *config, int64_t now_ms,
     elector->shortest_lease_ms = config->lease_ms;
     elector->joining = true;
     TAILQ_INIT(&elector->groups);
-    TAILQ_INIT(&elector->touched);
+    TAILQ_INIT(&elector->awake);
     TAILQ_INIT(&elector->unreported);
     TAILQ_INIT(&elector->listeners);
     if (!elector->config.id || (config->url && !elector->config.url)) {
@@ -61,52 +68,6 @@ void elector_free(struct elector *elector)
     free((char *)elector->config.id);
     free((char *)elector->config.url);
     free(elector);
-}
-
-void elector_listen(struct elector *elector, struct listener *listener)
-{
-    TAILQ_INSERT_TAIL(&elector->listeners, listener, link);
-}
-
-void elector_unlisten(struct elector *elector, struct listener *listener)
-{
-    TAILQ_REMOVE(&elector->listeners, listener, link);
-}
-
-void elector_emit(struct elector *elector, const struct event *event)
-{
-    for (struct listener *each = TAILQ_FIRST(&elector->listeners), *next = NULL; each;
-         each = next) {
-        next = TAILQ_NEXT(each, link);
-        each->on_event(each->user, event);
-    }
-}
-
-void elector_owe(struct elector *elector, enum event_kind kind)
-{
-    elector->owed_events |= 1U << kind;
-}
-
-static void pay(struct elector *elector, enum event_kind kind, const char *text)
-{
-    if ((elector->owed_events & 1U << kind) == 0)
-        return;
-    elector->owed_events &= ~(1U << kind);
-    elector_emit(elector, &(struct event){.kind = kind, .text = text});
-}
-
-void elector_touch(struct group *group)
-{
-    if (!group->touched)
-        TAILQ_INSERT_TAIL(&group->elector->touched, group, touched_link);
-    group->touched = true;
-}
-
-void elector_touch_all(struct elector *elector)
-{
-    struct group *group = NULL;
-    TAILQ_FOREACH (group, &elector->groups, link)
-        elector_touch(group);
 }
 
 const char *elector_id(const struct elector *elector)
@@ -133,7 +94,7 @@ bool elector_is_ready(const struct elector *elector, int64_t now_ms)
 void elector_shut_down(struct elector *elector)
 {
     elector->shutting_down = true;
-    elector->step_owed = true;
+    elector->step_due = true;
     struct group *group = NULL;
     TAILQ_FOREACH (group, &elector->groups, link)
         group_leave(group);
@@ -150,7 +111,7 @@ static void sweep(struct elector *elector, int64_t now_ms)
     struct group *group = NULL;
     TAILQ_FOREACH (group, &elector->groups, link)
         if (now_ms >= group->wake_at_ms)
-            elector_touch(group);
+            group_wake(group);
         else
             elector->sweep_at_ms = time_min(elector->sweep_at_ms, group->wake_at_ms);
 }
@@ -168,10 +129,10 @@ static void finish_joining(struct elector *elector, int64_t now_ms)
 
 static void finish_shutting_down(struct elector *elector, int64_t now_ms)
 {
-    if (!elector->shutting_down || elector->term_count > 0 || elector->done)
+    if (!elector->shutting_down || elector->leadership_count > 0 || elector->done)
         return;
     claims_prune(elector);
-    elector->give_up_at_ms = time_min(elector->give_up_at_ms, now_ms + FAREWELL_MS);
+    elector->give_up_at_ms = time_min(elector->give_up_at_ms, now_ms + GIVE_UP_AFTER_MS);
     elector->done = (elector->session.id == 0 && elector->session.retired_count == 0) ||
                     now_ms >= elector->give_up_at_ms;
 }
@@ -182,32 +143,19 @@ void elector_step(struct elector *elector, int64_t now_ms)
     view_check(elector, now_ms);
     if (now_ms >= elector->sweep_at_ms)
         sweep(elector, now_ms);
-    pay(elector, EVENT_NEW_SERVER, NULL);
-    pay(elector, EVENT_SESSION_OPENED, NULL);
-    pay(elector, EVENT_SESSION_LOST, elector->loss);
-    pay(elector, EVENT_REJECTED, elector->refusal.text);
+    events_emit_deferred(elector, EVENT_NEW_SERVER, NULL);
+    events_emit_deferred(elector, EVENT_SESSION_OPENED, NULL);
+    events_emit_deferred(elector, EVENT_SESSION_LOST, elector->loss);
+    events_emit_deferred(elector, EVENT_REJECTED, elector->refusal.text);
     do {
-        for (struct group *group = NULL; (group = TAILQ_FIRST(&elector->touched));) {
-            TAILQ_REMOVE(&elector->touched, group, touched_link);
-            group->touched = false;
+        for (struct group *group = NULL; (group = TAILQ_FIRST(&elector->awake));) {
+            TAILQ_REMOVE(&elector->awake, group, awake_link);
+            group->awake = false;
             machine_step(group, now_ms);
         }
         finish_joining(elector, now_ms);
-        pay(elector, EVENT_RENEWED, NULL);
-    } while (!TAILQ_EMPTY(&elector->touched));
+        events_emit_deferred(elector, EVENT_RENEWED, NULL);
+    } while (!TAILQ_EMPTY(&elector->awake));
     finish_shutting_down(elector, now_ms);
-    elector->step_owed = false;
-}
-
-int64_t elector_wake_at_ms(const struct elector *elector, bool can_call)
-{
-    if (elector->step_owed || elector->owed_events != 0 || !TAILQ_EMPTY(&elector->touched))
-        return TIME_LONG_AGO;
-    if (elector->done)
-        return TIME_NEVER;
-    int64_t at_ms = time_min(session_wake_at_ms(elector), elector->sweep_at_ms);
-    at_ms = time_min(at_ms, elector->give_up_at_ms);
-    if (!elector->view.cut_off)
-        at_ms = time_min(at_ms, elector->view.cut_off_at_ms);
-    return can_call ? time_min(at_ms, schedule_call_at_ms(elector)) : at_ms;
+    elector->step_due = false;
 }

@@ -1,10 +1,22 @@
-/* What a group's host asks for, and is shown. */
+#include "election/group.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/check.h"
-#include "election/internal.h"
+#include "election/events.h"
+#include "election/peers.h"
+#include "election/state.h"
 #include "election/transition.h"
+
+const char *group_state_name(enum group_state state)
+{
+    static const char *const names[] = {
+        [GROUP_OBSERVER] = "observer", [GROUP_STANDBY] = "standby", [GROUP_ACQUIRING] = "acquiring",
+        [GROUP_LEADING] = "leading",   [GROUP_CLOSING] = "closing",
+    };
+    return names[state];
+}
 
 const char *group_name(const struct group *group)
 {
@@ -21,11 +33,34 @@ void *group_data(const struct group *group)
     return group->data;
 }
 
-/* For texts that the election can do without: out of memory, the copy is NULL. */
-void group_replace_text(char **text, const char *value)
+void group_set_policy(struct group *group, struct policy *policy)
 {
-    free(*text);
-    *text = value ? strdup(value) : NULL;
+    group->policy = policy;
+}
+
+struct policy *group_policy(const struct group *group)
+{
+    return group->policy;
+}
+
+const struct group_options *group_options(const struct group *group)
+{
+    return &group->options;
+}
+
+struct rank *group_rank(struct group *group)
+{
+    return &group->rank;
+}
+
+bool group_is_starved(const struct group *group)
+{
+    return group->row.starved;
+}
+
+int64_t group_progress_ms(const struct group *group)
+{
+    return group->progress_ms;
 }
 
 bool group_configure(struct group *group, const struct group_options *options, struct error *error)
@@ -37,7 +72,7 @@ bool group_configure(struct group *group, const struct group_options *options, s
     group->options = *options;
     group->options.settings = settings;
     group->options_version++;
-    elector_touch(group);
+    group_wake(group);
     return true;
 }
 
@@ -48,12 +83,14 @@ void group_set_candidate(struct group *group, bool candidate)
         return;
     group->candidate = candidate;
     group->stood_by = false;
-    hunger_reset(group, TIME_NEVER);
+    group->rank = RANK_EMPTY;
+    if (group->policy)
+        group->policy->candidacy_changed(group->policy);
     if (candidate)
         group->elector->joining = true;
     else if (group->state == GROUP_LEADING)
-        group->term.ending |= FACT_LEFT;
-    elector_touch(group);
+        group->leadership.ending |= FACT_LEFT;
+    group_wake(group);
 }
 
 void group_join(struct group *group)
@@ -66,6 +103,13 @@ void group_leave(struct group *group)
 {
     group->joined = false;
     group_set_candidate(group, false);
+}
+
+bool group_is_reported(const struct group *group)
+{
+    const struct told *told = &group->told;
+    return !told->in_doubt && !told->in_flight &&
+           (told->standing != STANDING_LEAVING) == group->candidate;
 }
 
 /* The peer that the rows name as the leader. About ourselves we know better than the rows. */
@@ -97,7 +141,7 @@ struct group_status group_status(const struct group *group, int64_t now_ms)
     if (group_leads(group, now_ms)) {
         status.state = GROUP_LEADING;
         status.in_jeopardy = elector->session.in_jeopardy;
-        status.epoch = status.leader_epoch = group->term.epoch;
+        status.epoch = status.leader_epoch = group->leadership.epoch;
         status.leader_id = elector->config.id;
         status.leader_url = elector->config.url;
     } else if ((peer = other_leader(group, now_ms))) {
@@ -128,15 +172,14 @@ void group_announce(struct group *group, int64_t now_ms)
 
 /* A node that joined after the mark was left may be fed from the start again, and would take a
  * key of its new feed for the mark. */
-struct group_replay group_replay(const struct group *group)
+const char *group_mark(const struct group *group)
 {
-    return (struct group_replay){.kept_up_ms = group->kept_up_ms,
-                                 .mark = group->stood_by ? group->row.mark : NULL};
+    return group->stood_by ? group->row.mark : NULL;
 }
 
 void group_leave_mark(struct group *group, const char *mark)
 {
-    CHECK(group_has_term(group));
+    CHECK(group_in_leadership(group));
     if (group->state == GROUP_CLOSING)
-        group_replace_text(&group->release.mark, mark);
+        replace_text(&group->release.mark, mark);
 }

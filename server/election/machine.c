@@ -1,10 +1,17 @@
-/* Takes one group through its transitions, and does what each asks for. */
+#include "election/machine.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/limits.h"
-#include "election/internal.h"
+#include "election/claims.h"
+#include "election/events.h"
+#include "election/group.h"
+#include "election/leadership.h"
 #include "election/lease.h"
+#include "election/progress.h"
+#include "election/service.h"
+#include "election/session.h"
 #include "election/transition.h"
 
 #define BACKOFF_FIRST_MS 500
@@ -32,13 +39,13 @@ static unsigned main_fact(const struct group *group)
 static unsigned gather_facts(struct group *group, int64_t now_ms)
 {
     const struct elector *elector = group->elector;
-    term_check_deadline(group, now_ms);
+    leadership_check_deadline(group, now_ms);
     unsigned facts = main_fact(group) | (group->candidate ? FACT_CANDIDATE : FACT_LEFT);
     if ((facts & FACT_HAS_MAIN) && owns_guard(group) && group->row.epoch > group->spent_epoch &&
         now_ms < lease_stop_at_ms(elector->session.renewed_ms, elector->config.lease_ms))
         facts |= FACT_HAS_GUARD;
     if (group->state == GROUP_LEADING)
-        facts |= group->term.ending;
+        facts |= group->leadership.ending;
     if (group->open_count == 0)
         facts |= FACT_ALL_CLOSED;
     return facts;
@@ -51,15 +58,14 @@ static void clear_release(struct group *group)
     group->release = (struct release){0};
 }
 
-static void begin_term(struct group *group, int64_t now_ms)
+static void begin_leadership(struct group *group, int64_t now_ms)
 {
-    group->term = (struct term){.session = group->elector->session.id,
-                                .epoch = group->row.epoch,
-                                .started_ms = now_ms,
-                                .anchor_ms = group->kept_up_ms};
+    group->leadership = (struct leadership){
+        .session = group->elector->session.id, .epoch = group->row.epoch, .started_ms = now_ms};
     group->spent_epoch = group->row.epoch;
-    group->hunger.starved_ms = TIME_NEVER;
-    group->elector->term_count++;
+    if (group->policy)
+        group->policy->leadership_began(group->policy);
+    group->elector->leadership_count++;
     clear_release(group);
 }
 
@@ -67,11 +73,11 @@ static void begin_close(struct group *group, const struct transition *transition
 {
     struct elector *elector = group->elector;
     /* Past its deadline the node may have been frozen, with input waiting that it has not read. */
-    if ((group->term.ending & FACT_LEASE_ENDING) == 0)
-        sighting_measure(group, now_ms);
+    if ((group->leadership.ending & FACT_LEASE_ENDING) == 0)
+        progress_measure(group, now_ms);
     group->release.reason = transition->reason;
-    group->release.lagging = group->kept_up_ms < now_ms;
-    if (now_ms - group->term.started_ms >= LIMIT_BACKOFF_MAX_MS)
+    group->release.lagging = group->progress_ms < now_ms;
+    if (now_ms - group->leadership.started_ms >= LIMIT_BACKOFF_MAX_MS)
         group->backoff_ms = 0;
     if (transition->fact == FACT_SERVICE_FAILED) {
         group->backoff_ms =
@@ -82,53 +88,56 @@ static void begin_close(struct group *group, const struct transition *transition
         elector->schedule.report_after_ms = now_ms + QUICK_CLOSE_MS;
 }
 
-static void end_term(struct group *group, int64_t now_ms)
+static void end_leadership(struct group *group, int64_t now_ms)
 {
     struct elector *elector = group->elector;
-    if (group->term.session == elector->session.id) {
-        group->release.epoch = group->term.epoch;
+    if (group->leadership.session == elector->session.id) {
+        group->release.epoch = group->leadership.epoch;
         group->release.led = true;
     }
     if (group->backoff_until_ms == TIME_NEVER)
         group->backoff_until_ms = now_ms + group->backoff_ms;
-    elector->term_count--;
+    elector->leadership_count--;
     if (--elector->closing_count == 0)
         elector->schedule.report_after_ms = TIME_LONG_AGO;
-    session_end_term(elector, group->term.session);
+    session_end_leadership(elector, group->leadership.session);
 }
 
-static void take(struct group *group, const struct transition *transition, int64_t now_ms)
+static void take_transition(struct group *group, const struct transition *transition,
+                            int64_t now_ms)
 {
     if (transition->to == GROUP_LEADING)
-        begin_term(group, now_ms);
+        begin_leadership(group, now_ms);
     else if (transition->to == GROUP_CLOSING)
         begin_close(group, transition, now_ms);
     else if (transition->from == GROUP_CLOSING)
-        end_term(group, now_ms);
-    bool in_term = group_has_term(group) || transition->to == GROUP_LEADING;
+        end_leadership(group, now_ms);
+    bool in_leadership = group_in_leadership(group) || transition->to == GROUP_LEADING;
     group->state = transition->to;
 
     const char *cause = NULL;
     if (transition->fact == FACT_SERVICE_FAILED)
         cause = group->release.detail;
-    else if (transition->fact == FACT_LOST_MAIN && in_term && group->row.reason[0] != '\0')
+    else if (transition->fact == FACT_LOST_MAIN && in_leadership && group->row.reason[0] != '\0')
         cause = group->row.reason;
     char text[2 * LIMIT_DETAIL_BYTES];
     if (cause)
         (void)snprintf(text, sizeof text, "%s: %s", transition->text, cause);
-    elector_emit(group->elector, &(struct event){.kind = EVENT_STATE,
-                                                 .group = group,
-                                                 .from = transition->from,
-                                                 .to = transition->to,
-                                                 .epoch = in_term ? group->term.epoch : 0,
-                                                 .text = cause ? text : transition->text});
+    elector_emit(group->elector,
+                 &(struct event){.kind = EVENT_STATE,
+                                 .group = group,
+                                 .from = transition->from,
+                                 .to = transition->to,
+                                 .epoch = in_leadership ? group->leadership.epoch : 0,
+                                 .text = cause ? text : transition->text});
 }
 
-/* A guard that came after main had gone, or that a new server remembers from an earlier term. */
+/* A guard that came after main had gone, or that a new server remembers from an earlier leadership.
+ */
 static void free_unused_guard(struct group *group)
 {
     const struct row *row = &group->row;
-    if (group_has_term(group) || !owns_guard(group) || row->epoch == group->release.epoch ||
+    if (group_in_leadership(group) || !owns_guard(group) || row->epoch == group->release.epoch ||
         (row->epoch > group->spent_epoch && main_fact(group) == FACT_HAS_MAIN))
         return;
     clear_release(group);
@@ -136,7 +145,7 @@ static void free_unused_guard(struct group *group)
     group->spent_epoch = time_max(group->spent_epoch, row->epoch);
 }
 
-static void tell_news(struct group *group)
+static void emit_warnings(struct group *group)
 {
     struct event event = {.group = group};
     if (group->blocked) {
@@ -153,14 +162,13 @@ static void tell_news(struct group *group)
     }
 }
 
-static void set_timer(struct group *group, int64_t hunger_at_ms)
+static void set_timer(struct group *group, int64_t at_ms)
 {
-    int64_t at_ms = hunger_at_ms;
     if (group->backoff_until_ms != 0)
         at_ms = time_min(at_ms, group->backoff_until_ms);
     if (at_ms != TIME_NEVER)
         at_ms += TIMER_GRAIN_MS - at_ms % TIMER_GRAIN_MS;
-    if (group->state == GROUP_LEADING && group->term.pinned)
+    if (group->state == GROUP_LEADING && group->leadership.detached)
         at_ms = time_min(at_ms, group_stop_at_ms(group));
     group->wake_at_ms = at_ms;
     group->elector->sweep_at_ms = time_min(group->elector->sweep_at_ms, at_ms);
@@ -176,16 +184,17 @@ void machine_step(struct group *group, int64_t now_ms)
 
     const struct transition *transition = NULL;
     while ((transition = transition_find(group->state, gather_facts(group, now_ms)))) {
-        take(group, transition, now_ms);
-        if (group_has_term(group)) {
+        take_transition(group, transition, now_ms);
+        if (group_in_leadership(group)) {
             services_step(group, now_ms);
             group_announce(group, now_ms);
         }
     }
     services_step(group, now_ms);
     free_unused_guard(group);
-    set_timer(group, hunger_step(group, now_ms));
+    bool ranked = group->candidate && group->policy;
+    set_timer(group, ranked ? group->policy->step(group->policy, now_ms) : TIME_NEVER);
     claims_review(group);
-    tell_news(group);
+    emit_warnings(group);
     group_announce(group, now_ms);
 }

@@ -1,7 +1,8 @@
-/* The watch on every session's beat counter. */
+#include "election/peers.h"
+
 #include <stdlib.h>
 
-#include "election/internal.h"
+#include "election/events.h"
 #include "election/lease.h"
 
 static int compare_session(const void *key, const void *element)
@@ -45,7 +46,6 @@ void peers_restart_watch(struct elector *elector)
     }
 }
 
-/* Returns whether any of them had been known as the owner of a guard. */
 bool peers_free(struct elector *elector)
 {
     bool named = false;
@@ -63,13 +63,12 @@ static void learn_names(const struct elector *elector, const struct reply *reply
     for (size_t i = 0; i < reply->owner_count; i++) {
         struct peer *peer = peers_find(elector, reply->owners[i].session);
         if (peer && !peer->id) {
-            group_replace_text(&peer->id, reply->owners[i].id);
-            group_replace_text(&peer->url, reply->owners[i].url);
+            replace_text(&peer->id, reply->owners[i].id);
+            replace_text(&peer->url, reply->owners[i].url);
         }
     }
 }
 
-/* Changes nothing if it runs out of memory. */
 bool peers_on_reply(struct elector *elector, const struct reply *reply, int64_t now_ms)
 {
     struct peer *peers = calloc(reply->session_count + 1, sizeof *peers);
@@ -97,7 +96,7 @@ bool peers_on_reply(struct elector *elector, const struct reply *reply, int64_t 
     struct group *group = leader_gone ? TAILQ_FIRST(&elector->groups) : NULL;
     for (; group; group = TAILQ_NEXT(group, link))
         if (group->row.guard != 0 && !peers_find(elector, group->row.guard))
-            elector_touch(group);
+            group_wake(group);
     return true;
 }
 

@@ -16,7 +16,7 @@ enum call_kind {
     CALL_BEAT,
     CALL_POLL,
     CALL_REPORT,
-    CALL_SETTLE,
+    CALL_SETTLE, /* carries on elections that an earlier call could not finish */
     CALL_EXPIRE_SESSION,
     CALL_CLOSE_SESSION,
 };
@@ -39,7 +39,7 @@ struct claim {
     int64_t fed_ms;  /* since its first input, or PROTOCOL_NONE */
     int64_t idle_ms; /* since its last, or PROTOCOL_NONE while input flows */
     bool reread;     /* have the group's rows sent again */
-    bool yield;      /* give up main if still starved */
+    bool yield;      /* give up main if it is still starved */
 
     int64_t free; /* the epoch whose guard to free, or 0. The rest go with it; texts may be NULL. */
     const char *reason;
@@ -48,7 +48,7 @@ struct claim {
     int64_t behind_ms; /* or PROTOCOL_NONE */
 };
 
-/* Up to when a node's output had kept up, counted from its previous beat. See sighting.c. */
+/* A leader's progress in its groups, counted from its previous beat. See progress.h. */
 struct progress {
     bool known;
     int64_t offset_ms; /* for each group whose guard it owns, except: */
@@ -92,9 +92,9 @@ struct reply_group {
     int64_t guard;
     int64_t epoch;
     const char *reason; /* why the guard's owner lost main, or NULL */
-    bool starved;
-    const char *mark;  /* or NULL */
-    int64_t behind_ms; /* or PROTOCOL_NONE */
+    bool starved;       /* the owner of main has been idle for a feed-timeout longer than a rival */
+    const char *mark;   /* or NULL */
+    int64_t behind_ms;  /* or PROTOCOL_NONE */
     const char *blocked_by;
 };
 

@@ -1,10 +1,13 @@
-/* An elector's groups, by name and by age. */
+#include "election/registry.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/limits.h"
 #include "base/text.h"
-#include "election/internal.h"
+#include "election/events.h"
+#include "election/service.h"
+#include "election/state.h"
 
 #define FIRST_BUCKETS 16
 
@@ -24,7 +27,7 @@ static void put_in_bucket(struct elector *elector, struct group *group)
     *bucket = group;
 }
 
-static bool make_room(struct elector *elector)
+static bool grow_buckets(struct elector *elector)
 {
     if (elector->group_count < elector->bucket_count)
         return true;
@@ -61,7 +64,7 @@ struct group *elector_group(struct elector *elector, const char *name, struct er
         return NULL;
     }
     size_t size = strlen(name) + 1;
-    group = make_room(elector) ? calloc(1, sizeof *group + size) : NULL;
+    group = grow_buckets(elector) ? calloc(1, sizeof *group + size) : NULL;
     if (!group) {
         error_memory(error);
         return NULL;
@@ -70,14 +73,14 @@ struct group *elector_group(struct elector *elector, const char *name, struct er
     group->name_hash = hash_name(name);
     group->elector = elector;
     group->wake_at_ms = TIME_NEVER;
-    group->kept_up_ms = TIME_LONG_AGO;
+    group->progress_ms = TIME_LONG_AGO;
     group->shown.changed_wall_ms = elector->config.wall_ms();
-    hunger_reset(group, TIME_NEVER);
+    group->rank = RANK_EMPTY;
     TAILQ_INIT(&group->services);
     TAILQ_INSERT_TAIL(&elector->groups, group, link);
     elector->group_count++;
     put_in_bucket(elector, group);
-    elector_touch(group);
+    group_wake(group);
     return group;
 }
 
@@ -96,6 +99,7 @@ void registry_free(struct elector *elector)
         free(group->row.blocked_by);
         free(group->release.detail);
         free(group->release.mark);
+        free(group->policy);
         free(group);
     }
     free(elector->buckets);

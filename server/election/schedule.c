@@ -1,7 +1,14 @@
-/* Which call goes next on the node's one connection, and what its outcome changes. */
+#include "election/schedule.h"
+
 #include "base/check.h"
-#include "election/internal.h"
+#include "election/claims.h"
+#include "election/events.h"
 #include "election/lease.h"
+#include "election/peers.h"
+#include "election/progress.h"
+#include "election/session.h"
+#include "election/state.h"
+#include "election/view.h"
 
 #define SESSION_ID_BITS 52 /* exact in JSON */
 #define PATIENT_CALL_MS 2000
@@ -9,7 +16,7 @@
 #define SETTLE_STEP_MS 10
 #define SETTLE_PAUSE_MAX_MS 100
 
-/* In order of urgency. */
+/* The calls other than renewals, in order of urgency. */
 static const enum call_kind work[] = {CALL_CLOSE_SESSION, CALL_EXPIRE_SESSION, CALL_REPORT,
                                       CALL_SETTLE, CALL_POLL};
 
@@ -65,12 +72,19 @@ static int64_t work_at_ms(const struct elector *elector, enum call_kind kind)
     return time_max(at_ms, schedule->work_after_ms);
 }
 
-int64_t schedule_call_at_ms(const struct elector *elector)
+int64_t elector_wake_at_ms(const struct elector *elector, bool can_call)
 {
-    int64_t at_ms = renew_at_ms(elector);
-    for (size_t i = 0; i < COUNT_OF(work); i++)
+    if (elector->step_due || elector->deferred_events != 0 || !TAILQ_EMPTY(&elector->awake))
+        return TIME_LONG_AGO;
+    if (elector->done)
+        return TIME_NEVER;
+    int64_t at_ms = time_min(session_wake_at_ms(elector), elector->sweep_at_ms);
+    at_ms = time_min(at_ms, elector->give_up_at_ms);
+    if (!elector->view.cut_off)
+        at_ms = time_min(at_ms, elector->view.cut_off_at_ms);
+    for (size_t i = 0; can_call && i < COUNT_OF(work); i++)
         at_ms = time_min(at_ms, work_at_ms(elector, work[i]));
-    return at_ms;
+    return can_call ? time_min(at_ms, renew_at_ms(elector)) : at_ms;
 }
 
 bool elector_must_renew(const struct elector *elector, int64_t now_ms)
@@ -109,7 +123,7 @@ static void fill_in(struct elector *elector, struct call *call, int64_t now_ms)
         call->url = elector->config.url;
         break;
     case CALL_BEAT:
-        call->progress = sighting_describe(elector, now_ms);
+        call->progress = progress_describe(elector, now_ms);
         elector->session.answered_ms = TIME_NEVER;
         break;
     case CALL_REPORT:
@@ -184,7 +198,7 @@ static void plan_settling(struct elector *elector, const struct reply *reply, in
 static void on_refusal(struct elector *elector, const char *refusal, int64_t now_ms)
 {
     if (elector->refusal.kind == ERROR_NONE)
-        elector_owe(elector, EVENT_REJECTED);
+        events_defer(elector, EVENT_REJECTED);
     error_set(&elector->refusal, ERROR_LIMIT, "%s", refusal);
     elector->schedule.renew_after_ms = now_ms + elector->config.lease_ms;
 }
@@ -214,7 +228,7 @@ void elector_on_reply(struct elector *elector, const struct reply *reply, int64_
     schedule->failing = false;
     schedule->just_renewed =
         is_renewal(&schedule->call) && elector->session.id != 0 && now_ms >= renew_at_ms(elector);
-    elector->step_owed = true;
+    elector->step_due = true;
     elector->refusal.kind = ERROR_NONE;
     if (schedule->call.kind == CALL_REPORT)
         elector->give_up_at_ms = TIME_NEVER;

@@ -1,3 +1,5 @@
+#include "election/service.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -5,7 +7,9 @@
 #include "base/check.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "election/internal.h"
+#include "election/events.h"
+#include "election/leadership.h"
+#include "election/state.h"
 #include "election/transition.h"
 
 struct service {
@@ -23,7 +27,7 @@ static bool is_listed(const struct service *service)
     return !service->ops->passive && !service->removed;
 }
 
-static bool check_room(const struct group *group, const char *name, struct error *error)
+static bool check_can_add(const struct group *group, const char *name, struct error *error)
 {
     if (!text_check_name("a service name", name, error))
         return false;
@@ -41,7 +45,7 @@ static bool check_room(const struct group *group, const char *name, struct error
 struct service *service_add(struct group *group, const char *name, const struct service_ops *ops,
                             void *user, struct error *error)
 {
-    if (!ops->passive && !check_room(group, name, error))
+    if (!ops->passive && !check_can_add(group, name, error))
         return NULL;
     size_t size = strlen(name) + 1;
     struct service *service = malloc(sizeof *service + size);
@@ -57,7 +61,7 @@ struct service *service_add(struct group *group, const char *name, const struct 
         if (group->listed_count++ == 0)
             group_set_candidate(group, true);
     }
-    elector_touch(group);
+    group_wake(group);
     return service;
 }
 
@@ -73,14 +77,14 @@ void service_remove(struct service *service)
     }
     service->removed = true;
     group->removed_count++;
-    elector_touch(group);
+    group_wake(group);
 }
 
 static void mark_closed(struct service *service)
 {
     service->state = SERVICE_WAITING;
     service->group->open_count--;
-    elector_touch(service->group);
+    group_wake(service->group);
 }
 
 void service_closed(struct service *service)
@@ -94,18 +98,18 @@ void service_failed(struct service *service, const char *detail)
     struct group *group = service->group;
     CHECK(service->state != SERVICE_WAITING);
     if (service->state == SERVICE_RUNNING && !service->removed && group->state == GROUP_LEADING &&
-        group->term.ending == 0) {
+        group->leadership.ending == 0) {
         char text[LIMIT_DETAIL_BYTES + 1];
         (void)snprintf(text, sizeof text, "%s: %s", service->name, detail);
         text_make_printable(text);
-        group_replace_text(&group->release.detail, text);
-        group->term.ending |= FACT_SERVICE_FAILED;
+        replace_text(&group->release.detail, text);
+        group->leadership.ending |= FACT_SERVICE_FAILED;
     }
     mark_closed(service);
 }
 
 /* A removed service gives up its name at once, but its work may still be running. */
-static bool awaits_namesake(const struct service *service)
+static bool name_is_still_running(const struct service *service)
 {
     const struct group *group = service->group;
     if (group->removed_count == 0)
@@ -132,35 +136,21 @@ void services_step(struct group *group, int64_t now_ms)
 {
     for (struct service *each = TAILQ_FIRST(&group->services), *next = NULL; each; each = next) {
         if (each->state == SERVICE_RUNNING && (each->removed || group->state == GROUP_CLOSING)) {
-            /* If its removal ends the term, the term ends first. */
+            /* If its removal ends the leadership, the leadership ends first. */
             if (group->state == GROUP_LEADING && !group_leads(group, now_ms))
                 return;
             each->state = SERVICE_STOPPING;
             each->ops->stop(each->user);
         } else if (each->state == SERVICE_WAITING && !each->removed && group_leads(group, now_ms) &&
-                   !awaits_namesake(each)) {
+                   !name_is_still_running(each)) {
             each->state = SERVICE_RUNNING;
             group->open_count++;
-            each->ops->start(each->user, group->term.epoch);
+            each->ops->start(each->user, group->leadership.epoch);
         }
         next = TAILQ_NEXT(each, link);
         if (each->state == SERVICE_WAITING && each->removed)
             forget(each);
     }
-}
-
-struct service_progress services_progress(const struct group *group, int64_t now_ms)
-{
-    struct service_progress worst = {0};
-    const struct service *service = NULL;
-    TAILQ_FOREACH (service, &group->services, link) {
-        if (!service->ops->progress)
-            continue;
-        struct service_progress progress = service->ops->progress(service->user, now_ms);
-        worst.behind_ms = time_max(worst.behind_ms, progress.behind_ms);
-        worst.holding_input |= progress.holding_input;
-    }
-    return worst;
 }
 
 void services_free(struct group *group)

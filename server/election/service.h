@@ -5,19 +5,9 @@
  * function of service.h and group.h. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#include "base/error.h"
 #include "election/group.h"
 
 struct service;
-
-/* How a service's output is doing. */
-struct service_progress {
-    int64_t behind_ms;  /* the age of the oldest input that a consumer is still owed, else 0 */
-    bool holding_input; /* a producer waits for room, so silence is no sign of a dead feed */
-};
 
 struct service_ops {
     const char *kind; /* for status: "process", "http", "callback" */
@@ -34,9 +24,6 @@ struct service_ops {
 
     /* Optional. After service_remove(), once closed: the handle is gone, and `user` can go. */
     void (*removed)(void *user);
-
-    /* Optional. Asked at each beat, and just before `stop`. */
-    struct service_progress (*progress)(void *user, int64_t now_ms);
 };
 
 enum service_state {
@@ -73,3 +60,7 @@ void service_failed(struct service *service, const char *detail);
 struct service *service_next(const struct group *group, const struct service *previous);
 struct service_status service_status(const struct service *service);
 const char *service_state_name(enum service_state state);
+
+/* For this folder only. services_step() starts and stops them as the group's state asks. */
+void services_step(struct group *group, int64_t now_ms);
+void services_free(struct group *group);

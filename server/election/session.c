@@ -1,16 +1,11 @@
-/* The node's own session: opened, renewed, lost, and ended once its work has stopped. */
+#include "election/session.h"
+
 #include <string.h>
 
-#include "election/internal.h"
+#include "election/events.h"
+#include "election/leadership.h"
 #include "election/lease.h"
-
-bool session_is_own(const struct elector *elector, int64_t session)
-{
-    for (size_t i = 0; i < elector->session.retired_count; i++)
-        if (elector->session.retired[i].id == session)
-            return true;
-    return session == elector->session.id;
-}
+#include "election/peers.h"
 
 static void forget_retired(struct session *session, size_t at)
 {
@@ -19,18 +14,18 @@ static void forget_retired(struct session *session, size_t at)
             (session->retired_count - at) * sizeof session->retired[0]);
 }
 
-static void lose(struct elector *elector, const char *why)
+static void lose_session(struct elector *elector, const char *why)
 {
     struct session *session = &elector->session;
     struct retired retired = {.id = session->id};
     struct group *group = NULL;
     TAILQ_FOREACH (group, &elector->groups, link) {
-        if (group_has_term(group) && group->term.session == session->id)
-            retired.term_count++;
-        term_lose(group);
+        if (group_in_leadership(group) && group->leadership.session == session->id)
+            retired.leadership_count++;
+        leadership_lose(group);
         group->told = (struct told){0};
         group->release.epoch = 0;
-        elector_touch(group);
+        group_wake(group);
     }
     /* One that we forget expires like any other node's. */
     if (session->retired_count == RETIRED_SESSIONS)
@@ -39,7 +34,7 @@ static void lose(struct elector *elector, const char *why)
     session->id = 0;
     elector->joining = true;
     elector->loss = why;
-    elector_owe(elector, EVENT_SESSION_LOST);
+    events_defer(elector, EVENT_SESSION_LOST);
 }
 
 int64_t session_wake_at_ms(const struct elector *elector)
@@ -57,17 +52,17 @@ void session_check(struct elector *elector, int64_t now_ms)
         elector->session.lapsed = true;
         struct group *group = NULL;
         TAILQ_FOREACH (group, &elector->groups, link)
-            term_check_deadline(group, now_ms);
-        elector_touch_all(elector);
+            leadership_check_deadline(group, now_ms);
+        elector_wake_groups(elector);
     }
     if (now_ms >= session_wake_at_ms(elector))
-        lose(elector, "the lease ran out before it could be renewed");
+        lose_session(elector, "the lease ran out before it could be renewed");
 }
 
 void session_set_jeopardy(struct elector *elector, bool in_jeopardy)
 {
     if (elector->session.in_jeopardy != in_jeopardy)
-        elector_touch_all(elector);
+        elector_wake_groups(elector);
     elector->session.in_jeopardy = in_jeopardy;
 }
 
@@ -75,12 +70,12 @@ static void renew(struct elector *elector, int64_t now_ms)
 {
     struct session *session = &elector->session;
     if (session->lapsed)
-        elector_touch_all(elector); /* a guard may be waiting for a fresh lease */
+        elector_wake_groups(elector); /* a guard may be waiting for a fresh lease */
     session->lapsed = false;
     session->renewed_ms = elector->schedule.sent_ms;
     session->answered_ms = now_ms;
     session_set_jeopardy(elector, false);
-    elector_owe(elector, EVENT_RENEWED);
+    events_defer(elector, EVENT_RENEWED);
 }
 
 static void note_closed(struct session *session, int64_t id)
@@ -101,32 +96,31 @@ void session_on_reply(struct elector *elector, int64_t now_ms)
         note_closed(session, call->target);
     if (call->kind == CALL_OPEN_SESSION && listed) {
         session->id = call->session;
-        elector_owe(elector, EVENT_SESSION_OPENED);
-        elector_touch_all(elector);
+        events_defer(elector, EVENT_SESSION_OPENED);
+        elector_wake_groups(elector);
     }
     if (session->id == 0 || call->session != session->id)
         return;
     if (!listed)
-        lose(elector, "the database no longer has it");
+        lose_session(elector, "the database no longer has it");
     else if (call->kind == CALL_BEAT || call->kind == CALL_OPEN_SESSION)
         renew(elector, now_ms);
 }
 
-void session_end_term(struct elector *elector, int64_t session)
+void session_end_leadership(struct elector *elector, int64_t session)
 {
     for (size_t i = 0; i < elector->session.retired_count; i++)
         if (elector->session.retired[i].id == session)
-            elector->session.retired[i].term_count--;
+            elector->session.retired[i].leadership_count--;
 }
 
-/* A session of ours under which nothing runs, or will, any more; else 0. */
 int64_t session_to_close(const struct elector *elector)
 {
     const struct session *session = &elector->session;
     for (size_t i = 0; i < session->retired_count; i++)
-        if (session->retired[i].term_count == 0)
+        if (session->retired[i].leadership_count == 0)
             return session->retired[i].id;
-    bool finished =
-        elector->shutting_down && elector->term_count == 0 && TAILQ_EMPTY(&elector->unreported);
+    bool finished = elector->shutting_down && elector->leadership_count == 0 &&
+                    TAILQ_EMPTY(&elector->unreported);
     return finished ? session->id : 0;
 }

@@ -28,12 +28,3 @@ const struct transition *transition_find(enum group_state state, unsigned facts)
             return &transitions[i];
     return NULL;
 }
-
-const char *group_state_name(enum group_state state)
-{
-    static const char *const names[] = {
-        [GROUP_OBSERVER] = "observer", [GROUP_STANDBY] = "standby", [GROUP_ACQUIRING] = "acquiring",
-        [GROUP_LEADING] = "leading",   [GROUP_CLOSING] = "closing",
-    };
-    return names[state];
-}

@@ -1,7 +1,7 @@
 /* The group state machine, as one table. */
 #pragma once
 
-#include "election/group.h"
+#include "election/types.h"
 
 /* What holds for a group at one moment; several can at once. */
 enum fact {

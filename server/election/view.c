@@ -1,15 +1,21 @@
-/* The node's copy of the path's rows, read page by page from one server. */
+#include "election/view.h"
+
 #include <stdio.h>
 #include <string.h>
 
-#include "election/internal.h"
+#include "election/claims.h"
+#include "election/events.h"
+#include "election/leadership.h"
+#include "election/peers.h"
+#include "election/progress.h"
+#include "election/registry.h"
 
 /* The new server may have lost any commit, so nothing that we read or told counts any more. */
 void view_on_new_server(struct elector *elector, const struct reply *reply)
 {
     struct view *view = &elector->view;
     if (view->server != 0)
-        elector_owe(elector, EVENT_NEW_SERVER);
+        events_defer(elector, EVENT_NEW_SERVER);
     *view = (struct view){
         .number = view->number + 1,
         .server = reply->server,
@@ -25,7 +31,7 @@ void view_on_new_server(struct elector *elector, const struct reply *reply)
     elector->joining = true;
     struct group *group = NULL;
     TAILQ_FOREACH (group, &elector->groups, link) {
-        term_pin(group);
+        leadership_detach(group);
         claims_doubt(group);
     }
 }
@@ -39,8 +45,8 @@ static void apply_row(struct group *group, const struct reply_group *read, int64
         row->granted_by = elector->view.seen;
     if (guard_changed && read->behind_ms != PROTOCOL_NONE &&
         elector->view.caught_up_ms != TIME_LONG_AGO)
-        group->kept_up_ms =
-            time_min(group->kept_up_ms, elector->view.caught_up_ms - read->behind_ms);
+        group->progress_ms =
+            time_min(group->progress_ms, elector->view.caught_up_ms - read->behind_ms);
     if (read->guard != elector->session.id || read->guard == 0)
         group->spent_epoch = time_max(group->spent_epoch, read->epoch);
     group->blocked = read->blocked_by && group->candidate &&
@@ -53,10 +59,10 @@ static void apply_row(struct group *group, const struct reply_group *read, int64
     row->epoch = read->epoch;
     row->starved = read->starved;
     (void)snprintf(row->reason, sizeof row->reason, "%s", read->reason ? read->reason : "");
-    group_replace_text(&row->mark, read->mark);
-    group_replace_text(&row->blocked_by, read->blocked_by);
-    term_check_row(group, now_ms);
-    elector_touch(group);
+    replace_text(&row->mark, read->mark);
+    replace_text(&row->blocked_by, read->blocked_by);
+    leadership_check_row(group, now_ms);
+    group_wake(group);
 }
 
 void view_on_reply(struct elector *elector, const struct reply *reply, int64_t now_ms)
@@ -77,11 +83,11 @@ void view_on_reply(struct elector *elector, const struct reply *reply, int64_t n
     view->heard_ms = sent_ms;
     if (view->caught_up) {
         view->caught_up_ms = sent_ms;
-        sighting_apply(elector);
+        progress_apply(elector);
     }
     if (view->caught_up && view->cut_off) {
         view->cut_off = false;
-        elector_touch_all(elector);
+        elector_wake_groups(elector);
     }
     if (!view->cut_off)
         view->cut_off_at_ms = sent_ms + elector->config.lease_ms;
@@ -95,7 +101,7 @@ void view_check(struct elector *elector, int64_t now_ms)
 {
     if (!elector->view.cut_off && now_ms >= elector->view.cut_off_at_ms) {
         elector->view.cut_off = true;
-        elector_touch_all(elector);
+        elector_wake_groups(elector);
     }
 }
 

@@ -6,17 +6,18 @@
 #include "base/check.h"
 #include "base/clock.h"
 #include "election/service.h"
+#include "feed/feed_liveness.h"
 #include "log/log.h"
 
 /* How long a step-down waits for output that has been taken to reach its consumers. */
 #define FLUSH_MS 1000
 #define FLUSH_LOOK_EVERY_MS 5
 /* The least time between two log lines about a group's losses, and about its skipped lines. */
-#define REPORT_EVERY_MS 5000
+#define LOG_EVERY_MS 5000
 
 struct feeds {
     uv_loop_t *loop;
-    struct memory_budget *pool;
+    struct memory_budget *budget;
     LIST_HEAD(, feed) all;
 };
 
@@ -25,6 +26,7 @@ struct feed {
     struct group *group;
     struct service *service;
     struct stream *stream;
+    struct replay_source source;
     uv_timer_t timer;
     int64_t timer_at_ms;
     bool closing;
@@ -34,7 +36,7 @@ struct feed {
     uint64_t dropped;
     uint64_t skipped;
     uint64_t consumers_cut_off;
-    int64_t next_report_ms;
+    int64_t next_log_ms;
     int64_t next_skip_reason_ms;
 };
 
@@ -64,13 +66,13 @@ static bool guards(void *user, int64_t now_ms)
 static int64_t kept_up_ms(void *user)
 {
     const struct feed *feed = user;
-    return group_replay(feed->group).kept_up_ms;
+    return group_progress_ms(feed->group);
 }
 
 static void on_input(void *user, int64_t now_ms)
 {
     const struct feed *feed = user;
-    group_note_input(feed->group, now_ms);
+    feed_liveness_note_input(feed_liveness_of(feed->group), now_ms);
 }
 
 static void on_skipped(void *user, const struct error *why)
@@ -84,10 +86,10 @@ static void on_skipped(void *user, const struct error *why)
     log_warn("bad tuple skipped", LOG_TEXT("group", group_name(feed->group)),
              LOG_TEXT("reason", why->text));
     feed->skipped++;
-    feed->next_skip_reason_ms = now_ms + REPORT_EVERY_MS;
+    feed->next_skip_reason_ms = now_ms + LOG_EVERY_MS;
 }
 
-static const struct stream_callbacks host = {
+static const struct stream_callbacks stream_callbacks = {
     .leads = leads,
     .guards = guards,
     .kept_up_ms = kept_up_ms,
@@ -97,7 +99,7 @@ static const struct stream_callbacks host = {
 };
 
 /* Logs what has been lost since the last time, or returns when it may. */
-static int64_t report(struct feed *feed, int64_t now_ms)
+static int64_t log_losses(struct feed *feed, int64_t now_ms)
 {
     struct stream_stats stats = stream_stats(feed->stream);
     struct log_field group = LOG_TEXT("group", group_name(feed->group));
@@ -110,8 +112,8 @@ static int64_t report(struct feed *feed, int64_t now_ms)
 
     if (stats.dropped == feed->dropped && stats.skipped == feed->skipped)
         return TIME_NEVER;
-    if (now_ms < feed->next_report_ms)
-        return feed->next_report_ms;
+    if (now_ms < feed->next_log_ms)
+        return feed->next_log_ms;
     if (stats.dropped > feed->dropped)
         log_warn("tuples dropped that a replay or a consumer was owed", group,
                  LOG_NUMBER("tuples", stats.dropped - feed->dropped),
@@ -121,7 +123,7 @@ static int64_t report(struct feed *feed, int64_t now_ms)
                  LOG_NUMBER("tuples", stats.skipped - feed->skipped));
     feed->dropped = stats.dropped;
     feed->skipped = stats.skipped;
-    feed->next_report_ms = now_ms + REPORT_EVERY_MS;
+    feed->next_log_ms = now_ms + LOG_EVERY_MS;
     return TIME_NEVER;
 }
 
@@ -148,7 +150,7 @@ static void on_timer(uv_timer_t *timer)
     int64_t now_ms = clock_now_ms();
     feed->timer_at_ms = TIME_NEVER;
     tick_at(feed, stream_tick(feed->stream, now_ms));
-    tick_at(feed, report(feed, now_ms));
+    tick_at(feed, log_losses(feed, now_ms));
     try_to_close(feed, now_ms);
 }
 
@@ -156,7 +158,7 @@ static void on_start(void *user, int64_t epoch)
 {
     const struct feed *feed = user;
     (void)epoch;
-    stream_lead(feed->stream, group_replay(feed->group).mark, clock_now_ms());
+    stream_lead(feed->stream, group_mark(feed->group), clock_now_ms());
 }
 
 static void on_stop(void *user)
@@ -169,15 +171,6 @@ static void on_stop(void *user)
     try_to_close(feed, now_ms);
 }
 
-static struct service_progress on_progress(void *user, int64_t now_ms)
-{
-    const struct feed *feed = user;
-    return (struct service_progress){
-        .behind_ms = time_max(stream_behind_ms(feed->stream, now_ms), 0),
-        .holding_input = stream_holds_input(feed->stream),
-    };
-}
-
 static void on_timer_closed(uv_handle_t *timer)
 {
     free(timer->data);
@@ -186,8 +179,9 @@ static void on_timer_closed(uv_handle_t *timer)
 static void feed_free(void *user)
 {
     struct feed *feed = user;
-    report(feed, TIME_NEVER);
+    log_losses(feed, TIME_NEVER);
     stream_free(feed->stream);
+    LIST_REMOVE(&feed->source, link);
     LIST_REMOVE(feed, link);
     uv_close((uv_handle_t *)&feed->timer, on_timer_closed);
 }
@@ -198,7 +192,6 @@ static const struct service_ops service_ops = {
     .start = on_start,
     .stop = on_stop,
     .removed = feed_free,
-    .progress = on_progress,
 };
 
 struct feeds *feeds_new(uv_loop_t *loop, int64_t memory_bytes)
@@ -208,7 +201,7 @@ struct feeds *feeds_new(uv_loop_t *loop, int64_t memory_bytes)
     int status = uv_random(NULL, NULL, &seed, sizeof seed, 0, NULL);
     CHECK(status == 0);
     feeds->loop = loop;
-    feeds->pool = memory_budget_new((size_t)memory_bytes, seed);
+    feeds->budget = memory_budget_new((size_t)memory_bytes, seed);
     return feeds;
 }
 
@@ -219,16 +212,15 @@ void feeds_free(struct feeds *feeds)
     struct feed *next = LIST_FIRST(&feeds->all);
     for (struct feed *feed = next; feed; feed = next) {
         next = LIST_NEXT(feed, link);
-
         feed_free(feed);
     }
-    memory_budget_free(feeds->pool);
+    memory_budget_free(feeds->budget);
     free(feeds);
 }
 
 size_t feeds_memory_bytes(const struct feeds *feeds)
 {
-    return memory_budget_used_bytes(feeds->pool);
+    return memory_budget_used_bytes(feeds->budget);
 }
 
 struct feed *feed_new(struct feeds *feeds, struct group *group,
@@ -237,7 +229,7 @@ struct feed *feed_new(struct feeds *feeds, struct group *group,
     struct feed *feed = check_alloc(calloc(1, sizeof *feed));
     feed->group = group;
     feed->timer_at_ms = TIME_NEVER;
-    feed->stream = stream_new(feeds->pool, options, &host, feed, error);
+    feed->stream = stream_new(feeds->budget, options, &stream_callbacks, feed, error);
     if (feed->stream)
         feed->service = service_add(group, "stream", &service_ops, feed, error);
     if (!feed->service) {
@@ -248,7 +240,8 @@ struct feed *feed_new(struct feeds *feeds, struct group *group,
     uv_timer_init(feeds->loop, &feed->timer);
     feed->timer.data = feed;
     LIST_INSERT_HEAD(&feeds->all, feed, link);
-
+    feed->source.stream = feed->stream;
+    LIST_INSERT_HEAD(&feed_liveness_of(group)->progress.sources, &feed->source, link);
     return feed;
 }
 

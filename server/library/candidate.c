@@ -46,7 +46,7 @@ pgbaton_result pgbaton_set_priority(pgbaton_node *node, const char *group, int32
 int64_t pgbaton_epoch(const pgbaton_node *node, const char *group)
 {
     const struct group *found =
-        node->core && group ? elector_find(node_elector(node->core), group) : NULL;
+        node->inner && group ? elector_find(node_elector(node->inner), group) : NULL;
     return found ? group_status(found, clock_now_ms()).epoch : 0;
 }
 
@@ -83,7 +83,7 @@ void library_tell_listeners(const struct group *group)
 static void note_change(pgbaton_node *node)
 {
     node->listeners_changed = true;
-    library_ring(node);
+    library_wake(node);
 }
 
 pgbaton_result pgbaton_listener_add(pgbaton_node *node, const char *group,
@@ -133,7 +133,8 @@ static void free_listener(pgbaton_listener *listener)
     free(listener);
 }
 
-void library_settle_listeners(pgbaton_node *node)
+/* Gives new listeners their first call, and frees those that were removed. */
+void library_update_listeners(pgbaton_node *node)
 {
     if (!node->listeners_changed)
         return;

@@ -49,7 +49,7 @@ pgbaton_result library_failure(const pgbaton_node *node)
 
 static bool check_open(pgbaton_node *node, bool wanted)
 {
-    return (node->core != NULL) == wanted ||
+    return (node->inner != NULL) == wanted ||
            error_set(&node->error, ERROR_INVALID,
                      wanted ? "the node is not open" : "the node is open already");
 }
@@ -58,7 +58,7 @@ struct group *library_group(pgbaton_node *node, const char *name)
 {
     if (!check_open(node, true))
         return NULL;
-    return elector_group(node_elector(node->core), name ? name : "", &node->error);
+    return elector_group(node_elector(node->inner), name ? name : "", &node->error);
 }
 
 static bool watch(const pgbaton_node *node, int fd)
@@ -74,13 +74,13 @@ pgbaton_node *pgbaton_new(void)
     *node = (pgbaton_node){
         .lease_ms = DEFAULT_LEASE_MS,
         .epoll = epoll_create1(EPOLL_CLOEXEC),
-        .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+        .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     LIST_INIT(&node->services);
-    TAILQ_INIT(&node->reports);
+    TAILQ_INIT(&node->ended);
     TAILQ_INIT(&node->listeners);
-    if (!watch(node, node->bell)) {
+    if (!watch(node, node->wake_fd)) {
         pgbaton_close(node);
         return NULL;
     }
@@ -111,13 +111,8 @@ pgbaton_result pgbaton_set(pgbaton_node *node, const char *setting, const char *
 
 pgbaton_result pgbaton_set_lease_ms(pgbaton_node *node, int64_t lease_ms)
 {
-    if (!check_open(node, false))
+    if (!check_open(node, false) || !elector_check_lease(lease_ms, &node->error))
         return library_failure(node);
-    if (lease_ms < LIMIT_LEASE_MIN_MS || lease_ms > LIMIT_LEASE_MAX_MS) {
-        error_set(&node->error, ERROR_INVALID, "the lease must be from %d to %d ms",
-                  LIMIT_LEASE_MIN_MS, LIMIT_LEASE_MAX_MS);
-        return library_failure(node);
-    }
     node->lease_ms = lease_ms;
     return PGBATON_OK;
 }
@@ -172,17 +167,17 @@ pgbaton_result pgbaton_open(pgbaton_node *node)
         .url = node->settings[LIBRARY_ADVERTISE],
         .lease_ms = node->lease_ms,
     };
-    struct node *core = node_new(&config, &node->error);
-    if (!core)
+    struct node *inner = node_new(&config, &node->error);
+    if (!inner)
         return library_failure(node);
-    if (!watch(node, node_fd(core))) {
+    if (!watch(node, node_fd(inner))) {
         error_set(&node->error, ERROR_SYSTEM, "cannot watch the connection: %s", strerror(errno));
-        node_free(core);
+        node_free(inner);
         return library_failure(node);
     }
-    node->core = core;
+    node->inner = inner;
     node->events = (struct listener){.on_event = on_event, .user = node};
-    elector_listen(node_elector(core), &node->events);
+    elector_listen(node_elector(inner), &node->events);
     return PGBATON_OK;
 }
 
@@ -193,20 +188,20 @@ int pgbaton_fd(const pgbaton_node *node)
 
 int pgbaton_timeout_ms(const pgbaton_node *node)
 {
-    return node->core ? node_timeout_ms(node->core) : 0;
+    return node->inner ? node_timeout_ms(node->inner) : 0;
 }
 
-void library_ring(const pgbaton_node *node)
+void library_wake(const pgbaton_node *node)
 {
     int saved = errno;
-    (void)eventfd_write(node->bell, 1);
+    (void)eventfd_write(node->wake_fd, 1);
     errno = saved;
 }
 
 void pgbaton_shut_down(pgbaton_node *node)
 {
     node->shut_down_asked = true;
-    library_ring(node);
+    library_wake(node);
 }
 
 pgbaton_result pgbaton_process(pgbaton_node *node)
@@ -217,17 +212,17 @@ pgbaton_result pgbaton_process(pgbaton_node *node)
         error_set(&node->error, ERROR_INVALID, "a callback must not drive its own node");
         return library_failure(node);
     }
-    struct elector *elector = node_elector(node->core);
-    eventfd_t rings = 0;
-    (void)eventfd_read(node->bell, &rings);
+    struct elector *elector = node_elector(node->inner);
+    eventfd_t wakes = 0;
+    (void)eventfd_read(node->wake_fd, &wakes);
     if (node->shut_down_asked && !node->shutting_down) {
         node->shutting_down = true;
         elector_shut_down(elector);
     }
     node->processing = true;
-    library_pass_reports(node);
-    node_process(node->core);
-    library_settle_listeners(node);
+    library_pass_ended_services(node);
+    node_process(node->inner);
+    library_update_listeners(node);
     node->processing = false;
 
     if (node->refusal.kind != ERROR_NONE) {
@@ -251,17 +246,17 @@ void pgbaton_close(pgbaton_node *node)
     if (!node)
         return;
     CHECK(!node->processing);
-    if (node->core) {
+    if (node->inner) {
         pgbaton_shut_down(node);
         (void)pgbaton_run(node);
-        node_free(node->core);
+        node_free(node->inner);
     }
     library_free_services(node);
     library_free_listeners(node);
     for (size_t i = 0; i < LIBRARY_SETTINGS; i++)
         free(node->settings[i]);
     (void)close(node->epoll);
-    (void)close(node->bell);
+    (void)close(node->wake_fd);
     (void)pthread_mutex_destroy(&node->lock);
     free(node);
 }

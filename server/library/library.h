@@ -25,19 +25,20 @@ struct pgbaton_node {
     pgbaton_log_fn *log;
     void *log_user;
 
-    struct node *core; /* NULL until open */
+    struct node *inner; /* NULL until open */
     struct listener events;
     struct error error;
     struct error refusal;
-    int epoll; /* the core's descriptor and `bell` */
-    int bell;
+    int epoll; /* watches the descriptor of `inner`, and `wake_fd` */
+    int wake_fd;
     atomic_bool shut_down_asked;
     bool shutting_down;
     bool processing;
 
     LIST_HEAD(, pgbaton_service) services;
-    pthread_mutex_t lock; /* guards `reports`, and a service's report */
-    TAILQ_HEAD(, pgbaton_service) reports;
+    pthread_mutex_t lock; /* protects `ended`, and what a service shares with other threads */
+    TAILQ_HEAD(, pgbaton_service)
+    ended; /* their work has ended, and the election does not know yet */
 
     TAILQ_HEAD(, pgbaton_listener) listeners;
     bool listeners_changed;
@@ -50,14 +51,12 @@ pgbaton_result library_failure(const pgbaton_node *node);
 struct group *library_group(pgbaton_node *node, const char *name);
 
 /* Makes the node's descriptor readable. Safe in a signal handler. */
-void library_ring(const pgbaton_node *node);
+void library_wake(const pgbaton_node *node);
 
-/* library/service.c */
-void library_pass_reports(pgbaton_node *node);
+/* For the node's thread, in service.c and candidate.c. */
+void library_pass_ended_services(pgbaton_node *node);
 void library_renew_services(pgbaton_node *node);
 void library_free_services(pgbaton_node *node);
-
-/* library/candidate.c */
 void library_tell_listeners(const struct group *group);
-void library_settle_listeners(pgbaton_node *node);
+void library_update_listeners(pgbaton_node *node);
 void library_free_listeners(pgbaton_node *node);

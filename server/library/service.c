@@ -18,9 +18,9 @@ struct pgbaton_service {
     LIST_ENTRY(pgbaton_service) link;
 
     /* Under the node's lock. */
-    bool owes_report;
+    bool working; /* started, and has not said that its work has ended */
     char detail[LIMIT_DETAIL_BYTES];
-    TAILQ_ENTRY(pgbaton_service) report_link;
+    TAILQ_ENTRY(pgbaton_service) ended_link;
 };
 
 static void start(void *user, int64_t epoch)
@@ -28,7 +28,7 @@ static void start(void *user, int64_t epoch)
     pgbaton_service *service = user;
     service->until_ms = group_kill_at_ms(service->group);
     (void)pthread_mutex_lock(&service->node->lock);
-    service->owes_report = true;
+    service->working = true;
     (void)pthread_mutex_unlock(&service->node->lock);
     service->start(service, epoch, service->user);
 }
@@ -37,7 +37,7 @@ static void stop(void *user)
 {
     pgbaton_service *service = user;
     (void)pthread_mutex_lock(&service->node->lock);
-    bool working = service->owes_report;
+    bool working = service->working;
     (void)pthread_mutex_unlock(&service->node->lock);
     if (working)
         service->stop(service, service->user);
@@ -91,17 +91,17 @@ void pgbaton_service_failed(pgbaton_service *service, const char *detail)
 {
     pgbaton_node *node = service->node;
     (void)pthread_mutex_lock(&node->lock);
-    if (service->owes_report) {
-        service->owes_report = false;
+    if (service->working) {
+        service->working = false;
         service->until_ms = 0;
         (void)snprintf(service->detail, sizeof service->detail, "%s", detail ? detail : "failed");
-        TAILQ_INSERT_TAIL(&node->reports, service, report_link);
-        library_ring(node);
+        TAILQ_INSERT_TAIL(&node->ended, service, ended_link);
+        library_wake(node);
     }
     (void)pthread_mutex_unlock(&node->lock);
 }
 
-/* The elector takes a failure after `stop` for a close, and a close before it is a failure. */
+/* After `stop`, service_failed() counts as an orderly close. Before it, to close is to fail. */
 void pgbaton_service_closed(pgbaton_service *service)
 {
     pgbaton_service_failed(service, "closed without being told to");
@@ -112,13 +112,13 @@ int64_t pgbaton_service_time_left_ms(const pgbaton_service *service)
     return time_max(service->until_ms - clock_now_ms(), 0);
 }
 
-void library_pass_reports(pgbaton_node *node)
+void library_pass_ended_services(pgbaton_node *node)
 {
     (void)pthread_mutex_lock(&node->lock);
     pgbaton_service *service = NULL;
-    TAILQ_FOREACH (service, &node->reports, report_link)
+    TAILQ_FOREACH (service, &node->ended, ended_link)
         service_failed(service->handle, service->detail);
-    TAILQ_INIT(&node->reports);
+    TAILQ_INIT(&node->ended);
     (void)pthread_mutex_unlock(&node->lock);
 }
 
@@ -127,7 +127,7 @@ void library_renew_services(pgbaton_node *node)
     (void)pthread_mutex_lock(&node->lock);
     pgbaton_service *service = NULL;
     LIST_FOREACH (service, &node->services, link)
-        if (service->owes_report)
+        if (service->working)
             service->until_ms = group_kill_at_ms(service->group);
     (void)pthread_mutex_unlock(&node->lock);
 }

@@ -4,8 +4,8 @@ target_include_directories(sim_model PUBLIC .)
 target_link_libraries(sim_model PUBLIC baton_store)
 
 # world/platform.c stands in for the clock, libuv and the log.
-file(GLOB sources CONFIGURE_DEPENDS world/*.c)
-add_executable(pgbaton-sim main.c ${sources} "${PROJECT_SOURCE_DIR}/server/feed/feed.c")
+file(GLOB sources CONFIGURE_DEPENDS world/*.c "${PROJECT_SOURCE_DIR}/server/feed/*.c")
+add_executable(pgbaton-sim main.c ${sources})
 target_compile_definitions(pgbaton-sim PRIVATE clock_now_ms=virtual_now_ms)
 target_include_directories(pgbaton-sim PRIVATE ${UV_INCLUDE_DIRS})
 target_link_libraries(pgbaton-sim PRIVATE sim_model baton_election baton_stream)

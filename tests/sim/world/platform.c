@@ -1,4 +1,4 @@
-/* server/feed/feed.c is compiled into the simulator unchanged, and finds these in place of libuv,
+/* server/feed/ is compiled into the simulator unchanged, and finds these in place of libuv,
  * the clock and the log. */
 #include "log/log.h"
 #include "world/world.h"

@@ -138,17 +138,10 @@ static void removed(void *user)
     worker->removed = true;
 }
 
-static struct service_progress progress(void *user, int64_t now_ms)
-{
-    const struct worker *worker = user;
-    (void)now_ms;
-    return worker->progress;
-}
-
 void rig_add_worker(struct rig *rig, struct worker *worker, const char *name)
 {
     static const struct service_ops ops = {
-        .kind = "test", .start = start, .stop = stop, .removed = removed, .progress = progress};
+        .kind = "test", .start = start, .stop = stop, .removed = removed};
     worker->service = service_add(rig->group, name, &ops, worker, NULL);
     assert_non_null(worker->service);
     rig_run(rig, 0);

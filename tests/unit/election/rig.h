@@ -39,7 +39,6 @@ struct worker {
     int stops;
     bool removed;
     int64_t epoch;
-    struct service_progress progress;
 };
 
 /* For cmocka: the rig has a session and has made no claim. */

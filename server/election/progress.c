@@ -1,19 +1,11 @@
-/* When a leader was last seen keeping up, which is where a successor's replay window ends.
- *
- * A beat may be held up on its way, so its arrival says nothing about when it was sent. It
- * therefore counts from the moment at which the PREVIOUS beat was answered. A watcher knows a
- * moment before that beat's commit, and adds the offset to it: the result is never too late. */
-#include "election/internal.h"
+#include "election/progress.h"
 
-/* On the leader. Without input it cannot know what it is missing, if others do have some. */
-void sighting_measure(struct group *group, int64_t now_ms)
+#include "election/leadership.h"
+#include "election/peers.h"
+
+void progress_measure(struct group *group, int64_t now_ms)
 {
-    const struct hunger *hunger = &group->hunger;
-    group->kept_up_ms = now_ms - services_progress(group, now_ms).behind_ms;
-    if (hunger->starved_ms != TIME_NEVER) {
-        int64_t input_ms = hunger->fed_ms != TIME_NEVER ? hunger->input_ms : TIME_LONG_AGO;
-        group->kept_up_ms = time_min(group->kept_up_ms, time_max(input_ms, group->term.anchor_ms));
-    }
+    group->progress_ms = group->policy ? group->policy->progress(group->policy, now_ms) : now_ms;
 }
 
 /* Keeps the worst few by name. The worst of the rest stands for all of them. */
@@ -44,21 +36,21 @@ static bool may_own_guard(const struct group *group)
            (elector->view.has_old_rows && group->told.ever && !row_is_current(group));
 }
 
-struct progress sighting_describe(struct elector *elector, int64_t now_ms)
+struct progress progress_describe(struct elector *elector, int64_t now_ms)
 {
     int64_t base_ms = time_min(elector->session.answered_ms, now_ms);
     struct progress progress = {.offset_ms = now_ms - base_ms};
     struct group *group = NULL;
     TAILQ_FOREACH (group, &elector->groups, link) {
         if (group_leads(group, now_ms))
-            sighting_measure(group, now_ms);
+            progress_measure(group, now_ms);
         else if (!may_own_guard(group))
             continue;
         progress.known = true;
         add_group(&progress,
                   (struct laggard){
                       .name_hash = group->name_hash,
-                      .offset_ms = time_max(group->kept_up_ms - base_ms, -PROTOCOL_LAG_MAX_MS),
+                      .offset_ms = time_max(group->progress_ms - base_ms, -PROTOCOL_LAG_MAX_MS),
                   });
     }
     /* A beat that was never answered may commit at any time, so there is nothing to count from. */
@@ -75,9 +67,7 @@ static int64_t offset_ms(const struct progress *progress, const struct group *gr
     return worst_ms;
 }
 
-/* On the others, when their rows are as new as the beats. A beat speaks only for the grants that
- * its sender had read. */
-void sighting_apply(struct elector *elector)
+void progress_apply(struct elector *elector)
 {
     bool news = false;
     for (size_t i = 0; i < elector->peer_count; i++) {
@@ -88,10 +78,10 @@ void sighting_apply(struct elector *elector)
     struct group *group = news ? TAILQ_FIRST(&elector->groups) : NULL;
     for (; group; group = TAILQ_NEXT(group, link)) {
         const struct row *row = &group->row;
-        if (row->main != row->guard || !row_is_current(group) || group_has_term(group))
+        if (row->main != row->guard || !row_is_current(group) || group_in_leadership(group))
             continue;
         const struct peer *peer = peers_find(elector, row->guard);
         if (peer && peer->progress.known && peer->seen >= row->granted_by)
-            group->kept_up_ms = peer->progress_base_ms + offset_ms(&peer->progress, group);
+            group->progress_ms = peer->progress_base_ms + offset_ms(&peer->progress, group);
     }
 }

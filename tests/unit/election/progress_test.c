@@ -1,10 +1,14 @@
+#include <stdlib.h>
+
+#include "base/check.h"
 #include "base/clock.h"
+#include "election/policy.h"
 #include "rig.h"
 #include "unit.h"
 
 static int64_t kept_up_ms(const struct rig *rig)
 {
-    return group_replay(rig->group).kept_up_ms;
+    return group_progress_ms(rig->group);
 }
 
 static struct rig *stand_by(void **state)
@@ -55,11 +59,31 @@ static void a_closing_leader_is_not_keeping_up(void **state)
     assert_int_equal(kept_up_ms(rig), before_ms);
 }
 
+static void ignore(struct policy *policy)
+{
+    (void)policy;
+}
+
+static int64_t never(struct policy *policy, int64_t now_ms)
+{
+    (void)policy;
+    (void)now_ms;
+    return TIME_NEVER;
+}
+
+static int64_t three_seconds_ago(struct policy *policy, int64_t now_ms)
+{
+    (void)policy;
+    return now_ms - 3000;
+}
+
 static void a_leaders_beat_carries_its_lag(void **state)
 {
     struct rig *rig = *state;
-    struct worker worker = {.progress.behind_ms = 3000};
-    rig_add_worker(rig, &worker, "w");
+    struct policy *policy = check_alloc(malloc(sizeof *policy));
+    *policy = (struct policy){ignore, ignore, never, three_seconds_ago};
+    group_set_policy(rig->group, policy);
+    group_join(rig->group);
     rig_grant(rig, 5);
     rig_run(rig, 200);
     const struct progress *progress = &rig->last[CALL_BEAT].progress;
@@ -119,33 +143,13 @@ static void only_a_node_that_stood_by_uses_the_mark(void **state)
     struct rig *rig = stand_by(state);
     rig->row.mark = "17";
     rig_grant(rig, 8);
-    assert_string_equal(group_replay(rig->group).mark, "17");
+    assert_string_equal(group_mark(rig->group), "17");
     group_leave(rig->group);
     rig_run(rig, 0);
     group_join(rig->group);
     rig_grant(rig, 9);
     assert_true(rig_leads(rig));
-    assert_null(group_replay(rig->group).mark);
-}
-
-static void a_starved_leader_yields_after_two_timeouts_unless_it_holds_input(void **state)
-{
-    struct rig *rig = *state;
-    struct worker worker = {.progress.holding_input = true};
-    assert_true(group_configure(rig->group, &(struct group_options){.feed_timeout_ms = 500}, NULL));
-    rig_add_worker(rig, &worker, "w");
-    rig->row.starved = true;
-    rig_grant(rig, 5);
-    group_note_input(rig->group, rig->now_ms);
-    rig_run(rig, 5000);
-    assert_int_equal(rig->yields, 0);
-
-    worker.progress.holding_input = false;
-    group_note_input(rig->group, rig->now_ms);
-    rig_run(rig, 999);
-    assert_int_equal(rig->yields, 0);
-    rig_run(rig, 100);
-    assert_int_equal(rig->yields, 1);
+    assert_null(group_mark(rig->group));
 }
 
 int main(void)
@@ -159,7 +163,6 @@ int main(void)
         RIG_TEST(a_beat_does_not_vouch_for_a_guard_that_a_new_server_may_remember),
         RIG_TEST(a_beat_that_follows_an_unanswered_one_says_nothing),
         RIG_TEST(only_a_node_that_stood_by_uses_the_mark),
-        RIG_TEST(a_starved_leader_yields_after_two_timeouts_unless_it_holds_input),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,38 @@
+/* Which call goes next on the node's one connection, and what its outcome changes. This is for the
+ * driver. After any function here, and whenever elector_wake_at_ms() has come, it calls
+ * elector_step() and then, if its connection is free, elector_next_call(). */
+#pragma once
+
+#include "election/types.h"
+
+struct call;
+struct reply;
+
+/* `can_call`: the driver is connected and has no call under way. */
+int64_t elector_wake_at_ms(const struct elector *elector, bool can_call);
+
+/* Whether a beat is due, so that the connection must not be used for anything else first. */
+bool elector_must_renew(const struct elector *elector, int64_t now_ms);
+
+/* How long a call that is sent now, the elector's or another, may keep the connection. */
+int64_t elector_call_timeout_ms(const struct elector *elector);
+
+/* The call to send now, or NULL; its texts last until the elector or a group is next used. The
+ * driver answers it once, with one of the next three, and reads the clock anew for that. */
+const struct call *elector_next_call(struct elector *elector, int64_t now_ms);
+void elector_on_reply(struct elector *elector, const struct reply *reply, int64_t now_ms);
+
+/* The call failed, or may still take effect; or the connection broke, or could not be made. */
+void elector_on_failure(struct elector *elector, int64_t now_ms);
+
+/* The call waited too long for a lock and did nothing. */
+void elector_on_busy(struct elector *elector, int64_t now_ms);
+
+/* A notification: the path has reached `version`, or (0) there is work to settle. */
+void elector_on_notice(struct elector *elector, int64_t version);
+
+/* Whether notifications can arrive. Without them the elector polls faster. */
+void elector_set_notified(struct elector *elector, bool notified);
+
+/* Until when a quick reconnect can still save the session; TIME_LONG_AGO without one. */
+int64_t elector_hurry_until_ms(const struct elector *elector);

@@ -1,0 +1,14 @@
+/* The node's own session: opened, renewed, lost, and ended once its work has stopped. */
+#pragma once
+
+#include "election/state.h"
+
+/* Acts on the lease's deadlines; the next is at session_wake_at_ms(). */
+void session_check(struct elector *elector, int64_t now_ms);
+int64_t session_wake_at_ms(const struct elector *elector);
+void session_on_reply(struct elector *elector, int64_t now_ms);
+void session_set_jeopardy(struct elector *elector, bool in_jeopardy);
+void session_end_leadership(struct elector *elector, int64_t session);
+
+/* A session of ours under which nothing runs, or will, any more; else 0. */
+int64_t session_to_close(const struct elector *elector);

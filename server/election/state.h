@@ -1,0 +1,227 @@
+/* The elector's state, shared by the files of this module and by nothing else. */
+#pragma once
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "election/policy.h"
+#include "election/protocol.h"
+
+#define RETIRED_SESSIONS 8
+#define REASON_SIZE 24
+#define RANK_EMPTY ((struct rank){.fed_ms = TIME_NEVER, .idle_ms = TIME_NEVER})
+
+/* A group's main and guard, as last read. */
+struct row {
+    uint64_t view; /* see row_is_current() */
+    bool exists;
+    int64_t main;
+    int64_t guard;
+    int64_t epoch;
+    int64_t granted_by; /* a version of the path that includes this epoch's grant */
+    bool starved;
+    char reason[REASON_SIZE];
+    char *mark;
+    char *blocked_by;
+};
+
+/* A leadership, from its start until its services have closed. */
+struct leadership {
+    int64_t session;
+    int64_t epoch;
+    int64_t started_ms;
+    unsigned ending;    /* facts that end it, kept until the next step */
+    bool lost;          /* beats never extend it again */
+    bool detached;      /* beats do not extend it for now */
+    int64_t renewed_ms; /* what a detached one counts from */
+};
+
+/* The guard to free, and what to leave with it. */
+struct release {
+    int64_t epoch; /* 0 while a leadership runs */
+    const char *reason;
+    char *detail;
+    char *mark;
+    bool led;     /* false for a guard that was never used */
+    bool lagging; /* its output had not kept up */
+};
+
+/* What the database has been told, or is being told. */
+struct told {
+    bool ever;
+    bool in_doubt; /* the database may not have it */
+    bool in_flight;
+    bool reread;
+    enum standing standing;
+    uint64_t options_version;
+    int64_t fed_ms;
+    int64_t idle_ms;
+    int64_t freed; /* an epoch */
+};
+
+struct group {
+    struct elector *elector;
+    void *data;
+    struct group *next_in_bucket;
+    TAILQ_ENTRY(group) link;
+    TAILQ_ENTRY(group) awake_link;
+    TAILQ_ENTRY(group) unreported_link;
+    bool awake;      /* the next step looks at it */
+    bool unreported; /* a report is due */
+    int64_t wake_at_ms;
+
+    struct group_options options;
+    uint64_t options_version;
+    bool joined; /* by group_join() */
+    bool candidate;
+    bool stood_by; /* has been a candidate while another node held the guard */
+    bool rejected; /* EVENT_REJECTED is due */
+    bool blocked;  /* EVENT_BLOCKED is due */
+
+    enum group_state state;
+    struct row row;
+    struct leadership leadership;
+    struct release release;
+    struct told told;
+    struct policy *policy; /* or NULL */
+    struct rank rank;
+    int64_t spent_epoch; /* no epoch up to this one may be started */
+    int64_t progress_ms;
+    int64_t backoff_ms;
+    int64_t backoff_until_ms; /* 0 when there is none */
+
+    TAILQ_HEAD(, service) services;
+    size_t listed_count;  /* neither passive nor removed */
+    size_t open_count;    /* running or stopping */
+    size_t removed_count; /* not yet freed */
+
+    struct group_status shown; /* as last announced; without its texts */
+    int64_t counted_epoch;
+
+    uint32_t name_hash;
+    char name[];
+};
+
+/* A live session of the path, perhaps our own. */
+struct peer {
+    int64_t session;
+    int64_t lease_ms;
+    int64_t beat;
+    int64_t beat_after_ms; /* that beat committed no earlier than this */
+    int64_t expire_at_ms;
+    char *id; /* NULL until it has owned a guard */
+    char *url;
+
+    /* From the last reply, if that showed a new beat. */
+    struct progress progress;
+    int64_t progress_base_ms;
+    int64_t seen;
+};
+
+struct session {
+    int64_t id; /* or 0 */
+    int64_t renewed_ms;
+    int64_t answered_ms; /* when the last beat returned; TIME_NEVER if it did not */
+    bool in_jeopardy;
+    bool lapsed; /* the moment to stop has come */
+
+    /* Earlier sessions, to be ended once their leaderships are over. */
+    struct retired {
+        int64_t id;
+        size_t leadership_count;
+    } retired[RETIRED_SESSIONS];
+    size_t retired_count;
+};
+
+/* How far the node has read the path. */
+struct view {
+    uint64_t number; /* rises with each new server */
+    int64_t server;
+    int64_t seen; /* the version of the path that has been read */
+    bool caught_up;
+    bool has_old_rows;    /* some may be from an earlier server */
+    bool cut_off;         /* nothing was heard for a lease, so the rows name no leader */
+    int64_t heard_ms;     /* when the last call that was answered had been sent */
+    int64_t caught_up_ms; /* the same, for the last that left nothing to read */
+    int64_t cut_off_at_ms;
+    int64_t quiet_until_ms;
+};
+
+struct schedule {
+    struct call call;
+    struct claim claims[PROTOCOL_CLAIMS];
+    struct group *claimants[PROTOCOL_CLAIMS];
+    bool calling;
+    bool just_renewed; /* the last call was a beat, so slow that the next is due */
+    bool failing;
+    bool notified;
+    bool work_noticed;
+    int64_t version_noticed;
+    int64_t sent_ms;
+    int64_t renew_after_ms; /* no beat or new session before this */
+    int64_t work_after_ms;  /* no other call before this */
+    int64_t report_after_ms;
+    int64_t settle_at_ms;
+};
+
+struct elector {
+    struct elector_config config;
+    uint64_t random;
+    struct session session;
+    struct view view;
+    struct schedule schedule;
+
+    struct peer *peers; /* by rising session */
+    size_t peer_count;
+    int64_t shortest_lease_ms;
+
+    TAILQ_HEAD(, group) groups;
+    TAILQ_HEAD(, group) awake;
+    TAILQ_HEAD(, group) unreported;
+    struct group **buckets;
+    size_t bucket_count;
+    size_t group_count;
+    size_t service_count;
+    size_t leadership_count;
+    size_t closing_count;
+    int64_t sweep_at_ms;
+    bool step_due;
+    bool joining; /* some candidacy has not been reported, or its rows not read */
+
+    TAILQ_HEAD(, listener) listeners;
+    unsigned deferred_events; /* a bit per kind */
+    const char *loss;         /* the text of EVENT_SESSION_LOST */
+    struct error refusal;     /* why no session was opened */
+
+    bool shutting_down;
+    bool done;
+    int64_t give_up_at_ms;
+};
+
+static inline bool row_is_current(const struct group *group)
+{
+    return group->row.view == group->elector->view.number;
+}
+
+static inline bool group_in_leadership(const struct group *group)
+{
+    return group->state == GROUP_LEADING || group->state == GROUP_CLOSING;
+}
+
+/* Whether it is the present session or a retired one. */
+static inline bool session_is_own(const struct elector *elector, int64_t session)
+{
+    for (size_t i = 0; i < elector->session.retired_count; i++)
+        if (elector->session.retired[i].id == session)
+            return true;
+    return session == elector->session.id;
+}
+
+/* For texts that the election can do without: out of memory, the copy is NULL. */
+static inline void replace_text(char **text, const char *value)
+{
+    free(*text);
+    *text = value ? strdup(value) : NULL;
+}
