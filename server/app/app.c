@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "feed/feed.h"
-#include "supervise/remote.h"
+#include "supervise/http_service.h"
 #include "supervise/warden.h"
 
 bool app_open(struct app *app, const struct settings *settings, const char *url,
@@ -17,13 +17,13 @@ bool app_open(struct app *app, const struct settings *settings, const char *url,
         return false;
     app->elector = runtime_elector(app->runtime);
     app->feeds = feeds_new(runtime_loop(app->runtime), settings->memory_bytes);
-    app->remotes = url ? remotes_new(app->runtime, app->warden) : NULL;
+    app->http_services = url ? http_services_new(app->runtime, app->warden) : NULL;
     return true;
 }
 
 void app_close(struct app *app)
 {
-    remotes_free(app->remotes);
+    http_services_free(app->http_services);
     feeds_free(app->feeds);
     /* Each hosted group is one allocation; see hosted_group.c. */
     for (struct group *each = NULL; app->elector && (each = elector_next(app->elector, each));)

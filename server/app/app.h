@@ -19,7 +19,7 @@ struct app {
     /* For this folder only. */
     struct warden *warden;
     struct feeds *feeds;
-    struct remotes *remotes; /* NULL without a URL */
+    struct http_services *http_services; /* NULL without a URL */
 };
 
 /* `url` is where the node serves HTTP, or NULL. A node that serves follows every group of its path.

@@ -108,19 +108,19 @@ struct child *hosted_add_command(struct app *app, struct group *group, struct ch
     return child_add(app->warden, group, &config, error);
 }
 
-bool hosted_put_remote(struct app *app, const char *name, struct remote_request request,
-                       struct remote_call *call, struct error *error)
+bool hosted_put_instance(struct app *app, const char *name, struct instance_request request,
+                         struct instance_call *call, struct error *error)
 {
     request.group = hosted_prepare(app, name, error);
     if (!request.group)
         return false;
     request.stop_timeout_ms = settings_of(app, request.group)->stop_timeout_ms;
-    return remotes_put(app->remotes, &request, call, error);
+    return http_services_put(app->http_services, &request, call, error);
 }
 
-bool hosted_delete_remote(struct app *app, const char *name, const char *service,
-                          const char *instance, struct error *error)
+bool hosted_delete_instance(struct app *app, const char *name, const char *service,
+                            const char *instance, struct error *error)
 {
     struct group *group = elector_find(app->elector, name);
-    return !group || remotes_delete(app->remotes, group, service, instance, error);
+    return !group || http_services_delete(app->http_services, group, service, instance, error);
 }

@@ -9,7 +9,7 @@
 #include "election/group.h"
 #include "stream/stream.h"
 #include "supervise/child.h"
-#include "supervise/remote.h"
+#include "supervise/http_service.h"
 
 /* Makes the node a candidate with a stream, or changes the settings if it has one. `settings` is
  * copied; NULL stands for the node's own for that group. On failure nothing has changed. */
@@ -33,9 +33,9 @@ struct group *hosted_prepare(struct app *app, const char *name, struct error *er
 struct child *hosted_add_command(struct app *app, struct group *group, struct child_config config,
                                  struct error *error);
 
-/* remotes_put() and remotes_delete(), for the group `name`, which fills in the request's `group`
- * and `stop_timeout_ms`. */
-bool hosted_put_remote(struct app *app, const char *name, struct remote_request request,
-                       struct remote_call *call, struct error *error);
-bool hosted_delete_remote(struct app *app, const char *name, const char *service,
-                          const char *instance, struct error *error);
+/* http_services_put() and http_services_delete(), for the group `name`, which fills in the
+ * request's `group` and `stop_timeout_ms`. */
+bool hosted_put_instance(struct app *app, const char *name, struct instance_request request,
+                         struct instance_call *call, struct error *error);
+bool hosted_delete_instance(struct app *app, const char *name, const char *service,
+                            const char *instance, struct error *error);

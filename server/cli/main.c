@@ -9,6 +9,7 @@
 
 #include <uv.h>
 
+#include "app/warden_entry.h"
 #include "base/check.h"
 #include "cli/arguments.h"
 #include "cli/help.h"
@@ -129,6 +130,7 @@ int main(int argc, char **argv)
     fill_standard_descriptors();
     char **words = uv_setup_args(argc, argv); /* a copy, so that the title can change */
     CHECK(words != argv);
+    warden_entry(argc, words);
     int status = dispatch(words + 1, argv + 1);
 
     /* A reader that has left, such as head, is no failure. */

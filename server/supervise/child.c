@@ -11,8 +11,8 @@
 #include "base/clock.h"
 #include "election/service.h"
 #include "log/log.h"
-#include "supervise/charge.h"
 #include "supervise/tree.h"
+#include "supervise/warden_monitor.h"
 
 enum child_state {
     CHILD_OFF,
@@ -22,7 +22,7 @@ enum child_state {
 };
 
 struct child {
-    struct job job; /* first, so that the job leads to its child */
+    struct job job; /* first, so that a pointer to it is one to the child */
     struct warden *warden;
     struct group *group;
     struct service *service;
@@ -36,11 +36,6 @@ struct child {
     int64_t stop_by_ms; /* TIME_NEVER until it is told to stop */
     char detail[LIMIT_DETAIL_BYTES];
 };
-
-static struct runtime *runtime_of(const struct child *child)
-{
-    return warden_runtime(child->warden);
-}
 
 static void publish_deadline(const struct child *child)
 {
@@ -87,7 +82,7 @@ static int describe_end(struct child *child)
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-static void collect(struct child *child)
+static void finish_ended(struct child *child)
 {
     struct slot *slot = child->job.slot;
     struct child_outcome outcome = {
@@ -96,7 +91,7 @@ static void collect(struct child *child)
         .started = true,
     };
     bool orderly = slot->cause == END_STOPPED || outcome.exit_status == 0;
-    slot->holder = SLOT_IDLE;
+    slot->owner = SLOT_IDLE;
     LOG_LINE(orderly ? LOG_LEVEL_INFO : LOG_LEVEL_WARN, "command ended",
              LOG_TEXT("group", child->job.group),
              LOG_TEXT("service", service_status(child->service).name),
@@ -104,16 +99,16 @@ static void collect(struct child *child)
     finish(child, &outcome);
 }
 
-void child_refresh(struct job *job)
+static void refresh(struct job *job)
 {
     struct child *child = (struct child *)job;
     if (child->state != CHILD_LAUNCHED)
         return;
-    int64_t lease_ms = elector_lease_ms(runtime_elector(runtime_of(child)));
-    if (job->slot->holder == SLOT_ENDED)
-        collect(child);
+    int64_t lease_ms = elector_lease_ms(runtime_elector(child->warden->runtime));
+    if (job->slot->owner == SLOT_ENDED)
+        finish_ended(child);
     else if (clock_now_ms() - child->launched_ms > lease_ms && slot_withdraw(job->slot))
-        finish_unstarted(child); /* No keeper could be forked; another node may do better. */
+        finish_unstarted(child); /* No keeper has taken it; another node may do better. */
     else
         publish_deadline(child);
 }
@@ -146,8 +141,8 @@ void child_proceed(struct child *child)
     slot->launch_errno = 0;
     publish_deadline(child);
     child->state = CHILD_LAUNCHED;
-    slot->holder = SLOT_WANTED;
-    warden_alert(child->warden, &child->job);
+    slot->owner = SLOT_WANTED;
+    warden_monitor_job_changed(child->warden, &child->job);
 }
 
 static void stop(void *user)
@@ -167,7 +162,7 @@ static void stop(void *user)
         slot->typed = child->typed;
         slot->stopping = true;
         publish_deadline(child);
-        warden_alert(child->warden, &child->job);
+        warden_monitor_job_changed(child->warden, &child->job);
     }
 }
 
@@ -178,7 +173,7 @@ void child_release(struct child *child)
     if (child->stop_by_ms != TIME_NEVER)
         service_closed(child->service);
     else if (group_leads(child->group, clock_now_ms()) &&
-             !runtime_is_shutting_down(runtime_of(child)))
+             !runtime_is_shutting_down(child->warden->runtime))
         service_failed(child->service, child->detail);
     /* Otherwise `stop` is about to come, and the history gets the true reason. */
 }
@@ -196,18 +191,24 @@ void child_signal(struct child *child, int signal_number)
 {
     CHECK(signal_number > 0 && signal_number < 32);
     child->job.slot->signals |= 1U << (unsigned)signal_number;
-    board_wake(child->job.slot->holder);
+    wake_process(child->job.slot->owner);
 }
 
-static char **copy_words(char *const *words)
+static void copy_argv(struct job *job, char *const *argv)
 {
-    size_t count = 0;
-    while (words[count])
-        count++;
-    char **copy = check_alloc(calloc(count + 1, sizeof *copy));
-    for (size_t i = 0; i < count; i++)
-        copy[i] = check_alloc(strdup(words[i]));
-    return copy;
+    while (argv[job->argc])
+        job->argc++;
+    job->argv = check_alloc(calloc(job->argc + 1, sizeof *job->argv));
+    for (size_t i = 0; i < job->argc; i++)
+        job->argv[i] = check_alloc(strdup(argv[i]));
+}
+
+static void destroy(struct job *job)
+{
+    for (char **word = job->argv; *word; word++)
+        free(*word);
+    free(job->argv);
+    free(job);
 }
 
 struct child *child_add(struct warden *warden, struct group *group,
@@ -220,28 +221,22 @@ struct child *child_add(struct warden *warden, struct group *group,
     struct child *child = check_alloc(malloc(sizeof *child));
     *child = (struct child){
         .job = {.group = group_name(group),
-                .argv = copy_words(config->argv),
                 .stop_timeout_ms = config->stop_timeout_ms,
                 .keeps_stdin = config->keeps_stdin,
-                .in_terminal = config->in_terminal},
+                .in_terminal = config->in_terminal,
+                .refresh = refresh,
+                .destroy = destroy},
         .warden = warden,
         .group = group,
         .config = *config,
         .stop_signal = SIGTERM,
     };
+    copy_argv(&child->job, config->argv);
     child->service = service_add(group, config->name, &ops, child, error);
     if (!child->service) {
-        child_free(&child->job);
+        destroy(&child->job);
         return NULL;
     }
-    warden_take(warden, &child->job);
+    warden_monitor_add_job(warden, &child->job);
     return child;
-}
-
-void child_free(struct job *job)
-{
-    for (char **word = job->argv; *word; word++)
-        free(*word);
-    free(job->argv);
-    free(job);
 }

@@ -12,18 +12,18 @@
 
 #include "base/check.h"
 #include "base/clock.h"
+#include "supervise/helper_loop.h"
 #include "supervise/tree.h"
-#include "supervise/watch.h"
 
 struct keeper {
-    const struct board *board;
+    const struct supervision *supervision;
     const struct job *job;
-    struct watch watch;
+    struct helper_loop loop;
     pid_t self;
     char epoch_variable[48]; /* part of the environment */
 };
 
-/* One life of the command. */
+/* One run of the command, from its start until its last descendant is dead. */
 struct run {
     pid_t command; /* 0 once reaped */
     enum end_cause cause;
@@ -34,12 +34,12 @@ struct run {
 
 static void set_environment(struct keeper *keeper)
 {
-    const struct board *board = keeper->board;
+    const struct supervision *supervision = keeper->supervision;
     const char *const variables[][2] = {
         {"PGBATON_GROUP", keeper->job->group},
-        {"PGBATON_ID", board->id},
-        {"PGBATON_PATH", board->store.path ? board->store.path : ""},
-        {"PGBATON_SCHEMA", board->store.schema},
+        {"PGBATON_ID", supervision->id},
+        {"PGBATON_PATH", supervision->store.path},
+        {"PGBATON_SCHEMA", supervision->store.schema},
     };
     for (size_t i = 0; i < COUNT_OF(variables); i++)
         CHECK(setenv(variables[i][0], variables[i][1], 1) == 0);
@@ -51,11 +51,11 @@ static _Noreturn void become_command(const struct keeper *keeper)
     const struct job *job = keeper->job;
     /* Only the terminal's foreground job may read it, and gets its Ctrl-C and Ctrl-Z. */
     if (job->in_terminal)
-        (void)setpgid(0, keeper->board->node_group);
+        (void)setpgid(0, keeper->supervision->node_group);
     else
         (void)setsid();
     if (!job->keeps_stdin)
-        watch_silence(STDIN_FILENO);
+        redirect_to_null(STDIN_FILENO);
     /* The last resort, for when node, warden and keeper are all killed at once. */
     (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() == keeper->self) {
@@ -129,11 +129,11 @@ static void pass_on_signals(const struct keeper *keeper, struct run *run)
     if (stop_signal != 0 && stop_signal != run->last_signal) {
         run->last_signal = stop_signal;
         bool typed = run->command != 0 && slot->typed;
-        tree_signal(stop_signal, own_group(job, run), typed ? keeper->board->node_group : 0);
+        tree_signal(stop_signal, own_group(job, run), typed ? keeper->supervision->node_group : 0);
     }
 }
 
-static enum end_cause keep(struct keeper *keeper)
+static enum end_cause run_command(struct keeper *keeper)
 {
     const struct job *job = keeper->job;
     struct slot *slot = job->slot;
@@ -143,7 +143,7 @@ static enum end_cause keep(struct keeper *keeper)
     struct run run = {.command = launch(keeper), .leftovers_until_ms = TIME_NEVER};
     while (reap(job, &run)) {
         int64_t kill_at_ms = time_min(slot->kill_at_ms, run.leftovers_until_ms);
-        if (keeper->watch.node_gone || clock_now_ms() >= kill_at_ms)
+        if (keeper->loop.node_gone || clock_now_ms() >= kill_at_ms)
             slot->killing = true;
         if (slot->killing) {
             if (own_group(job, &run) != 0)
@@ -153,28 +153,28 @@ static enum end_cause keep(struct keeper *keeper)
         } else {
             pass_on_signals(keeper, &run);
         }
-        watch_wait(&keeper->watch, kill_at_ms);
+        helper_loop_wait(&keeper->loop, kill_at_ms);
     }
     return run.cause;
 }
 
-void keeper_main(struct board *board, const struct job *job, pid_t warden)
+void keeper_main(struct supervision *supervision, const struct job *job, pid_t warden)
 {
-    struct keeper keeper = {.board = board, .job = job, .self = getpid()};
-    watch_open(&keeper.watch, "baton-keeper", &board->lifeline);
+    struct keeper keeper = {.supervision = supervision, .job = job, .self = getpid()};
+    helper_loop_open(&keeper.loop, "baton-keeper", &supervision->node_pipe);
     (void)setpgid(0, 0);
-    (void)setrlimit(RLIMIT_NOFILE, &board->open_files);
+    (void)setrlimit(RLIMIT_NOFILE, &supervision->open_files);
     set_environment(&keeper);
 
     struct slot *slot = job->slot;
     if (getppid() == warden)
         slot->keeper = keeper.self;
-    while (!keeper.watch.node_gone && getppid() == warden) {
+    while (!keeper.loop.node_gone && getppid() == warden) {
         pid_t wanted = SLOT_WANTED;
-        if (atomic_compare_exchange_strong(&slot->holder, &wanted, keeper.self))
-            slot_end(board, slot, keep(&keeper));
+        if (atomic_compare_exchange_strong(&slot->owner, &wanted, keeper.self))
+            slot_end(supervision, slot, run_command(&keeper));
         else
-            watch_wait(&keeper.watch, TIME_NEVER);
+            helper_loop_wait(&keeper.loop, TIME_NEVER);
     }
     _exit(EXIT_SUCCESS);
 }

@@ -2,8 +2,8 @@
  * ahead of need and serves one leadership after another, so that a takeover pays for no fork. */
 #pragma once
 
-#include "supervise/board.h"
+#include "supervise/shared_state.h"
 
 /* The body of a process that `warden` has just forked. It ends once the node or that warden is
  * gone and no command runs. */
-_Noreturn void keeper_main(struct board *board, const struct job *job, pid_t warden);
+_Noreturn void keeper_main(struct supervision *supervision, const struct job *job, pid_t warden);

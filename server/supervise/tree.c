@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/check.h"
@@ -18,7 +19,7 @@ void pids_add(struct pids *pids, pid_t pid)
     pids->items[pids->count++] = pid;
 }
 
-bool pids_contain(const struct pids *pids, pid_t pid)
+static bool pids_contain(const struct pids *pids, pid_t pid)
 {
     for (size_t i = 0; i < pids->count; i++)
         if (pids->items[i] == pid)
@@ -34,6 +35,12 @@ void pids_remove(struct pids *pids, pid_t pid)
             return;
         }
     }
+}
+
+bool tree_is_child(pid_t pid)
+{
+    siginfo_t unused;
+    return pid > 0 && waitid(P_PID, (id_t)pid, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
 bool tree_check(struct error *error)
@@ -82,7 +89,7 @@ bool tree_add_children(struct pids *pids, pid_t parent)
     return listed;
 }
 
-void tree_signal(int signal_number, pid_t group, pid_t served)
+void tree_signal(int signal_number, pid_t group, pid_t already_signalled)
 {
     /* The list is complete before the first signal, so what a handler starts to clean up is left
      * alone. A process group is signalled in one step, which no fork can slip past. */
@@ -96,7 +103,7 @@ void tree_signal(int signal_number, pid_t group, pid_t served)
         pid_t member_of = getpgid(all.items[i]);
         if (member_of < 0)
             continue; /* It has been reaped, so its number is no longer ours. */
-        if (member_of != group && member_of != served)
+        if (member_of != group && member_of != already_signalled)
             (void)kill(all.items[i], signal_number);
         /* A stopped process would not see its signal. */
         (void)kill(all.items[i], SIGCONT);

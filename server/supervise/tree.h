@@ -16,7 +16,9 @@ struct pids {
 
 void pids_add(struct pids *pids, pid_t pid);
 void pids_remove(struct pids *pids, pid_t pid);
-bool pids_contain(const struct pids *pids, pid_t pid);
+
+/* True for a child of this process, dead or alive, that has not been reaped. */
+bool tree_is_child(pid_t pid);
 
 /* Checks that /proc is mounted, belongs to our pid namespace and lists children. */
 bool tree_check(struct error *error);
@@ -25,8 +27,8 @@ bool tree_check(struct error *error);
 bool tree_add_children(struct pids *pids, pid_t parent);
 
 /* Signals each descendant once. `group`, unless 0, is a process group made only of descendants.
- * `served`, unless 0, is one that has had the signal already. */
-void tree_signal(int signal_number, pid_t group, pid_t served);
+ * `already_signalled`, unless 0, is one that has had the signal already. */
+void tree_signal(int signal_number, pid_t group, pid_t already_signalled);
 
 /* Kills every descendant, but for the children in `spared` (or NULL) and theirs. True if there was
  * none. Otherwise a SIGCHLD follows: reap, and call again, since some may have forked meanwhile. */

@@ -2,13 +2,14 @@
 
 import math
 import os
+import shutil
 import signal
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import EpochLog, Node, Proxy, holds_for, wait_for
+from harness import EpochLog, Node, Proxy, binary, holds_for, wait_for
 from harness.process import is_alive, parent_of
 from singletons import held_by_debugger, last_end, leading_epoch, sh, wait_candidates
 
@@ -174,6 +175,19 @@ def test_a_lost_warden_is_replaced_and_the_new_one_settles_a_crash(cluster, pair
     both.send(number, "warden")
     both.wait_new_warden()
     assert all(map(is_alive, both.workers)) and leading_epoch(cluster) == both.epoch
+    both.a.kill()
+    both.check_takeover()
+
+
+def test_a_new_warden_starts_after_the_program_was_replaced_on_disk(cluster, pair, monkeypatch):
+    program = Path(shutil.copy(binary(), cluster.folder))
+    with monkeypatch.context() as patch:
+        patch.setenv("PGBATON_TEST_BINARY", str(program))
+        both = pair(ENDLESS_LEASE)
+    program.unlink()
+    shutil.copy("/bin/false", program)
+    both.send(signal.SIGKILL, "warden")
+    both.wait_new_warden()
     both.a.kill()
     both.check_takeover()
 

@@ -83,12 +83,15 @@ def test_the_command_inherits_no_signal_state_descriptor_or_raised_limit(cluster
 
 
 def test_no_process_shows_the_password(cluster):
-    a = cluster.start("run", "g", f"--db={cluster.db.url}", command=sh(FOR_EVER))
+    flag = f"--db={cluster.db.url}"
+    a = cluster.start("run", "g", flag, command=sh(FOR_EVER), env={"PGBATON_DB": ""})
     a.wait_lines(1)
     titles = [Path(f"/proc/{pid}/cmdline").read_text() for pid in a.tree()]
     assert len(titles) == 4
     assert not any(f":{cluster.db.server.password}@" in title for title in titles)
     assert sum("pgbaton" in title for title in titles) == 1
+    environments = [Path(f"/proc/{pid}/environ").read_text() for pid in a.tree()]
+    assert not any(f":{cluster.db.server.password}@" in each for each in environments)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-/* The transport of supervise/remote.h. */
+/* The transport of supervise/http_service.h. */
 #include "app/hosted_group.h"
 #include "http/async_request.h"
 #include "http/reply.h"
@@ -6,13 +6,13 @@
 #include "json/json.h"
 
 struct service_call {
-    struct remote_call call;
-    struct remote_answer answer;
+    struct instance_call call;
+    struct instance_answer answer;
     bool answered;
 };
 
 /* Replying frees the call, which must not happen inside this callback. */
-static void on_answer(void *user, const struct remote_answer *answer)
+static void on_answer(void *user, const struct instance_answer *answer)
 {
     struct request *request = user;
     struct service_call *waiting = request->state;
@@ -38,13 +38,13 @@ static void run(struct request *request)
 static void release(struct request *request)
 {
     struct service_call *waiting = request->state;
-    remotes_cancel(&waiting->call);
+    http_services_cancel(&waiting->call);
 }
 
 /* Not a stream: a running service must be able to renew while consumers are at their limit. */
 static const struct async_ops service_ops = {.run = run, .release = release};
 
-static bool read_call(const struct request *request, struct remote_request *call,
+static bool read_call(const struct request *request, struct instance_request *call,
                       struct error *error)
 {
     static const char *const fields[] = {"instance", "running", "epoch", NULL};
@@ -64,15 +64,15 @@ static bool read_call(const struct request *request, struct remote_request *call
 
 void handle_service_call(struct request *request)
 {
-    struct remote_request call = {.name = request->name};
+    struct instance_request call = {.name = request->name};
     struct error error;
     if (!read_call(request, &call, &error)) {
         reply_error(request, &error);
         return;
     }
     struct service_call *waiting = async_begin(request, &service_ops, sizeof *waiting);
-    waiting->call = (struct remote_call){.on_answer = on_answer, .user = request};
-    if (hosted_put_remote(request->http->app, request->group, call, &waiting->call, &error))
+    waiting->call = (struct instance_call){.on_answer = on_answer, .user = request};
+    if (hosted_put_instance(request->http->app, request->group, call, &waiting->call, &error))
         connection_pause(request->connection);
     else
         reply_error(request, &error);
@@ -84,7 +84,7 @@ void handle_service_delete(struct request *request)
     struct error error;
     if (request_text(request, "instance", &instance, &error) &&
         (*instance || error_set(&error, ERROR_INVALID, "?instance= must name the one to remove")) &&
-        hosted_delete_remote(request->http->app, request->group, request->name, instance, &error))
+        hosted_delete_instance(request->http->app, request->group, request->name, instance, &error))
         reply_no_content(request);
     else
         reply_error(request, &error);

@@ -5,19 +5,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct watch {
-    int lifeline;
+struct helper_loop {
+    int node_pipe;
     int signals;
     int timer;
     bool node_gone;
 };
 
-/* Call it first after fork(). Names the process, makes it a subreaper that wakes when its parent
- * dies, and closes every descriptor above stderr. `lifeline` moves to a new number. */
-void watch_open(struct watch *watch, const char *title, int *lifeline);
+/* Call it as the process starts. Names the process, makes it a subreaper that wakes when its parent
+ * dies, and closes every descriptor above stderr. `node_pipe` moves to a new number. */
+void helper_loop_open(struct helper_loop *loop, const char *title, int *node_pipe);
 
 /* Waits for a wake-up, a change in a child, the death of the node or `until_ms`. */
-void watch_wait(struct watch *watch, int64_t until_ms);
+void helper_loop_wait(struct helper_loop *loop, int64_t until_ms);
 
 /* Points `fd` at /dev/null. Safe after vfork(). */
-void watch_silence(int fd);
+void redirect_to_null(int fd);

@@ -10,10 +10,10 @@
 #include "runtime/runtime.h"
 #include "supervise/warden.h"
 
-struct remotes;
-struct remote_instance;
+struct http_services;
+struct service_instance;
 
-struct remote_request {
+struct instance_request {
     struct group *group;
     const char *name;
     const char *instance;
@@ -22,36 +22,36 @@ struct remote_request {
     int64_t stop_timeout_ms; /* the group's */
 };
 
-struct remote_answer {
+struct instance_answer {
     bool run;
     int64_t epoch;    /* 0 (null) unless the instance may run, or is still closing */
     int64_t valid_ms; /* counted from when the client sent the request */
 };
 
 /* One request. The caller owns it, and keeps it in place until it is answered or cancelled. */
-struct remote_call {
-    /* Runs once, perhaps inside remotes_put(). It must not call a function of this header. */
-    void (*on_answer)(void *user, const struct remote_answer *answer);
+struct instance_call {
+    /* Runs once, perhaps inside http_services_put(). It must not call a function of this header. */
+    void (*on_answer)(void *user, const struct instance_answer *answer);
     void *user;
-    struct remote_instance *waiting; /* private; start with NULL */
+    struct service_instance *waiting; /* private; start with NULL */
 };
 
-struct remotes *remotes_new(struct runtime *runtime, struct warden *warden);
+struct http_services *http_services_new(struct runtime *runtime, struct warden *warden);
 
 /* After runtime_run(), and before warden_free(). Calls that still wait are dropped unanswered, and
  * may still be cancelled. NULL is fine. */
-void remotes_free(struct remotes *remotes);
+void http_services_free(struct http_services *all);
 
 /* Registers, renews and acknowledges. The answer comes at once if `run` differs from `running` or
  * the call ends the work, else at the next beat, and within a quarter of a lease even without one.
  * Fails, with no answer, on a bad name or instance, on the name of a service of another kind
  * (ERROR_CONFLICT) and past LIMIT_SERVICES services or instances. */
-bool remotes_put(struct remotes *remotes, const struct remote_request *request,
-                 struct remote_call *call, struct error *error);
+bool http_services_put(struct http_services *all, const struct instance_request *request,
+                       struct instance_call *call, struct error *error);
 
 /* The client has gone. Does nothing if the call is not waiting. */
-void remotes_cancel(struct remote_call *call);
+void http_services_cancel(struct instance_call *call);
 
 /* The instance has stopped for good. Safe to repeat: an unknown one is no error. */
-bool remotes_delete(struct remotes *remotes, struct group *group, const char *name,
-                    const char *instance, struct error *error);
+bool http_services_delete(struct http_services *all, struct group *group, const char *name,
+                          const char *instance, struct error *error);
