@@ -4,8 +4,8 @@
 
 #include "app/admin.h"
 #include "cli/admin/group_view.h"
+#include "cli/api_client.h"
 #include "cli/command.h"
-#include "cli/remote.h"
 
 #define PAGE_GROUPS 250
 
@@ -34,14 +34,14 @@ static const struct setting flags[] = {
 struct source {
     const char *url; /* NULL for the database */
     bool leaderless;
-    struct remote remote;
+    struct api_client api;
     struct admin admin;
 };
 
 static cJSON *get(struct source *source, const char *before, const char *name, struct error *error)
 {
-    char *url = remote_url(source->url, before, name, "");
-    cJSON *reply = remote_get(&source->remote, url, error);
+    char *url = api_client_url(source->url, before, name, "");
+    cJSON *reply = api_client_get(&source->api, url, error);
     free(url);
     return reply;
 }
@@ -119,7 +119,7 @@ static bool status(struct invocation *invocation, struct error *error)
     struct source source = {.url = options->url,
                             .leaderless = options->leaderless,
                             .admin.settings = invocation->settings};
-    if (source.url != NULL && !remote_open(&source.remote, invocation->settings, error))
+    if (source.url != NULL && !api_client_open(&source.api, invocation->settings, error))
         return false;
     struct table table;
     table_start(&table, GROUP_ROW_HEADING);
@@ -127,7 +127,7 @@ static bool status(struct invocation *invocation, struct error *error)
                               : show_all(&source, options->json, &table, error);
     table_free(&table);
     admin_close(&source.admin);
-    remote_close(&source.remote);
+    api_client_close(&source.api);
     return good;
 }
 

@@ -27,7 +27,7 @@ struct tail_options {
 
 struct tail {
     const struct tail_options *options;
-    struct remote remote;
+    struct api_client api;
     struct finder finder;
     struct printer printer;
     struct leader leader; /* the last one found */
@@ -124,7 +124,7 @@ static bool handle_gap(struct tail *tail, const struct transfer *transfer, struc
 static bool read_leader(struct tail *tail, struct error *error)
 {
     struct transfer transfer = {
-        .remote = &tail->remote,
+        .api = &tail->api,
         .finder = &tail->finder,
         .printer = &tail->printer,
         .leader = &tail->leader,
@@ -156,7 +156,7 @@ static bool read_leader(struct tail *tail, struct error *error)
     if (transfer.status < 400 || (transfer.status == 503 && tail->retry_ms < RETRY_MAX_MS))
         return true;
 
-    remote_reply_error(transfer.status, transfer.body, error);
+    api_client_reply_error(transfer.status, transfer.body, error);
     if (transfer.status == 409 || transfer.status == 410)
         return handle_gap(tail, &transfer, error);
     if (transfer.status == 400 || error->kind == ERROR_REFUSED)
@@ -203,12 +203,12 @@ static bool run_tail(struct invocation *invocation, struct error *error)
         return error_set(error, ERROR_INVALID, "--after is longer than %d bytes", LIMIT_KEY_BYTES);
     if (options->cursor && !bookmark_load(options->cursor, group, &tail.printer.last, error))
         return false;
-    if (!remote_open(&tail.remote, invocation->settings, error))
+    if (!api_client_open(&tail.api, invocation->settings, error))
         return false;
     printer_catch_signals();
     bool done = follow(&tail, error);
     admin_close(&tail.finder.admin);
-    remote_close(&tail.remote);
+    api_client_close(&tail.api);
     return done;
 }
 

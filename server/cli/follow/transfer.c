@@ -20,7 +20,7 @@ static size_t on_body(char *bytes, size_t unit, size_t count, void *user)
     struct transfer *transfer = user;
     size_t size = unit * count;
     transfer->heard_ms = clock_now_ms();
-    curl_easy_getinfo(transfer->remote->curl, CURLINFO_RESPONSE_CODE, &transfer->status);
+    curl_easy_getinfo(transfer->api->curl, CURLINFO_RESPONSE_CODE, &transfer->status);
     if (transfer->status == 200 && transfer->warning) {
         log_warn(transfer->warning, LOG_TEXT("group", transfer->printer->group));
         transfer->warning = NULL;
@@ -42,7 +42,7 @@ static int64_t keepalive_ms(const struct leader *leader)
 
 static void set_request(struct transfer *transfer)
 {
-    CURL *curl = transfer->remote->curl;
+    CURL *curl = transfer->api->curl;
     const struct key *last = &transfer->printer->last;
     char text[LIMIT_KEY_BYTES + 1];
     char *after = check_alloc(curl_easy_escape(curl, text, (int)key_to_text(last, text)));
@@ -54,7 +54,7 @@ static void set_request(struct transfer *transfer)
              last->type == KEY_NONE ? start : "&after=", last->type == KEY_NONE ? value : after);
     curl_free(after);
 
-    char *url = remote_group_url(transfer->leader->url, transfer->printer->group, rest);
+    char *url = api_client_group_url(transfer->leader->url, transfer->printer->group, rest);
     curl_easy_setopt(curl, CURLOPT_URL, url);
     free(url);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
@@ -88,7 +88,7 @@ static bool pump(struct transfer *transfer, CURLM *multi, struct error *error)
             int left = 0;
             const CURLMsg *message = curl_multi_info_read(multi, &left);
             return !message || message->data.result == CURLE_OK ||
-                   remote_transfer_error(transfer->remote, message->data.result, error);
+                   api_client_transfer_error(transfer->api, message->data.result, error);
         }
         if (silent_ms > leader->lease_ms + leader->period_ms + PATIENCE_MS)
             return error_set(error, ERROR_UNAVAILABLE, "%s has gone silent", leader->url);
@@ -103,7 +103,7 @@ static bool pump(struct transfer *transfer, CURLM *multi, struct error *error)
 
 bool transfer_run(struct transfer *transfer, struct error *error)
 {
-    CURL *curl = transfer->remote->curl;
+    CURL *curl = transfer->api->curl;
     CURLM *multi = check_alloc(curl_multi_init());
     set_request(transfer);
     transfer->heard_ms = clock_now_ms();

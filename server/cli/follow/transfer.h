@@ -5,14 +5,14 @@
 #include <stddef.h>
 
 #include "base/error.h"
+#include "cli/api_client.h"
 #include "cli/follow/finder.h"
 #include "cli/follow/printer.h"
-#include "cli/remote.h"
 
 #define TRANSFER_BODY_SIZE 8192
 
 struct transfer {
-    struct remote *remote;
+    struct api_client *api;
     struct finder *finder;
     struct printer *printer;
     const struct leader *leader;

@@ -7,30 +7,30 @@
 #include "base/error.h"
 #include "settings/settings.h"
 
-struct remote {
+struct api_client {
     CURL *curl;
     struct curl_slist *headers;
     char reason[CURL_ERROR_SIZE];
 };
 
 /* Prepares a handle for http and https that sends the token (read-token if set, else token), uses
- * no signals and follows no redirect. `remote` must not move until remote_close(). */
-bool remote_open(struct remote *remote, const struct settings *settings, struct error *error);
-void remote_close(struct remote *remote);
+ * no signals and follows no redirect. `api` must not move until api_client_close(). */
+bool api_client_open(struct api_client *api, const struct settings *settings, struct error *error);
+void api_client_close(struct api_client *api);
 
 /* The four parts joined, with `name` percent-encoded. The caller frees it. */
-char *remote_url(const char *base, const char *before, const char *name, const char *after);
+char *api_client_url(const char *base, const char *before, const char *name, const char *after);
 
 /* "BASE/groups/GROUP" + `rest`, with GROUP percent-encoded. The caller frees it. */
-char *remote_group_url(const char *base, const char *group, const char *rest);
+char *api_client_group_url(const char *base, const char *group, const char *rest);
 
 /* Describes a transfer that failed, and returns false: ERROR_REFUSED for a certificate or CA file,
  * ERROR_INVALID for a bad URL, else ERROR_UNAVAILABLE. */
-bool remote_transfer_error(const struct remote *remote, CURLcode code, struct error *error);
+bool api_client_transfer_error(const struct api_client *api, CURLcode code, struct error *error);
 
 /* Describes a reply that is no success by its problem `detail`, and returns false: ERROR_REFUSED
  * for 401 and 403, ERROR_NOT_FOUND, ERROR_CONFLICT for 409 and 410, else ERROR_UNAVAILABLE. */
-bool remote_reply_error(long status, const char *body, struct error *error);
+bool api_client_reply_error(long status, const char *body, struct error *error);
 
 /* One GET of a JSON document, which the caller deletes. */
-cJSON *remote_get(struct remote *remote, const char *url, struct error *error);
+cJSON *api_client_get(struct api_client *api, const char *url, struct error *error);

@@ -1,4 +1,4 @@
-#include "cli/remote.h"
+#include "cli/api_client.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,13 +9,13 @@
 #define REQUEST_TIMEOUT_MS 15000L
 #define REPLY_BYTES (256L << 20)
 
-bool remote_open(struct remote *remote, const struct settings *settings, struct error *error)
+bool api_client_open(struct api_client *api, const struct settings *settings, struct error *error)
 {
-    *remote = (struct remote){.curl = curl_easy_init()};
-    CURL *curl = remote->curl;
+    *api = (struct api_client){.curl = curl_easy_init()};
+    CURL *curl = api->curl;
     if (curl == NULL)
         return error_set(error, ERROR_SYSTEM, "cannot start libcurl");
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, remote->reason);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, api->reason);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "pgbaton/" PGBATON_BUILD_VERSION);
 #if CURL_AT_LEAST_VERSION(7, 85, 0)
@@ -31,21 +31,21 @@ bool remote_open(struct remote *remote, const struct settings *settings, struct 
     if (token != NULL) {
         char *header = NULL;
         CHECK(asprintf(&header, "Authorization: Bearer %s", token) > 0);
-        remote->headers = check_alloc(curl_slist_append(NULL, header));
-        curl_easy_setopt(curl, CURLOPT_HTTPHEADER, remote->headers);
+        api->headers = check_alloc(curl_slist_append(NULL, header));
+        curl_easy_setopt(curl, CURLOPT_HTTPHEADER, api->headers);
         free(header);
     }
     return true;
 }
 
-void remote_close(struct remote *remote)
+void api_client_close(struct api_client *api)
 {
-    curl_easy_cleanup(remote->curl);
-    curl_slist_free_all(remote->headers);
-    *remote = (struct remote){0};
+    curl_easy_cleanup(api->curl);
+    curl_slist_free_all(api->headers);
+    *api = (struct api_client){0};
 }
 
-char *remote_url(const char *base, const char *before, const char *name, const char *after)
+char *api_client_url(const char *base, const char *before, const char *name, const char *after)
 {
     size_t size = strlen(base);
     while (size > 0 && base[size - 1] == '/')
@@ -57,14 +57,14 @@ char *remote_url(const char *base, const char *before, const char *name, const c
     return url;
 }
 
-char *remote_group_url(const char *base, const char *group, const char *rest)
+char *api_client_group_url(const char *base, const char *group, const char *rest)
 {
-    return remote_url(base, "/groups/", group, rest);
+    return api_client_url(base, "/groups/", group, rest);
 }
 
-bool remote_transfer_error(const struct remote *remote, CURLcode code, struct error *error)
+bool api_client_transfer_error(const struct api_client *api, CURLcode code, struct error *error)
 {
-    const char *reason = remote->reason[0] != '\0' ? remote->reason : curl_easy_strerror(code);
+    const char *reason = api->reason[0] != '\0' ? api->reason : curl_easy_strerror(code);
     switch (code) {
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
@@ -80,7 +80,7 @@ bool remote_transfer_error(const struct remote *remote, CURLcode code, struct er
     }
 }
 
-bool remote_reply_error(long status, const char *body, struct error *error)
+bool api_client_reply_error(long status, const char *body, struct error *error)
 {
     enum error_kind kind = status == 401 || status == 403   ? ERROR_REFUSED
                            : status == 404                  ? ERROR_NOT_FOUND
@@ -99,24 +99,24 @@ static size_t keep_bytes(char *bytes, size_t size, size_t count, void *stream)
     return ftell(stream) > REPLY_BYTES ? 0 : fwrite(bytes, size, count, stream);
 }
 
-cJSON *remote_get(struct remote *remote, const char *url, struct error *error)
+cJSON *api_client_get(struct api_client *api, const char *url, struct error *error)
 {
     char *body = NULL;
     size_t size = 0;
     FILE *stream = check_alloc(open_memstream(&body, &size));
-    curl_easy_setopt(remote->curl, CURLOPT_URL, url);
-    curl_easy_setopt(remote->curl, CURLOPT_TIMEOUT_MS, REQUEST_TIMEOUT_MS);
-    curl_easy_setopt(remote->curl, CURLOPT_WRITEFUNCTION, keep_bytes);
-    curl_easy_setopt(remote->curl, CURLOPT_WRITEDATA, stream);
-    CURLcode code = curl_easy_perform(remote->curl);
+    curl_easy_setopt(api->curl, CURLOPT_URL, url);
+    curl_easy_setopt(api->curl, CURLOPT_TIMEOUT_MS, REQUEST_TIMEOUT_MS);
+    curl_easy_setopt(api->curl, CURLOPT_WRITEFUNCTION, keep_bytes);
+    curl_easy_setopt(api->curl, CURLOPT_WRITEDATA, stream);
+    CURLcode code = curl_easy_perform(api->curl);
     CHECK(fclose(stream) == 0);
     long status = 0;
-    curl_easy_getinfo(remote->curl, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(api->curl, CURLINFO_RESPONSE_CODE, &status);
     cJSON *reply = NULL;
     if (code != CURLE_OK) {
-        remote_transfer_error(remote, code, error);
+        api_client_transfer_error(api, code, error);
     } else if (status != 200) {
-        remote_reply_error(status, body, error);
+        api_client_reply_error(status, body, error);
     } else {
         reply = cJSON_ParseWithOpts(body, NULL, true);
         if (reply == NULL)
