@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "base/text_utf8.h"
 
 bool error_set(struct error *error, enum error_kind kind, const char *format, ...)
 {

@@ -5,14 +5,9 @@
 #include <stddef.h>
 
 #include "base/error.h"
+#include "base/text_utf8.h"
 
 #define TEXT_BOM "\xEF\xBB\xBF" /* the byte-order mark, with which some editors start a file */
-
-/* The length of the well-formed UTF-8 character at the start of `size` > 0 bytes, else 0. */
-size_t text_character_size(const char *bytes, size_t size);
-
-/* Makes `text` one line of UTF-8, in place: control characters become spaces, bad bytes '?'. */
-void text_make_printable(char *text);
 
 /* Removes the white space around `text`, in place, and returns `text`. */
 char *text_trim(char *text);

@@ -98,12 +98,6 @@ void log_plain(const char *prefix, const char *text)
         dropped_lines++;
 }
 
-void log_after_fork(void)
-{
-    dropped_lines = 0;
-    writer_go_direct();
-}
-
 void log_flush(void)
 {
     if (writer_flush() && report_dropped_lines())

@@ -51,9 +51,5 @@ void log_write(enum log_level level, const char *message, const struct log_field
 /* Writes "PREFIX: TEXT" for a person, in order with the log. `text` must be printable. */
 void log_plain(const char *prefix, const char *text);
 
-/* For a forked process that goes on without exec(): from here on lines are written directly, or
- * dropped if stderr has no room. */
-void log_after_fork(void);
-
 /* Waits until every line is written, or stderr has taken nothing for a second. main() calls it. */
 void log_flush(void);

@@ -30,7 +30,6 @@ static struct {
     size_t queued_bytes;
     pthread_t thread; /* runs until the process ends */
     bool started;
-    bool direct;
 } writer = {
     .lock = PTHREAD_MUTEX_INITIALIZER,
     .added = PTHREAD_COND_INITIALIZER,
@@ -74,18 +73,8 @@ static _Noreturn void *write_chunks(void *unused)
     }
 }
 
-void writer_go_direct(void)
-{
-    writer.direct = true;
-}
-
 bool writer_add(const char *lines, size_t size)
 {
-    if (writer.direct) {
-        struct pollfd room = {.fd = STDERR_FILENO, .events = POLLOUT};
-        return poll(&room, 1, 0) == 1 && room.revents == POLLOUT &&
-               write(STDERR_FILENO, lines, size) >= 0;
-    }
     pthread_mutex_lock(&writer.lock);
     writer.started = writer.started || thread_start(&writer.thread, write_chunks, NULL);
     bool fits = writer.queued_bytes + size <= LIMIT_LOG_QUEUE_BYTES;
@@ -107,8 +96,6 @@ bool writer_add(const char *lines, size_t size)
 
 bool writer_flush(void)
 {
-    if (writer.direct)
-        return true;
     pthread_mutex_lock(&writer.lock);
     int waited = 0;
     while (writer.queued_bytes > 0 && waited == 0) {

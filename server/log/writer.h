@@ -7,8 +7,5 @@
 /* Queues whole lines. False if the queue has no room for them. */
 bool writer_add(const char *lines, size_t size);
 
-/* Gives up the queue and its lock, which a forked process must not touch. */
-void writer_go_direct(void);
-
 /* Waits until the queue is empty (true), or stderr has taken nothing for a second. */
 bool writer_flush(void);

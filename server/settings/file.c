@@ -7,8 +7,8 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "settings/ini.h"
-#include "settings/load.h"
 #include "settings/suggest.h"
+#include "settings/table.h"
 #include "settings/text_file.h"
 
 enum section {

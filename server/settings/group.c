@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/check.h"
-#include "settings/load.h"
 #include "settings/suggest.h"
+#include "settings/table.h"
 
 static void json_name(const struct setting *row, char name[static SETTING_TEXT_SIZE])
 {

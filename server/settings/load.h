@@ -6,15 +6,10 @@
 #include <stddef.h>
 
 #include "base/error.h"
-#include "settings/settings.h"
-
-/* The table of settings, in its two halves: the rows of `struct settings`, and those of
- * `struct group_settings`. */
-extern const struct setting node_setting_table[];
-extern const struct setting group_setting_table[];
+#include "settings/table.h"
 
 struct given_flag {
-    const struct setting *row; /* of either half */
+    const struct setting *row; /* of either table */
     const char *text;
 };
 

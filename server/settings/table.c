@@ -1,9 +1,10 @@
+#include "settings/table.h"
+
 #include <string.h>
 #include <strings.h>
 
 #include "base/limits.h"
 #include "base/text.h"
-#include "settings/load.h"
 #include "settings/token.h"
 
 #define DAY_MS (24 * 3600000LL)
