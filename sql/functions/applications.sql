@@ -39,7 +39,7 @@ BEGIN
             USING ERRCODE = 'PB001', HINT = 'Stop this work: another node may be doing it.';
     END IF;
 
-    -- Row locks do not show in pg_locks; this lets confront_blockers() find us.
+    -- Row locks do not show in pg_locks; this lets end_blockers() find us.
     PERFORM pg_try_advisory_xact_lock_shared('guards'::regclass::integer,
                                              (v_group % 2147483647)::integer);
     IF v_idle_limit = '0' OR v_idle_limit > milliseconds(v_lease_ms) THEN

@@ -9,7 +9,8 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT (date_part('epoch', p_span) * 1000)::bigint 
 CREATE OR REPLACE FUNCTION refusal(p_kind text, p_detail text) RETURNS json
 LANGUAGE sql STABLE AS $$ SELECT json_build_object('error', p_kind, 'detail', p_detail) $$;
 
--- Not random(), which a pooled backend's previous client may have seeded.
+-- An id that no other server has had. It does not use random(), which a pooled backend's previous
+-- client may have seeded.
 CREATE OR REPLACE FUNCTION new_server_id() RETURNS bigint LANGUAGE sql AS $$
     SELECT ('x' || left(md5(concat(clock_timestamp(), pg_backend_pid(),
                                    pg_postmaster_start_time())), 13))::bit(52)::bigint + 1

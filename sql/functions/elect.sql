@@ -1,12 +1,14 @@
--- The rules of the election. elect() alone changes the owner of a main, and alone grants guards.
+-- The rules of the election. elect(), at the end, is the only way to a new owner of a main or a
+-- guard, and the functions before it are its steps. All run under the path's lock.
 
-CREATE OR REPLACE FUNCTION read_roster(p_path text) RETURNS roster LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION read_sessions(p_path text) RETURNS session_sets LANGUAGE plpgsql AS $$
 BEGIN
     RETURN (
         SELECT ROW(coalesce(array_agg(id), '{}'),
                    coalesce(array_agg(id) FILTER (WHERE drained), '{}'),
                    coalesce(array_agg(id) FILTER (WHERE NOT drained AND left_ms > 0), '{}'),
-                   coalesce(array_agg(id) FILTER (WHERE left_ms > lease_ms / 2), '{}'))::roster
+                   coalesce(array_agg(id) FILTER (WHERE left_ms > lease_ms / 2), '{}')
+               )::session_sets
         FROM (SELECT s.id, s.lease_ms,
                      in_milliseconds(s.lease_expires_at - clock_timestamp()) AS left_ms,
                      EXISTS (SELECT FROM drains d
@@ -14,17 +16,18 @@ BEGIN
               FROM sessions s WHERE s.path = p_path AND s.ended IS NULL) s);
 END $$;
 
--- For each group, its owners and the candidates that tie for first place, longest waiting first.
--- For a group in p_moving the present owner does not compete, and only nodes named p_to do if
--- that is given.
-CREATE OR REPLACE FUNCTION rank_candidates(p_groups bigint[], p_roster roster, p_moving bigint[],
-                                           p_to text, p_now timestamptz)
+-- For each group: `owner` of main, `holder` of the guard, and the `best` candidates, which tie for
+-- first place, longest waiting first. `wanted` says that some candidate is ready. A candidate is
+-- `starved` if its input has stopped while another's goes on. For a group in p_moving the present
+-- owner does not compete, and only nodes named p_to do if that is given.
+CREATE OR REPLACE FUNCTION rank_candidates(p_groups bigint[], p_sessions session_sets,
+                                           p_moving bigint[], p_to text, p_now timestamptz)
 RETURNS TABLE (id bigint, owner bigint, reason text, was_starved boolean, retries integer,
                holder bigint, standing text, wanted boolean, starved bigint[], best bigint[])
 LANGUAGE sql STABLE AS $$
     WITH field AS (
         SELECT m.id, m.owner, m.reason, m.starved AS was_starved, m.retries, c.*,
-               c.standing = 'ready' AND c.session = ANY (p_roster.usable) AS able
+               c.standing = 'ready' AND c.session = ANY (p_sessions.usable) AS able
         FROM mains m
         LEFT JOIN LATERAL (SELECT session, since, period_ms, feed_timeout_ms, fed_since,
                                   idle_since, priority, standing
@@ -42,7 +45,7 @@ LANGUAGE sql STABLE AS $$
         FROM field f
     ), ranked AS (
         SELECT f.*, rank() OVER (PARTITION BY id
-                                 ORDER BY competes DESC, session = ANY (p_roster.recent) DESC,
+                                 ORDER BY competes DESC, session = ANY (p_sessions.recent) DESC,
                                           starved, full_window DESC, priority DESC) AS place
         FROM fed f
     )
@@ -58,8 +61,8 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- Vacates the guards of ended sessions, and drops candidates that are gone and hold no guard.
--- Returns the groups whose guard it vacated.
-CREATE OR REPLACE FUNCTION clear_departed(p_groups bigint[], p_live bigint[]) RETURNS bigint[]
+-- That is safe because a session ends only when its work has stopped. Returns the vacated groups.
+CREATE OR REPLACE FUNCTION remove_departed(p_groups bigint[], p_live bigint[]) RETURNS bigint[]
 LANGUAGE plpgsql AS $$
 DECLARE
     v_orphans bigint[] := ARRAY(SELECT group_id FROM guards
@@ -76,7 +79,119 @@ BEGIN
     RETURN v_orphans;
 END $$;
 
--- Brings p_groups in line with the rules; running it again changes nothing. Needs the path's lock.
+-- The first of p_best among those that lead the fewest groups. p_led has the counts of p_live.
+CREATE OR REPLACE FUNCTION least_loaded(p_best bigint[], p_live bigint[], p_led integer[])
+RETURNS bigint LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    v_session bigint;
+    v_least integer;
+BEGIN
+    FOREACH v_session IN ARRAY coalesce(p_best, '{}') LOOP
+        IF v_least IS NULL OR p_led[array_position(p_live, v_session)] < p_led[v_least] THEN
+            v_least := array_position(p_live, v_session);
+        END IF;
+    END LOOP;
+    RETURN p_live[v_least];
+END $$;
+
+-- Decides who should own each main, and writes nothing. An owner keeps its main unless there is a
+-- reason to take it away. Moving a main is always safe, as only the guard lets a node start work.
+CREATE OR REPLACE FUNCTION choose_owners(
+    p_path paths, p_sessions session_sets, p_groups bigint[], p_moving bigint[], p_reason text,
+    p_to text,
+    OUT ids bigint[], -- sorted; the next three say, in that order, what each main becomes
+    OUT owners bigint[], OUT reasons text[], OUT starved boolean[],
+    OUT moved bigint[],                    -- groups whose main changes its owner
+    OUT feed_changed bigint[],             -- groups of which only `starved` changes
+    OUT due bigint[], OUT due_to bigint[], -- groups whose guard is vacant, and who should get it
+    OUT vacant bigint[],  -- groups that have a ready candidate, but none that may lead now
+    OUT retried bigint[], -- groups that were on the backlog
+    OUT led integer[])    -- how many mains each live session owns afterwards
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    v_group record;
+    v_owner bigint;
+    v_reason text;
+    v_starved boolean;
+    v_place integer;
+BEGIN
+    led := ARRAY(SELECT coalesce((p_path.led->>s::text)::integer, 0)
+                 FROM unnest(p_sessions.live) s);
+    FOR v_group IN SELECT * FROM rank_candidates(p_groups, p_sessions, p_moving, p_to, now()) LOOP
+        v_owner := v_group.owner;
+        v_reason := CASE
+            WHEN v_group.standing IS NULL OR v_group.standing = 'leaving' THEN 'resigned'
+            WHEN v_group.standing = 'failing' THEN 'service_failed'
+            WHEN v_owner = ANY (p_sessions.drained) THEN 'drained'
+            WHEN v_group.id = ANY (p_moving) AND v_group.best IS NOT NULL
+                 AND (p_reason = 'handover' OR v_owner = ANY (v_group.starved)) THEN p_reason
+        END;
+        IF v_reason IS NOT NULL THEN
+            v_place := array_position(p_sessions.live, v_owner);
+            IF v_place IS NOT NULL THEN
+                led[v_place] := led[v_place] - 1;
+            END IF;
+            v_owner := least_loaded(v_group.best, p_sessions.live, led);
+            v_place := array_position(p_sessions.live, v_owner);
+            IF v_place IS NOT NULL THEN
+                led[v_place] := led[v_place] + 1;
+            END IF;
+        END IF;
+        v_starved := coalesce(v_owner = ANY (v_group.starved), false);
+
+        ids := ids || v_group.id;
+        owners := owners || v_owner;
+        starved := starved || v_starved;
+        reasons := reasons || CASE
+            WHEN v_group.holder = v_group.owner AND v_reason IS NOT NULL THEN v_reason
+            WHEN v_group.holder IS NOT NULL THEN v_group.reason END;
+        IF v_owner IS DISTINCT FROM v_group.owner THEN
+            moved := moved || v_group.id;
+        ELSIF v_starved <> v_group.was_starved THEN
+            feed_changed := feed_changed || v_group.id;
+        END IF;
+        IF v_group.retries IS NOT NULL THEN
+            retried := retried || v_group.id;
+        END IF;
+        IF v_owner IS NOT NULL AND v_group.holder IS NULL THEN
+            due := due || v_group.id;
+            due_to := due_to || v_owner;
+        ELSIF v_owner IS NULL AND v_group.wanted THEN
+            vacant := vacant || v_group.id;
+        END IF;
+    END LOOP;
+END $$;
+
+-- Counts one more try for each group in p_waiting, and takes the others off the backlog.
+CREATE OR REPLACE FUNCTION count_retries(p_waiting bigint[], p_retried bigint[]) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE mains
+    SET retries = CASE WHEN id = ANY (p_waiting) THEN least(coalesce(retries, 0) + 1, 1e9) END,
+        blocked_since = CASE WHEN id = ANY (p_waiting) THEN blocked_since END,
+        blocked_by = CASE WHEN id = ANY (p_waiting) THEN blocked_by END
+    WHERE id = ANY (p_waiting || p_retried);
+END $$;
+
+-- Writes the mains of p_groups, each with a version above all that a node of the path has seen.
+CREATE OR REPLACE FUNCTION write_mains(p_path paths, p_groups bigint[], p_ids bigint[],
+                                       p_owners bigint[], p_reasons text[], p_starved boolean[],
+                                       p_live bigint[], p_led integer[])
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE mains m
+    SET (owner, reason, starved, version) = (
+        SELECT p_owners[i], p_reasons[i], p_starved[i], p_path.version + i
+        FROM (SELECT width_bucket(m.id, (SELECT p_ids[:])) AS i OFFSET 0) place)
+    WHERE id = ANY (p_groups);
+    UPDATE paths
+    SET version = version + cardinality(p_ids),
+        led = (SELECT coalesce(jsonb_object_agg(s, n) FILTER (WHERE n > 0), '{}')
+               FROM unnest(p_live, p_led) AS u (s, n))
+    WHERE path = p_path.path;
+END $$;
+
+-- Brings p_groups in line with the rules; running it again changes nothing.
 --   p_changed: groups that the caller changed in a way that all nodes must read
 --   p_reread:  groups that only the caller wants to read again
 --   p_moving:  groups whose main is to move, for p_reason, if another candidate can take it
@@ -86,157 +201,23 @@ CREATE OR REPLACE FUNCTION elect(p_path text, p_server server, p_groups bigint[]
                                  p_to text DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    v_roster roster := read_roster(p_path);
     v_path paths := (SELECT p FROM paths p WHERE path = p_path);
-    v_led integer[] := ARRAY(SELECT coalesce((v_path.led->>s::text)::integer, 0)
-                             FROM unnest(v_roster.live) s); -- in the order of v_roster.live
-    v_changed bigint[] := p_changed || clear_departed(p_groups, v_roster.live);
-    v_group record;
-    v_owner bigint;
-    v_reason text;
-    v_rival bigint;
-    v_at integer;
-    v_best_at integer;
-    v_ids bigint[] := '{}'; -- sorted; and, in the same order, what each main becomes:
-    v_owners bigint[] := '{}';
-    v_reasons text[] := '{}';
-    v_starved boolean[] := '{}';
-    v_due bigint[] := '{}'; -- groups whose guard is to be granted, and to whom:
-    v_due_to bigint[] := '{}';
-    v_granted bigint[] := '{}';
-    v_waiting bigint[] := '{}';
-    v_waited bigint[] := '{}';
+    v_sessions session_sets := read_sessions(p_path);
+    v_vacated bigint[] := remove_departed(p_groups, v_sessions.live);
+    v_new record := choose_owners(v_path, v_sessions, p_groups, p_moving, p_reason, p_to);
+    v_grants record := fill_guards(p_server, v_new.due, v_new.due_to);
+    v_changed bigint[] := p_changed || v_vacated || v_new.moved || v_grants.changed;
 BEGIN
-    FOR v_group IN SELECT * FROM rank_candidates(p_groups, v_roster, p_moving, p_to, now()) LOOP
-        v_owner := v_group.owner;
-        v_reason := CASE
-            WHEN v_group.standing IS NULL OR v_group.standing = 'leaving' THEN 'resigned'
-            WHEN v_group.standing = 'failing' THEN 'service_failed'
-            WHEN v_owner = ANY (v_roster.drained) THEN 'drained'
-            WHEN v_group.id = ANY (p_moving) AND v_group.best IS NOT NULL
-                 AND (p_reason = 'handover' OR v_owner = ANY (v_group.starved)) THEN p_reason
-        END;
-
-        IF v_reason IS NOT NULL THEN
-            v_at := array_position(v_roster.live, v_owner);
-            IF v_at IS NOT NULL THEN
-                v_led[v_at] := v_led[v_at] - 1;
-            END IF;
-            v_best_at := NULL;
-            FOREACH v_rival IN ARRAY coalesce(v_group.best, '{}') LOOP
-                v_at := array_position(v_roster.live, v_rival);
-                IF v_best_at IS NULL OR v_led[v_at] < v_led[v_best_at] THEN
-                    v_best_at := v_at;
-                END IF;
-            END LOOP;
-            v_owner := v_roster.live[v_best_at];
-            IF v_owner IS NOT NULL THEN
-                v_led[v_best_at] := v_led[v_best_at] + 1;
-            END IF;
-            IF v_owner IS DISTINCT FROM v_group.owner THEN
-                v_changed := v_changed || v_group.id;
-            END IF;
-        END IF;
-
-        v_ids := v_ids || v_group.id;
-        v_owners := v_owners || v_owner;
-        v_reasons := v_reasons || CASE WHEN v_group.holder = v_group.owner AND v_reason IS NOT NULL
-                                       THEN v_reason
-                                       WHEN v_group.holder IS NOT NULL THEN v_group.reason END;
-        v_starved := v_starved || coalesce(v_owner = ANY (v_group.starved), false);
-        IF v_starved[cardinality(v_starved)] <> v_group.was_starved THEN
-            p_reread := p_reread || v_group.id; -- beats fetch it; a slow feed must not NOTIFY
-        END IF;
-        IF v_group.retries IS NOT NULL THEN
-            v_waited := v_waited || v_group.id;
-        END IF;
-        IF v_owner IS NOT NULL AND v_group.holder IS NULL THEN
-            v_due := v_due || v_group.id;
-            v_due_to := v_due_to || v_owner;
-        ELSIF v_owner IS NULL AND v_group.wanted THEN
-            v_waiting := v_waiting || v_group.id;
-        END IF;
-    END LOOP;
-
-    IF v_due <> '{}' AND p_server.quiet_ms = 0 THEN
-        v_granted := grant_guards(v_due, v_due_to);
-        v_changed := v_changed || v_granted;
+    IF v_new.vacant || v_grants.waiting || v_new.retried <> '{}' THEN
+        PERFORM count_retries(v_new.vacant || v_grants.waiting, v_new.retried);
     END IF;
-    IF cardinality(v_granted) < cardinality(v_due) THEN
-        FOR i IN 1 .. cardinality(v_due) LOOP
-            CONTINUE WHEN v_due[i] = ANY (v_granted);
-            v_waiting := v_waiting || v_due[i];
-            IF p_server.quiet_ms = 0 AND confront_blockers(v_due[i], v_due_to[i]) THEN
-                v_changed := v_changed || v_due[i];
-            END IF;
-        END LOOP;
+    -- A change of a feed is left for the beats to fetch, or a slow feed would keep notifying.
+    p_reread := p_reread || v_new.feed_changed;
+    IF v_changed || p_reread <> '{}' THEN
+        PERFORM write_mains(v_path, v_changed || p_reread, v_new.ids, v_new.owners, v_new.reasons,
+                            v_new.starved, v_sessions.live, v_new.led);
     END IF;
-    IF v_waiting || v_waited <> '{}' THEN
-        UPDATE mains
-        SET retries = CASE WHEN id = ANY (v_waiting) THEN least(coalesce(retries, 0) + 1, 1e9) END,
-            blocked_since = CASE WHEN id = ANY (v_waiting) THEN blocked_since END,
-            blocked_by = CASE WHEN id = ANY (v_waiting) THEN blocked_by END
-        WHERE id = ANY (v_waiting || v_waited);
-    END IF;
-
-    p_reread := v_changed || p_reread;
-    IF p_reread = '{}' THEN
-        RETURN;
-    END IF;
-    UPDATE mains m
-    SET (owner, reason, starved, version) = (
-        SELECT v_owners[i], v_reasons[i], v_starved[i], v_path.version + i
-        FROM (SELECT width_bucket(m.id, (SELECT v_ids[:])) AS i OFFSET 0) place)
-    WHERE id = ANY (p_reread);
-    UPDATE paths
-    SET version = version + cardinality(v_ids),
-        led = (SELECT coalesce(jsonb_object_agg(s, n) FILTER (WHERE n > 0), '{}')
-               FROM unnest(v_roster.live, v_led) AS u (s, n))
-    WHERE path = p_path;
     IF v_changed <> '{}' THEN
-        PERFORM announce(p_path, v_path.version + cardinality(v_ids));
-    END IF;
-END $$;
-
--- The sessions of drained nodes that still own a main.
-CREATE OR REPLACE FUNCTION draining_sessions(p_path text) RETURNS SETOF bigint
-LANGUAGE sql STABLE AS $$
-    SELECT s.id
-    FROM drains d, LATERAL (SELECT id FROM sessions
-                            WHERE path = p_path AND name = d.name OFFSET 0) s
-    WHERE d.path = p_path AND (SELECT led FROM paths WHERE path = p_path) ? s.id::text
-$$;
-
--- Does one bounded batch of what is outstanding: the groups of ended sessions, then those of
--- drained nodes, then vacancies to try again. Needs the path's lock.
-CREATE OR REPLACE FUNCTION work_off(p_path text, p_server server) RETURNS void
-LANGUAGE plpgsql AS $$
-DECLARE
-    v_batch CONSTANT integer := 400;
-    v_ended bigint[] := ARRAY(SELECT id FROM sessions WHERE path = p_path AND ended IS NOT NULL);
-    v_groups bigint[] := ARRAY(SELECT group_id FROM candidates WHERE session = ANY (v_ended)
-                               LIMIT v_batch);
-BEGIN
-    IF v_groups = '{}' THEN
-        v_groups := ARRAY(
-            SELECT c.group_id
-            FROM draining_sessions(p_path) s,
-                 LATERAL (SELECT group_id FROM candidates WHERE session = s OFFSET 0) c
-            WHERE (SELECT owner FROM mains WHERE id = c.group_id) = s
-            LIMIT v_batch);
-    END IF;
-    IF v_groups = '{}' AND p_server.quiet_ms = 0 THEN
-        v_groups := ARRAY(
-            SELECT id FROM mains
-            WHERE path_id = (SELECT id FROM paths WHERE path = p_path) AND retries IS NOT NULL
-            ORDER BY retries LIMIT v_batch);
-    END IF;
-    IF v_groups <> '{}' THEN
-        PERFORM elect(p_path, p_server, v_groups);
-    END IF;
-    IF v_ended <> '{}' THEN
-        DELETE FROM sessions s
-        WHERE id = ANY (v_ended)
-          AND (SELECT true FROM candidates WHERE session = s.id LIMIT 1) IS NULL;
+        PERFORM announce(p_path, v_path.version + cardinality(v_new.ids));
     END IF;
 END $$;

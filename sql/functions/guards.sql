@@ -1,7 +1,7 @@
 -- Granting and vacating guards. The caller holds the path's lock.
 
--- Vacates guards and records why. It leaves `epoch` alone, so it does not wait for fenced
--- transactions, and turns new ones away.
+-- Vacates guards whose owners have stopped their work, and records why. It leaves `epoch` alone, so
+-- it does not wait for the transactions that have passed fence(), while new ones fail there.
 CREATE OR REPLACE FUNCTION vacate_guards(p_groups bigint[], p_reason text DEFAULT NULL,
                                          p_detail text DEFAULT NULL, p_mark text DEFAULT NULL,
                                          p_behind_ms bigint DEFAULT NULL)
@@ -51,7 +51,7 @@ END $$;
 
 -- For a guard that fenced transactions hold up: after a lease, names them and ends those that we
 -- have the right to end. Returns whether there is a new name to tell.
-CREATE OR REPLACE FUNCTION confront_blockers(p_group bigint, p_owner bigint) RETURNS boolean
+CREATE OR REPLACE FUNCTION end_blockers(p_group bigint, p_owner bigint) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
     v_since timestamptz;
@@ -91,4 +91,27 @@ BEGIN
     UPDATE mains SET blocked_by = v_text
     WHERE id = p_group AND v_text IS NOT NULL AND blocked_by IS DISTINCT FROM v_text;
     RETURN FOUND;
+END $$;
+
+-- Grants the guards of p_groups, unless the server is in its quiet period, when a leader that it
+-- has never heard of may still be at work. Returns the groups that nodes must read again, and those
+-- that have to wait.
+CREATE OR REPLACE FUNCTION fill_guards(p_server server, p_groups bigint[], p_owners bigint[],
+                                       OUT changed bigint[], OUT waiting bigint[])
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF p_groups IS NULL OR p_server.quiet_ms > 0 THEN
+        waiting := p_groups;
+        RETURN;
+    END IF;
+    changed := grant_guards(p_groups, p_owners);
+    IF cardinality(changed) < cardinality(p_groups) THEN
+        FOR i IN 1 .. cardinality(p_groups) LOOP
+            CONTINUE WHEN p_groups[i] = ANY (changed);
+            waiting := waiting || p_groups[i];
+            IF end_blockers(p_groups[i], p_owners[i]) THEN
+                changed := changed || p_groups[i];
+            END IF;
+        END LOOP;
+    END IF;
 END $$;

@@ -1,6 +1,6 @@
 -- What operators, and `run --once`, ask for. None of it touches a guard that has an owner.
 
--- Why a handover found nobody.
+-- Says why a handover found no candidate to take the group.
 CREATE OR REPLACE FUNCTION no_taker(p_main mains, p_to text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     v_candidate json := (SELECT c FROM json_array_elements(describe_candidates(p_main)) c

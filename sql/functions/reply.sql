@@ -1,25 +1,5 @@
--- The reply to every call of a node. server/store/replies.c reads it; new fields go at the end of
--- an array. It is small enough for the socket's buffer, so a frozen client cannot hold up a commit.
-
--- Null if the caller has nothing to settle(); else 0 for new work, or how often the least tried of
--- its vacancies has been tried.
-CREATE OR REPLACE FUNCTION outstanding(p_path paths, p_session bigint, p_server server)
-RETURNS integer LANGUAGE plpgsql STABLE AS $$
-BEGIN
-    RETURN CASE
-        WHEN EXISTS (SELECT FROM sessions WHERE path = p_path.path AND ended IS NOT NULL)
-             OR EXISTS (SELECT FROM draining_sessions(p_path.path)) THEN 0
-        WHEN p_server.quiet_ms = 0 AND NOT EXISTS (
-            SELECT FROM drains
-            WHERE path = p_path.path AND name = (SELECT name FROM sessions WHERE id = p_session))
-        THEN (SELECT retries FROM mains m
-              WHERE path_id = p_path.id AND retries IS NOT NULL
-                AND coalesce(owner = p_session,
-                             (SELECT standing = 'ready' FROM candidates
-                              WHERE group_id = m.id AND session = p_session))
-              ORDER BY retries LIMIT 1)
-    END;
-END $$;
+-- The reply to every call of a node. Older nodes read it too, so new fields go at the end of an
+-- array. It is small enough for the socket's buffer, so a frozen client cannot hold up a commit.
 
 -- All live sessions, and the next page of groups that changed after the version that the caller
 -- has seen. STABLE, so both are from one snapshot. Versions of another server mean nothing here.
@@ -29,7 +9,7 @@ RETURNS json LANGUAGE plpgsql STABLE AS $$
 DECLARE
     v_path paths := (SELECT p FROM paths p WHERE path = p_request->>'path');
     v_seen bigint := (p_request->>'seen')::bigint;
-    v_retries integer := outstanding(v_path, (p_request->>'session')::bigint, p_server);
+    v_retries integer := backlog_retries(v_path, (p_request->>'session')::bigint, p_server);
     v_groups json;
     v_holders bigint[];
     v_owners json;

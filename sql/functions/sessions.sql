@@ -1,16 +1,17 @@
 -- A node's calls about sessions. Each may arrive twice, or long after its caller gave up on it.
 
--- Has this connection compile and plan a takeover's statements ahead of the first one, where that
--- would be more than half of the work. With no path, session or group named, no row matches.
+-- Makes this connection compile and plan the statements of a takeover in advance, which is more
+-- than half of the first takeover's work. No path, session or group is named, so no row changes.
 CREATE OR REPLACE FUNCTION rehearse_takeover(p_lease_ms integer) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     v_nobody jsonb := jsonb_build_object('lease_ms', p_lease_ms);
 BEGIN
     PERFORM close_session(v_nobody), settle(v_nobody), poll(v_nobody), vacate_guards('{}'),
-            grant_guards('{}', '{}');
+            fill_guards(NULL, '{}', '{}'), least_loaded('{0}', '{0}', '{0}');
 END $$;
 
--- Each attempt has a new id, so a late one makes only a session that nobody uses.
+-- A node picks a new session id for each attempt, so a late attempt only makes a session that
+-- nobody uses, and that expires.
 CREATE OR REPLACE FUNCTION open_session(request jsonb) RETURNS json LANGUAGE plpgsql
 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
 SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
@@ -61,6 +62,7 @@ BEGIN
     RETURN reply(request, v_server);
 END $$;
 
+-- Fetches the changes that the caller has not seen.
 CREATE OR REPLACE FUNCTION poll(request jsonb) RETURNS json LANGUAGE plpgsql
 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
 SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
@@ -91,7 +93,7 @@ BEGIN
     RETURN reply(request, v_server);
 END $$;
 
--- Ends a session of the caller's own, now or earlier, whose services have all closed.
+-- Ends the caller's present session, or an earlier one. It calls once that one's work has stopped.
 CREATE OR REPLACE FUNCTION close_session(request jsonb) RETURNS json LANGUAGE plpgsql
 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
 SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
@@ -121,8 +123,9 @@ BEGIN
     RETURN '{"ended": true}';
 END $$;
 
--- Counts the quiet period down by what the caller has waited on its own clock, and works off a
--- batch. Many nodes call this at once, so it leaves the work to whoever has the lock.
+-- Counts the quiet period down by what the caller has waited on its own clock, so that no step of
+-- the server's clock can shorten it, and works off a batch of the backlog. Many nodes call this at
+-- once, so it leaves the batch to whoever has the lock.
 CREATE OR REPLACE FUNCTION settle(request jsonb) RETURNS json LANGUAGE plpgsql
 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
 SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
