@@ -1,16 +1,16 @@
 # shellcheck shell=bash
 # Builds with one safeguard switched off by a patch from tests/safeguards. Source common.sh first.
 
-# safeguards: prints their names, one a line.
+# safeguards [sql/]: prints the names of those in the C code, or in the SQL, one a line.
 safeguards() {
-    basename -s .patch "$ROOT"/tests/safeguards/*.patch
+    basename -s .patch "$ROOT"/tests/safeguards/"${1:-}"*.patch
 }
 
-# build_without SAFEGUARD FOLDER TARGET: builds FOLDER/build/TARGET from a patched copy of the
+# build_without SAFEGUARD FOLDER TARGET...: builds them in FOLDER/build from a patched copy of the
 # sources. FOLDER is the caller's to remove; using it again recompiles only what differs.
 build_without() {
     local patch=$ROOT/tests/safeguards/$1.patch copy=$2/source
-    [[ -f $patch ]] || die "no safeguard '$1'; there are: $(safeguards | xargs)"
+    [[ -f $patch ]] || die "no safeguard '$1'; there are: $(safeguards "${1%"${1#*/}"}" | xargs)"
     if [[ -f $2/applied.patch ]]; then
         quietly patch -d "$copy" -p1 --reverse --force <"$2/applied.patch"
     else
@@ -21,5 +21,5 @@ build_without() {
         die "tests/safeguards/$1.patch no longer applies; bring it up to date"
     cp "$patch" "$2/applied.patch"
     CMAKE_GENERATOR=Ninja quietly cmake -S "$copy" -B "$2/build" -DPGBATON_TESTS=ON
-    quietly cmake --build "$2/build" --parallel "$(nproc)" --target "$3"
+    quietly cmake --build "$2/build" --parallel "$(nproc)" --target "${@:3}"
 }

@@ -1,10 +1,14 @@
 """Installing and upgrading the schema, and the rights that it takes."""
 
+import hashlib
 import re
 import secrets
+from pathlib import Path
 
 import pytest
-from harness import binary, holds_for, quote_identifier, wait_for
+from harness import SqlError, binary, holds_for, quote_identifier, wait_for
+
+RELEASED = {"001_tables.sql": "0537f810642b30b58003293ad1bc2bd24f8ba25b6a78319f1c89a44a04526612"}
 
 
 @pytest.fixture
@@ -96,11 +100,66 @@ def test_installers_that_start_together_all_succeed(cluster, db):
     assert "up to date" in cluster.cli("migrate").stdout
 
 
-@pytest.mark.parametrize("table", ["sessions (user_id int)", "migrations (version int)"])
-def test_somebody_elses_tables_are_left_alone(cluster, db, table):
-    db.sql(f"CREATE SCHEMA {db.schema}; CREATE TABLE {table}")
+@pytest.mark.parametrize(
+    "theirs",
+    [
+        "TABLE sessions (user_id int)",
+        "TABLE migrations (version int)",
+        "FUNCTION poll(request jsonb) RETURNS json LANGUAGE sql AS 'SELECT NULL::json'",
+    ],
+)
+def test_somebody_elses_objects_are_left_alone(cluster, db, theirs):
+    db.sql(f"CREATE SCHEMA {db.schema}; CREATE {theirs}")
     assert "not pgbaton's" in refusal(cluster)
-    assert db.sql(f"SELECT count(*) FROM pg_tables WHERE schemaname = '{db.schema}'") == "1"
+    objects = f"SELECT count(*) FROM pg_depend WHERE refobjid = '{db.schema}'::regnamespace"
+    assert db.sql(objects) == "1"
+
+
+def test_a_released_migration_is_never_edited():
+    for name, checksum in RELEASED.items():
+        text = (Path(__file__).parents[2] / "sql/migrations" / name).read_text()
+        assert hashlib.sha256(text.encode()).hexdigest() == checksum, "add a migration instead"
+
+
+@pytest.mark.parametrize("closed", [False, True])
+def test_an_upgrade_keeps_the_owner_and_gives_no_role_more_than_it_had(
+    cluster, db, postgres, role, closed
+):
+    assert cluster.cli("migrate").returncode == 0
+    node, reader, watcher, fencer = roles = [f"{role}_{i}" for i in range(4)]
+    for name in roles:
+        postgres.sql(f"CREATE ROLE {name} LOGIN PASSWORD '{postgres.password}'")
+    postgres.sql(f"ALTER ROLE {role} SUPERUSER")
+    db.sql(
+        f"""GRANT USAGE ON SCHEMA {db.schema} TO {", ".join(roles)};
+        GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA {db.schema} TO {node};
+        GRANT SELECT ON ALL TABLES IN SCHEMA {db.schema} TO {reader};
+        GRANT SELECT ON sessions TO {watcher}"""
+    )
+    if closed:
+        db.sql(
+            f"""REVOKE EXECUTE ON ALL FUNCTIONS IN SCHEMA {db.schema} FROM PUBLIC;
+            GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA {db.schema} TO {node}"""
+        )
+    as_superuser = {"PGBATON_DB": db.url_for(role, role)}
+    upgrade = cluster.spawn("upgrade", [binary().with_name("later_release")], env=as_superuser)
+    assert upgrade.wait() == 0
+
+    def allowed(statement):
+        for name in roles:
+            try:
+                db.sql(statement, user=name)
+                yield name
+            except SqlError as error:
+                assert error.sqlstate == "42501"
+
+    assert list(allowed("SELECT later_call()")) == [node]
+    assert list(allowed("TABLE later")) == [node, reader]
+    assert list(allowed("SELECT later_secret()")) == ([node] if closed else [])
+    may_call = f"SELECT has_function_privilege('{fencer}', 'later_call()', 'EXECUTE')"
+    assert db.sql(may_call) == ("f" if closed else "t")
+    owners = f"SELECT DISTINCT tableowner FROM pg_tables WHERE schemaname = '{db.schema}'"
+    assert db.sql(owners) == postgres.role
 
 
 def test_a_schema_that_is_too_new_is_refused_and_never_rewritten(cluster, db):
