@@ -40,6 +40,13 @@ if(PGBATON_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+file(GLOB_RECURSE layered CONFIGURE_DEPENDS server/*.[ch] server/layers.txt)
+add_custom_command(OUTPUT layers.checked DEPENDS ${layered} cmake/check_layers.sh
+  COMMAND sh "${PROJECT_SOURCE_DIR}/cmake/check_layers.sh" "${PROJECT_SOURCE_DIR}/server"
+  COMMAND "${CMAKE_COMMAND}" -E touch layers.checked COMMENT "Checking the layers" VERBATIM)
+add_custom_target(layers DEPENDS layers.checked)
+add_dependencies(baton_options layers)
+
 set(parts server/*/CMakeLists.txt packaging/CMakeLists.txt)
 if(PGBATON_TESTS)
   enable_testing()
