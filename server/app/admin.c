@@ -60,7 +60,7 @@ void admin_wait(struct admin *admin, int64_t until_ms)
     int64_t now_ms = clock_now_ms();
     int timeout_ms = clock_timeout_ms(time_min(until_ms, now_ms + POLL_MS), now_ms);
     if (admin->client)
-        client_wait(admin->client, -1, timeout_ms);
+        client_wait(admin->client, timeout_ms);
     else
         poll(NULL, 0, timeout_ms);
 }

@@ -57,11 +57,6 @@ char *api_client_url(const char *base, const char *before, const char *name, con
     return url;
 }
 
-char *api_client_group_url(const char *base, const char *group, const char *rest)
-{
-    return api_client_url(base, "/groups/", group, rest);
-}
-
 bool api_client_transfer_error(const struct api_client *api, CURLcode code, struct error *error)
 {
     const char *reason = api->reason[0] != '\0' ? api->reason : curl_easy_strerror(code);
@@ -87,9 +82,9 @@ bool api_client_reply_error(long status, const char *body, struct error *error)
                            : status == 409 || status == 410 ? ERROR_CONFLICT
                                                             : ERROR_UNAVAILABLE;
     cJSON *problem = cJSON_Parse(body);
-    const char *detail = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(problem, "detail"));
-    error_set(error, kind, "%s (HTTP %ld)%s", detail != NULL ? detail : "the request failed",
-              status, status == 401 ? "; set --token or --token-file" : "");
+    const char *detail = json_text(problem, "detail", "the request failed");
+    error_set(error, kind, "%s (HTTP %ld)%s", detail, status,
+              status == 401 ? "; set --token or --token-file" : "");
     cJSON_Delete(problem);
     return false;
 }

@@ -1,11 +1,11 @@
 /* Requests to a node's HTTP API, with the token and CA file of SETTINGS_CLIENT. */
 #pragma once
 
-#include <cjson/cJSON.h>
 #include <curl/curl.h>
 
 #include "base/error.h"
 #include "settings/settings.h"
+#include "json/json.h"
 
 struct api_client {
     CURL *curl;
@@ -20,9 +20,6 @@ void api_client_close(struct api_client *api);
 
 /* The four parts joined, with `name` percent-encoded. The caller frees it. */
 char *api_client_url(const char *base, const char *before, const char *name, const char *after);
-
-/* "BASE/groups/GROUP" + `rest`, with GROUP percent-encoded. The caller frees it. */
-char *api_client_group_url(const char *base, const char *group, const char *rest);
 
 /* Describes a transfer that failed, and returns false: ERROR_REFUSED for a certificate or CA file,
  * ERROR_INVALID for a bad URL, else ERROR_UNAVAILABLE. */

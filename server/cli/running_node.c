@@ -3,12 +3,6 @@
 #include "http/http.h"
 #include "log/log.h"
 
-static void on_hangup(void *node, int signal_number)
-{
-    (void)signal_number;
-    running_node_reload(node);
-}
-
 bool running_node_open(struct running_node *node, const struct settings *settings,
                        struct error *error)
 {
@@ -16,7 +10,7 @@ bool running_node_open(struct running_node *node, const struct settings *setting
         return false;
     if (!app_open(&node->app, settings, node->http ? http_url(node->http) : NULL, error))
         return false;
-    runtime_on_reload(node->app.runtime, on_hangup, node);
+    runtime_on_reload(node->app.runtime, running_node_reload, node);
     return !node->http || http_start(node->http, &node->app, error);
 }
 

@@ -105,13 +105,6 @@ void group_leave(struct group *group)
     group_set_candidate(group, false);
 }
 
-bool group_is_reported(const struct group *group)
-{
-    const struct told *told = &group->told;
-    return !told->in_doubt && !told->in_flight &&
-           (told->standing != STANDING_LEAVING) == group->candidate;
-}
-
 /* The peer that the rows name as the leader. About ourselves we know better than the rows. */
 static const struct peer *other_leader(const struct group *group, int64_t now_ms)
 {

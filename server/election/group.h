@@ -22,9 +22,6 @@ void group_join(struct group *group);
  * node a candidate again. */
 void group_leave(struct group *group);
 
-/* Whether the database has this node's candidacy, or its absence, as the node wants it. */
-bool group_is_reported(const struct group *group);
-
 /* Checks the deadline itself, as group_leads() does. */
 struct group_status group_status(const struct group *group, int64_t now_ms);
 

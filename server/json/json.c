@@ -26,10 +26,14 @@ static bool is_exact(const cJSON *item)
            item->valuedouble <= LARGEST_EXACT;
 }
 
+int64_t json_to_integer(const cJSON *item, int64_t otherwise)
+{
+    return is_exact(item) ? (int64_t)item->valuedouble : otherwise;
+}
+
 int64_t json_integer(const cJSON *object, const char *name)
 {
-    const cJSON *item = json_member(object, name);
-    return is_exact(item) ? (int64_t)item->valuedouble : 0;
+    return json_to_integer(json_member(object, name), 0);
 }
 
 bool json_is_true(const cJSON *object, const char *name)

@@ -12,6 +12,7 @@
 cJSON *json_member(const cJSON *object, const char *name);
 const char *json_text(const cJSON *object, const char *name, const char *otherwise);
 int64_t json_integer(const cJSON *object, const char *name);
+int64_t json_to_integer(const cJSON *item, int64_t otherwise);
 bool json_is_true(const cJSON *object, const char *name);
 
 /* The rest abort when memory runs out, so the code of libpgbaton does not call them. */

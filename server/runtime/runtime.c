@@ -12,11 +12,6 @@
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
-struct hook {
-    runtime_signal_hook *call;
-    void *user;
-};
-
 struct runtime {
     const struct settings *settings;
     struct node *node;
@@ -26,8 +21,8 @@ struct runtime {
     uv_prepare_t prepare;
     uv_signal_t signals[COUNT_OF(handled_signals)];
     struct listener listener;
-    struct hook on_stop;
-    struct hook on_reload;
+    void (*on_reload)(void *user);
+    void *reload_user;
     struct error failure;
     bool announced_ready;
     bool shutting_down;
@@ -77,9 +72,8 @@ static void on_prepare(uv_prepare_t *handle)
 static void on_signal(uv_signal_t *handle, int signal_number)
 {
     struct runtime *runtime = handle->data;
-    const struct hook *hook = signal_number == SIGHUP ? &runtime->on_reload : &runtime->on_stop;
-    if (hook->call != NULL) {
-        hook->call(hook->user, signal_number);
+    if (signal_number == SIGHUP && runtime->on_reload) {
+        runtime->on_reload(runtime->reload_user);
     } else if (signal_number != SIGHUP) {
         log_info(runtime->shutting_down ? "still closing services" : "shutting down",
                  LOG_TEXT("signal", signal_number == SIGINT ? "SIGINT" : "SIGTERM"));
@@ -181,14 +175,10 @@ const struct settings *runtime_settings(const struct runtime *runtime)
     return runtime->settings;
 }
 
-void runtime_on_stop_signal(struct runtime *runtime, runtime_signal_hook *hook, void *user)
+void runtime_on_reload(struct runtime *runtime, void (*hook)(void *user), void *user)
 {
-    runtime->on_stop = (struct hook){.call = hook, .user = user};
-}
-
-void runtime_on_reload(struct runtime *runtime, runtime_signal_hook *hook, void *user)
-{
-    runtime->on_reload = (struct hook){.call = hook, .user = user};
+    runtime->on_reload = hook;
+    runtime->reload_user = user;
 }
 
 bool runtime_run(struct runtime *runtime, struct error *error)

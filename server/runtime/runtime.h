@@ -18,8 +18,6 @@
 
 struct runtime;
 
-typedef void runtime_signal_hook(void *user, int signal_number);
-
 /* `settings` must outlive the runtime. `url` is where others reach this node, or NULL. */
 struct runtime *runtime_new(const struct settings *settings, const char *url, bool observe_all,
                             struct error *error);
@@ -32,12 +30,9 @@ struct node *runtime_node(const struct runtime *runtime);
 struct elector *runtime_elector(const struct runtime *runtime);
 const struct settings *runtime_settings(const struct runtime *runtime);
 
-/* Replaces what SIGTERM and SIGINT do, which is runtime_shut_down(). */
-void runtime_on_stop_signal(struct runtime *runtime, runtime_signal_hook *hook, void *user);
-
 /* Calls `hook` on SIGHUP, which otherwise does nothing. For other signals, and for a second hook
  * on this one, start a uv_signal_t of your own. */
-void runtime_on_reload(struct runtime *runtime, runtime_signal_hook *hook, void *user);
+void runtime_on_reload(struct runtime *runtime, void (*hook)(void *user), void *user);
 
 /* Runs the loop until the node has shut down. False after runtime_fail(), and when the database
  * refused at first start. */

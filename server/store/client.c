@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/check.h"
 #include "base/clock.h"
 #include "store/client_private.h"
 #include "store/migration.h"
@@ -99,8 +98,7 @@ cJSON *client_call(struct client *client, const char *function, cJSON *request, 
                    struct error *error)
 {
     int64_t deadline_ms = clock_now_ms() + timeout_ms;
-    if (request == NULL)
-        request = cJSON_CreateObject();
+
     char *text = cJSON_AddStringToObject(request, "path", client->target->path) != NULL
                      ? cJSON_PrintUnformatted(request)
                      : NULL;
@@ -126,7 +124,7 @@ static bool take_notifications(struct client *client)
     return any;
 }
 
-void client_wait(struct client *client, int fd, int64_t timeout_ms)
+void client_wait(struct client *client, int64_t timeout_ms)
 {
     if (!client->tried_listening && client->schema.version > 0) {
         client->tried_listening = true;
@@ -137,10 +135,10 @@ void client_wait(struct client *client, int fd, int64_t timeout_ms)
     }
     if (take_notifications(client))
         return;
-    struct pollfd fds[] = {{PQsocket(client->connection->pq), POLLIN, 0}, {fd, POLLIN, 0}};
+    struct pollfd socket = {PQsocket(client->connection->pq), POLLIN, 0};
     int64_t wait_ms =
         client->connection->listening ? timeout_ms : time_min(timeout_ms, POLL_PAUSE_MS);
-    (void)poll(fds, COUNT_OF(fds), clock_timeout_ms(wait_ms, 0));
+    (void)poll(&socket, 1, clock_timeout_ms(wait_ms, 0));
     (void)take_notifications(client);
 }
 

@@ -18,15 +18,15 @@ void client_close(struct client *client);
 /* Saves the round trip that checks the schema, for a caller that knows it to be installed. */
 void client_trust_schema(struct client *client);
 
-/* Calls `function` with `request`, an object that it takes over and to which it adds "path"; NULL
- * stands for an empty one. The caller deletes the reply, which may be a JSON null. Fails with
- * ERROR_NOT_FOUND if the schema is not installed. After ERROR_UNAVAILABLE, close the client. */
+/* Calls `function` with `request`, an object that it takes over and to which it adds "path". The
+ * caller deletes the reply, which may be a JSON null. Fails with ERROR_NOT_FOUND if the schema is
+ * not installed. After ERROR_UNAVAILABLE, close the client. */
 cJSON *client_call(struct client *client, const char *function, cJSON *request, int64_t timeout_ms,
                    struct error *error);
 
-/* Waits until something may have changed on the path, for at most `timeout_ms`, or until `fd`
- * (unless -1) is readable. Where it cannot listen, it returns after a short pause. */
-void client_wait(struct client *client, int fd, int64_t timeout_ms);
+/* Waits until something may have changed on the path, for at most `timeout_ms`. Where it cannot
+ * listen, it returns after a short pause. */
+void client_wait(struct client *client, int64_t timeout_ms);
 
 /* Installs or upgrades the schema, and says which version it had before (0: none) and has now. */
 bool client_migrate(struct client *client, int64_t timeout_ms, int *before, int *after,

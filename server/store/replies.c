@@ -2,20 +2,7 @@
 #include <stdlib.h>
 
 #include "store/calls.h"
-
-#define EXACT_LIMIT 9007199254740992.0
-
-static const cJSON *field(const cJSON *object, const char *name)
-{
-    return cJSON_GetObjectItemCaseSensitive(object, name);
-}
-
-static int64_t integer(const cJSON *item, int64_t absent)
-{
-    bool fits = cJSON_IsNumber(item) && item->valuedouble >= -EXACT_LIMIT &&
-                item->valuedouble <= EXACT_LIMIT;
-    return fits ? (int64_t)item->valuedouble : absent;
-}
+#include "json/json.h"
 
 /* Returns an element of an array, and moves on; past the end it gives NULL. */
 static const cJSON *take(const cJSON **place)
@@ -30,11 +17,11 @@ static struct progress read_progress(const cJSON *numbers)
 {
     const cJSON *at = numbers ? numbers->child : NULL;
     struct progress progress = {.known = at != NULL};
-    progress.offset_ms = integer(take(&at), -PROTOCOL_LAG_MAX_MS);
+    progress.offset_ms = json_to_integer(take(&at), -PROTOCOL_LAG_MAX_MS);
     for (; at && progress.laggard_count < PROTOCOL_LAGGARDS; progress.laggard_count++) {
         struct laggard *laggard = &progress.laggards[progress.laggard_count];
-        laggard->name_hash = (uint32_t)integer(take(&at), 0);
-        laggard->offset_ms = integer(take(&at), -PROTOCOL_LAG_MAX_MS);
+        laggard->name_hash = (uint32_t)json_to_integer(take(&at), 0);
+        laggard->offset_ms = json_to_integer(take(&at), -PROTOCOL_LAG_MAX_MS);
     }
     return progress;
 }
@@ -43,10 +30,10 @@ static bool read_session(const cJSON *item, void *into)
 {
     struct reply_session *session = into;
     const cJSON *at = item->child;
-    session->id = integer(take(&at), 0);
-    session->beat = integer(take(&at), 0);
-    session->lease_ms = integer(take(&at), 0);
-    session->seen = integer(take(&at), 0);
+    session->id = json_to_integer(take(&at), 0);
+    session->beat = json_to_integer(take(&at), 0);
+    session->lease_ms = json_to_integer(take(&at), 0);
+    session->seen = json_to_integer(take(&at), 0);
     session->progress = read_progress(take(&at));
     return session->id > 0 && session->lease_ms > 0;
 }
@@ -56,13 +43,13 @@ static bool read_group(const cJSON *item, void *into)
     struct reply_group *group = into;
     const cJSON *at = item->child;
     group->name = cJSON_GetStringValue(take(&at));
-    group->main = integer(take(&at), 0);
-    group->guard = integer(take(&at), 0);
-    group->epoch = integer(take(&at), 0);
+    group->main = json_to_integer(take(&at), 0);
+    group->guard = json_to_integer(take(&at), 0);
+    group->epoch = json_to_integer(take(&at), 0);
     group->reason = cJSON_GetStringValue(take(&at));
     group->starved = cJSON_IsTrue(take(&at));
     group->mark = cJSON_GetStringValue(take(&at));
-    group->behind_ms = integer(take(&at), PROTOCOL_NONE);
+    group->behind_ms = json_to_integer(take(&at), PROTOCOL_NONE);
     group->blocked_by = cJSON_GetStringValue(take(&at));
     return group->name != NULL;
 }
@@ -71,7 +58,7 @@ static bool read_owner(const cJSON *item, void *into)
 {
     struct reply_owner *owner = into;
     const cJSON *at = item->child;
-    owner->session = integer(take(&at), 0);
+    owner->session = json_to_integer(take(&at), 0);
     owner->id = cJSON_GetStringValue(take(&at));
     owner->url = cJSON_GetStringValue(take(&at));
     return owner->id != NULL;
@@ -101,22 +88,21 @@ bool calls_decode(const char *text, struct parsed_reply *parsed, struct error *e
     *parsed = (struct parsed_reply){.json = cJSON_Parse(text)};
     const cJSON *json = parsed->json;
     struct reply *reply = &parsed->reply;
-    if (field(json, "error"))
-        reply->refusal = cJSON_GetStringValue(field(json, "detail"));
-    reply->server = integer(field(json, "server"), 0);
-    reply->quiet_ms = integer(field(json, "quiet_ms"), 0);
-    reply->seen = integer(field(json, "seen"), 0);
-    reply->more = cJSON_IsTrue(field(json, "more"));
-    reply->retries = integer(field(json, "retries"), PROTOCOL_NONE);
+    reply->refusal = json_member(json, "error") ? json_text(json, "detail", NULL) : NULL;
+    reply->server = json_integer(json, "server");
+    reply->quiet_ms = json_integer(json, "quiet_ms");
+    reply->seen = json_integer(json, "seen");
+    reply->more = cJSON_IsTrue(json_member(json, "more"));
+    reply->retries = json_to_integer(json_member(json, "retries"), PROTOCOL_NONE);
 
     bool ok = reply->server != 0 || reply->refusal;
-    reply->sessions = read_list(field(json, "sessions"), sizeof *reply->sessions, read_session,
-                                &reply->session_count, &ok);
-    reply->groups = read_list(field(json, "groups"), sizeof *reply->groups, read_group,
+    reply->sessions = read_list(json_member(json, "sessions"), sizeof *reply->sessions,
+                                read_session, &reply->session_count, &ok);
+    reply->groups = read_list(json_member(json, "groups"), sizeof *reply->groups, read_group,
                               &reply->group_count, &ok);
-    reply->owners = read_list(field(json, "owners"), sizeof *reply->owners, read_owner,
+    reply->owners = read_list(json_member(json, "owners"), sizeof *reply->owners, read_owner,
                               &reply->owner_count, &ok);
-    reply->rejected = read_list(field(json, "rejected"), sizeof *reply->rejected, read_name,
+    reply->rejected = read_list(json_member(json, "rejected"), sizeof *reply->rejected, read_name,
                                 &reply->rejected_count, &ok);
     return ok || error_set(error, ERROR_UNAVAILABLE, "cannot read the database's reply");
 }

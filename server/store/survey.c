@@ -9,6 +9,7 @@
 #include "store/migration.h"
 #include "store/sql.h"
 #include "store/uri.h"
+#include "json/json.h"
 
 #define TIMEOUT_MS 10000
 #define SAMPLES 7
@@ -33,9 +34,7 @@ static const char facts_query[] =
 
 static const char *text_of(const struct survey *survey, const char *name)
 {
-    const char *text =
-        cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(survey->strings, name));
-    return text != NULL ? text : "";
+    return json_text(survey->strings, name, "");
 }
 
 static int64_t number_of(const struct survey *survey, const char *name)

@@ -110,15 +110,6 @@ struct stream_stats stream_stats(const struct stream *stream)
     return stats;
 }
 
-const char *stream_recent(const struct stream *stream, uint64_t back, size_t *size)
-{
-    if (back >= stream->tuples.end - stream->tuples.first)
-        return NULL;
-    struct tuple tuple = tuples_get(&stream->tuples, stream->tuples.end - 1 - back);
-    *size = tuple.size;
-    return tuple.line;
-}
-
 int64_t stream_tick(struct stream *stream, int64_t now_ms)
 {
     int64_t next_ms = resume_check_all(stream, now_ms);

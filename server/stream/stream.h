@@ -39,10 +39,6 @@ bool stream_configure(struct stream *stream, const struct stream_options *option
 const struct stream_options *stream_options(const struct stream *stream);
 struct stream_stats stream_stats(const struct stream *stream);
 
-/* The tuple `back` places before the newest, without its newline, or NULL. It needs no cursor.
- * The bytes are valid until the next call on any stream. */
-const char *stream_recent(const struct stream *stream, uint64_t back, size_t *size);
-
 /* Does what is due, and returns when to call again, or TIME_NEVER. */
 int64_t stream_tick(struct stream *stream, int64_t now_ms);
 

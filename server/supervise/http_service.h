@@ -2,39 +2,13 @@
  * transport. Each time promised to a client is told to the warden before the client. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "base/error.h"
-#include "election/group.h"
 #include "runtime/runtime.h"
+#include "supervise/instance_call.h"
 #include "supervise/warden.h"
 
 struct http_services;
 struct service_instance;
-
-struct instance_request {
-    struct group *group;
-    const char *name;
-    const char *instance;
-    bool running;
-    int64_t epoch;           /* 0 for null */
-    int64_t stop_timeout_ms; /* the group's */
-};
-
-struct instance_answer {
-    bool run;
-    int64_t epoch;    /* 0 (null) unless the instance may run, or is still closing */
-    int64_t valid_ms; /* counted from when the client sent the request */
-};
-
-/* One request. The caller owns it, and keeps it in place until it is answered or cancelled. */
-struct instance_call {
-    /* Runs once, perhaps inside http_services_put(). It must not call a function of this header. */
-    void (*on_answer)(void *user, const struct instance_answer *answer);
-    void *user;
-    struct service_instance *waiting; /* private; start with NULL */
-};
 
 struct http_services *http_services_new(struct runtime *runtime, struct warden *warden);
 

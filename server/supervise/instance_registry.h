@@ -4,7 +4,8 @@
 #include <sys/queue.h>
 
 #include "election/service.h"
-#include "supervise/http_service.h"
+#include "supervise/instance_call.h"
+#include "supervise/warden.h"
 
 struct service_instance {
     struct http_service *service;

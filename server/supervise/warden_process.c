@@ -1,13 +1,10 @@
 /* The warden process itself. warden.c and warden_monitor.c are the node's side of it. */
-#include <inttypes.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/check.h"
 #include "base/clock.h"
 #include "log/log.h"
 #include "store/client.h"
@@ -16,6 +13,7 @@
 #include "supervise/orphans.h"
 #include "supervise/warden.h"
 #include "supervise/warden_exec.h"
+#include "json/json.h"
 
 /* A full server has room again as soon as it has seen the node's own connection close. */
 #define FIRST_PAUSE_MS 5
@@ -103,11 +101,9 @@ static bool end_session(const struct supervision *supervision, struct error *err
     if (!client)
         return false;
     client_trust_schema(client);
-    char session[24];
-    (void)snprintf(session, sizeof session, "%" PRId64, (int64_t)supervision->shared->session);
-    cJSON *request = check_alloc(cJSON_CreateObject());
-    check_alloc(cJSON_AddRawToObject(request, "session", session));
-    check_alloc(cJSON_AddStringToObject(request, "reason", "crashed"));
+    cJSON *request = json_object();
+    json_add_integer(request, "session", supervision->shared->session);
+    json_add_text(request, "reason", "crashed");
     cJSON *reply = client_call(client, "end_session", request, supervision->lease_ms, error);
     bool ended = reply != NULL;
     cJSON_Delete(reply);

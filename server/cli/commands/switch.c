@@ -14,22 +14,18 @@ struct switch_options {
 };
 
 static const struct setting flags[] = {
-    {
-        .name = "when-not-leader",
-        .kind = SETTING_TEXT,
-        .offset = offsetof(struct switch_options, when_not_leader),
-        .placeholder = "FILE",
-        .min = 1,
-        .help = "append the tuples that arrive while this node does not lead",
-    },
-    {
-        .name = "control",
-        .kind = SETTING_TEXT,
-        .offset = offsetof(struct switch_options, control),
-        .placeholder = "FILE",
-        .min = 1,
-        .help = "append this node's status as a line of JSON, now and on each change",
-    },
+    {.name = "when-not-leader",
+     .kind = SETTING_TEXT,
+     .offset = offsetof(struct switch_options, when_not_leader),
+     .placeholder = "FILE",
+     .min = 1,
+     .help = "append the tuples that arrive while this node does not lead"},
+    {.name = "control",
+     .kind = SETTING_TEXT,
+     .offset = offsetof(struct switch_options, control),
+     .placeholder = "FILE",
+     .min = 1,
+     .help = "append this node's status as a line of JSON, now and on each change"},
     {0},
 };
 

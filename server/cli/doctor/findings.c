@@ -26,11 +26,10 @@ void findings_add(struct findings *findings, const char *check, enum finding_lev
         (void)fflush(stdout);
         return;
     }
-    cJSON *finding = check_alloc(cJSON_CreateObject());
-    check_alloc(cJSON_AddStringToObject(finding, "check", check));
-    check_alloc(cJSON_AddStringToObject(finding, "level", level_names[level]));
-    check_alloc(cJSON_AddStringToObject(finding, "detail", detail));
-    check_alloc(advice != NULL ? cJSON_AddStringToObject(finding, "advice", advice)
-                               : cJSON_AddNullToObject(finding, "advice"));
+    cJSON *finding = json_object();
+    json_add_text(finding, "check", check);
+    json_add_text(finding, "level", level_names[level]);
+    json_add_text(finding, "detail", detail);
+    json_add_text(finding, "advice", advice);
     cJSON_AddItemToArray(findings->list, finding);
 }

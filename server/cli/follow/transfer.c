@@ -54,7 +54,7 @@ static void set_request(struct transfer *transfer)
              last->type == KEY_NONE ? start : "&after=", last->type == KEY_NONE ? value : after);
     curl_free(after);
 
-    char *url = api_client_group_url(transfer->leader->url, transfer->printer->group, rest);
+    char *url = api_client_url(transfer->leader->url, "/groups/", transfer->printer->group, rest);
     curl_easy_setopt(curl, CURLOPT_URL, url);
     free(url);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);

@@ -126,10 +126,8 @@ static void a_release_that_may_be_lost_is_sent_again(void **state)
     assert_true(rig_send(rig));
     rig->freed = 0;
     elector_on_failure(rig->elector, rig->now_ms);
-    assert_false(group_is_reported(rig->group));
     rig_run(rig, 100);
     assert_int_equal(rig->freed, 5);
-    assert_true(group_is_reported(rig->group));
 }
 
 static void shutting_down_ends_the_session_after_the_work(void **state)
