@@ -2,7 +2,6 @@
  * Read and write it with stream/cursor.h and stream/producer.h, passing clock_now_ms(). */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

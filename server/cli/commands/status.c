@@ -1,6 +1,5 @@
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "app/admin.h"
 #include "cli/admin/group_view.h"

@@ -1,5 +1,4 @@
 /* This node's probes and description, and the nodes of the path. */
-#include "base/clock.h"
 #include "http/access.h"
 #include "http/query.h"
 #include "http/reply.h"
