@@ -27,7 +27,8 @@
 
 /* HTTP */
 #define LIMIT_CONNECTIONS 8192
-#define LIMIT_STREAMS 4096 /* open downloads and uploads of tuples */
+#define LIMIT_STREAMS 4096              /* open downloads and uploads of tuples */
+#define LIMIT_LONG_REPLY_BYTES 67108864 /* of JSON replies that wait for their clients */
 #define LIMIT_BODY_BYTES 16384
 #define LIMIT_IDLE_MS 60000
 #define LIMIT_REQUEST_MS 10000 /* to send the headers, or a JSON body */

@@ -16,6 +16,8 @@ struct async_request {
     int open_handles;
     bool is_stream;
     bool hung_up;
+    bool run_is_due;
+    bool timer_is_due;
 };
 
 static void on_poll(uv_poll_t *poll, int status, int events);
@@ -123,14 +125,28 @@ const struct async_ops *async_ops(const struct request *request)
     return request->async->ops;
 }
 
+/* A request that is no stream runs once and has a client that waits for it, perhaps against a
+ * deadline, so it goes before the streams. */
+static void enqueue(struct request *request)
+{
+    struct http *http = request->http;
+    if (request->due)
+        return;
+    request->due = true;
+    if (request->async->is_stream)
+        TAILQ_INSERT_TAIL(&http->due, request, due_link);
+    else
+        TAILQ_INSERT_HEAD(&http->due, request, due_link);
+    uv_idle_start(&http->idle, http->on_idle);
+}
+
 void async_schedule(void *user)
 {
     struct request *request = user;
-    if (request->due || !request->async)
+    if (!request->async)
         return;
-    request->due = true;
-    TAILQ_INSERT_TAIL(&request->http->due, request, due_link);
-    uv_idle_start(&request->http->idle, request->http->on_idle);
+    request->async->run_is_due = true;
+    enqueue(request);
 }
 
 bool async_run_next(struct http *http)
@@ -139,18 +155,30 @@ bool async_run_next(struct http *http)
     if (!request)
         return false;
     unschedule(request);
-    request->async->ops->run(request);
+    /* Either callback may end the request, but `async` lasts until the loop has closed it. */
+    struct async_request *async = request->async;
+    if (async->run_is_due) {
+        async->run_is_due = false;
+        async->ops->run(request);
+    }
+    if (request->async == async && async->timer_is_due) {
+        async->timer_is_due = false;
+        async->ops->on_timer(request);
+    }
     return true;
 }
 
+/* Thousands of timers may end at once, so their work waits in the queue like any other. */
 static void on_timer(uv_timer_t *timer)
 {
-    const struct async_request *async = timer->data;
-    async->ops->on_timer(async->request);
+    struct async_request *async = timer->data;
+    async->timer_is_due = true;
+    enqueue(async->request);
 }
 
 void async_set_timer(struct request *request, int64_t after_ms)
 {
+    request->async->timer_is_due = false;
     uv_timer_start(&request->async->timer, on_timer, (uint64_t)after_ms, 0);
 }
 

@@ -49,8 +49,7 @@ static ssize_t read_body(void *user, uint64_t position, char *buffer, size_t siz
 void body_stream_begin(struct body_stream *body, int64_t epoch)
 {
     struct request *request = body->request;
-    struct MHD_Response *response = check_alloc(
-        MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, 1, read_body, request, NULL));
+    struct MHD_Response *response = response_from_reader(request, 1, read_body, request, NULL);
     response_set_type(response, body->sse ? EVENTS_TYPE : "application/x-ndjson");
     response_add_header(response, "X-Accel-Buffering", "no");
     if (epoch != 0) {

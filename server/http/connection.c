@@ -57,9 +57,13 @@ static void on_sweep(uv_timer_t *timer)
     struct http *http = timer->data;
     int64_t now_ms = clock_now_ms();
     struct connection *connection = NULL;
-    LIST_FOREACH (connection, &http->connections, link)
-        if (!connection->paused && connection->deadline_ms <= now_ms)
+    LIST_FOREACH (connection, &http->connections, link) {
+        /* The time in a queue is not the client's fault. */
+        if (connection->postponed)
+            connection->deadline_ms += SWEEP_MS;
+        else if (!connection->paused && connection->deadline_ms <= now_ms)
             (void)shutdown(connection->writer.fd, SHUT_RDWR);
+    }
     if (LIST_EMPTY(&http->connections))
         uv_timer_stop(timer);
 }
@@ -108,8 +112,13 @@ void connection_resume(struct connection *connection)
     if (!connection->paused)
         return;
     connection->paused = false;
-    MHD_resume_connection(connection->mhd);
     connection_set_timeout(connection, LIMIT_IDLE_MS);
+    connection_wake(connection);
+}
+
+void connection_wake(struct connection *connection)
+{
+    MHD_resume_connection(connection->mhd);
     /* Before 1.0, resuming does not make the daemon's descriptor readable. */
     connection->http->daemon_is_due = true;
     uv_idle_start(&connection->http->idle, connection->http->on_idle);

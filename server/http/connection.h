@@ -20,6 +20,16 @@ struct connection {
     bool paused;
     struct request *request; /* the present or next one; dispatch.c owns it */
     LIST_ENTRY(connection) link;
+
+    /* For turn.c */
+    bool postponed;
+    bool has_step; /* it was given one when it was resumed */
+    uint64_t read_pass;
+    TAILQ_ENTRY(connection) queue_link;
+
+    /* For tls_handshake.c */
+    bool in_handshake;
+    uv_poll_t *handshake_poll; /* while it waits for the client */
 };
 
 /* Sets the limits of `http` to what the process may open, after raising that as far as needed.
@@ -33,6 +43,9 @@ void connection_free(struct connection *connection);
  * from within one of its calls: a route's handler, an upload's callbacks or a body's reader. */
 void connection_pause(struct connection *connection);
 void connection_resume(struct connection *connection);
+
+/* Undoes MHD_suspend_connection(), and has the daemon run before the loop next waits. */
+void connection_wake(struct connection *connection);
 
 /* Gives the client `ms` from now for its next step. Unlike libmicrohttpd's own timeout, this one
  * is not renewed by every byte that trickles in. */

@@ -7,6 +7,8 @@
 #include "http/async_request.h"
 #include "http/reply.h"
 #include "http/route.h"
+#include "http/tls_handshake.h"
+#include "http/turn.h"
 
 void dispatch_connection(void *server, struct MHD_Connection *mhd, void **context,
                          enum MHD_ConnectionNotificationCode code)
@@ -16,6 +18,8 @@ void dispatch_connection(void *server, struct MHD_Connection *mhd, void **contex
         *context = request = check_alloc(malloc(sizeof *request));
         *request = (struct request){.http = server, .connection = connection_new(server, mhd)};
         request->connection->request = request;
+        if (request->connection->writer.tls)
+            tls_handshake_begin(request->connection);
         return;
     }
     async_end(request);
@@ -54,11 +58,8 @@ static bool refuse_large_body(struct request *request)
                          LIMIT_BODY_BYTES);
 }
 
-static bool find_route(struct request *request, const char *method)
+static bool refuse_unknown_route(struct request *request, const char *method)
 {
-    request->route = route_find(method, request->path);
-    if (request->route)
-        return true;
     route_methods(request->path, request->allowed_methods);
     if (*request->allowed_methods)
         return reply_problem(request, MHD_HTTP_METHOD_NOT_ALLOWED, "this route takes %s, not %.20s",
@@ -73,9 +74,9 @@ static bool admit(struct request *request, const char *method)
     const char *length_text = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
     unsigned long long length = length_text ? strtoull(length_text, NULL, 10) : 0;
     request->has_body = length > 0 || request_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING);
-    if (!find_route(request, method))
-        return false;
     const struct route *route = request->route;
+    if (!route)
+        return refuse_unknown_route(request, method);
     if (request->connection->over_limit && route->access != ACCESS_PROBE) {
         request->http->refusal_count++;
         return reply_problem(request, MHD_HTTP_SERVICE_UNAVAILABLE,
@@ -167,13 +168,21 @@ enum MHD_Result dispatch_step(void *server, struct MHD_Connection *mhd, const ch
         return MHD_NO;
     if (request->phase == REQUEST_HEAD) {
         request->path = path;
+        request->is_head = strcmp(method, MHD_HTTP_METHOD_HEAD) == 0;
         request->is_http_1_0 = strcmp(version, MHD_HTTP_VERSION_1_0) == 0;
-        on_head(request, method);
-    } else if (*size > 0) {
-        *size -= on_data(request, bytes, *size);
-    } else {
-        on_whole(request);
+        request->route = route_find(method, request->path);
     }
+    /* A reply that is ready only has to be queued. */
+    enum work work = request->route ? request->route->work : WORK_OTHER;
+    if (!request->response && !turn_take_read(request->connection, work))
+        return MHD_YES;
+
+    if (request->phase == REQUEST_HEAD)
+        on_head(request, method);
+    else if (*size > 0)
+        *size -= on_data(request, bytes, *size);
+    else
+        on_whole(request);
     return queue_response(request);
 }
 

@@ -4,25 +4,19 @@
 #include <unistd.h>
 
 #include "base/check.h"
-#include "base/clock.h"
 #include "http/access.h"
 #include "http/async_request.h"
 #include "http/certificate.h"
 #include "http/dispatch.h"
 #include "http/status_cache.h"
+#include "http/tls_handshake.h"
+#include "http/turn.h"
 #include "log/log.h"
 #include "runtime/runtime.h"
 
 /* The daemon zeroes all of it more than once per request: 64 KiB would cost a third of a status
- * reply. But one read of an upload brings only half of it, so several go into one write. */
+ * reply. */
 #define CONNECTION_MEMORY_BYTES ((size_t)16 * 1024)
-#define READS_PER_TURN 8
-
-/* How long the daemon may read, or streams write, before the beat gets its turn. */
-#define TURN_MS 5
-
-/* A resumed request needs a pass to get its reply, one to send it and one to end. */
-#define CLOSING_PASSES 4
 
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 
@@ -58,47 +52,6 @@ bool http_reload_tls(struct http *http, struct error *error)
     certificate_release(http->certificate);
     http->certificate = fresh;
     return true;
-}
-
-static void run_daemon(struct http *http)
-{
-    http->daemon_is_due = false;
-    CHECK(MHD_run(http->daemon) == MHD_YES);
-    /* The daemon has no timeouts of its own, so any that it reports is work left over. */
-    MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
-    if (MHD_get_timeout(http->daemon, &timeout_ms) == MHD_YES)
-        http->daemon_is_due = true;
-}
-
-/* Streams run straight after the daemon, so a tuple leaves in the turn in which it came. */
-static void take_turn(struct http *http)
-{
-    int64_t until_ms = clock_now_ms() + TURN_MS;
-    for (int read = 0; read < READS_PER_TURN && http->daemon_is_due; read++) {
-        run_daemon(http);
-        if (clock_now_ms() >= until_ms)
-            break;
-    }
-    until_ms = clock_now_ms() + TURN_MS;
-    while (async_run_next(http) && clock_now_ms() < until_ms)
-        continue;
-    if (http->daemon_is_due || !TAILQ_EMPTY(&http->due))
-        uv_idle_start(&http->idle, http->on_idle);
-    else
-        uv_idle_stop(&http->idle);
-}
-
-static void on_idle(uv_idle_t *idle)
-{
-    take_turn(idle->data);
-}
-
-static void on_readable(uv_poll_t *poll, int status, int events)
-{
-    (void)status, (void)events;
-    struct http *http = poll->data;
-    http->daemon_is_due = true;
-    take_turn(http);
 }
 
 static struct MHD_Daemon *start_daemon(struct http *http)
@@ -139,16 +92,10 @@ bool http_start(struct http *http, struct app *app, struct error *error)
     http->status_cache = status_cache_new();
 
     uv_loop_t *loop = runtime_loop(app->runtime);
-    int fd = MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
-    CHECK(uv_poll_init(loop, &http->poll, fd) == 0);
-    CHECK(uv_idle_init(loop, &http->idle) == 0);
+    turn_start(http, loop);
     CHECK(uv_timer_init(loop, &http->sweep) == 0);
-    http->poll.data = http;
-    http->idle.data = http;
-    http->on_idle = on_idle;
     http->sweep.data = http;
     http->open_handles = 3;
-    CHECK(uv_poll_start(&http->poll, UV_READABLE, on_readable) == 0);
 
     if (access_is_restricted(http))
         log_warn("serving only probes and metrics: beyond loopback, set --token or --no-auth",
@@ -167,14 +114,12 @@ static void end_requests(struct http *http)
     LIST_FOREACH (connection, &http->connections, link)
         if (connection->request->async && async_ops(connection->request)->run)
             async_schedule(connection->request);
-    for (int pass = 0; pass < CLOSING_PASSES; pass++) {
-        while (async_run_next(http))
-            continue;
-        run_daemon(http);
-    }
-    LIST_FOREACH (connection, &http->connections, link)
+    turn_finish(http);
+    LIST_FOREACH (connection, &http->connections, link) {
+        tls_handshake_stop_waiting(connection);
         if (connection->request->async)
             async_abort(connection->request);
+    }
 }
 
 static void on_closed(uv_handle_t *handle)

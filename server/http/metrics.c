@@ -40,7 +40,7 @@ const struct metric metrics[] = {
     {"memory_limit_bytes", METRIC_NODE, AT(memory_limit), "The memory setting."},
     {"http_requests_total", METRIC_NODE, AT(requests), "HTTP requests begun."},
     {"http_refusals_total", METRIC_NODE, AT(refusals),
-     "Requests refused at the limit of connections or streams."},
+     "Requests refused at the limit of connections, streams or unread replies."},
     {"http_connections", METRIC_NODE, AT(connections), "Open HTTP connections."},
     {"http_connections_limit", METRIC_NODE, AT(connection_limit), "Most HTTP connections."},
     {"http_streams", METRIC_NODE, AT(streams), "Open uploads and outputs."},

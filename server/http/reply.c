@@ -9,11 +9,15 @@
 #include "base/check.h"
 #include "base/text.h"
 #include "http/async_request.h"
+#include "http/turn.h"
 #include "json/json.h"
 
 /* How long the rest of a refused body is read. Closing at once would reset the connection, and a
  * client that reads only after it has sent everything would never see why. */
 #define DISCARD_MS 3000
+
+/* A longer reply is sent in steps of this size. */
+#define BLOCK_BYTES ((size_t)64 * 1024)
 
 void response_add_header(struct MHD_Response *response, const char *name, const char *value)
 {
@@ -41,6 +45,19 @@ struct MHD_Response *response_from_json(cJSON *json, const char *content_type)
     return response_from_text(json_print(json, "\n"), content_type);
 }
 
+struct MHD_Response *response_from_reader(const struct request *request, size_t block_size,
+                                          MHD_ContentReaderCallback read, void *user,
+                                          MHD_ContentReaderFreeCallback release)
+{
+    if (!request->is_head)
+        return check_alloc(
+            MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, block_size, read, user, release));
+    /* libmicrohttpd 0.9.75 would send a last chunk, which the client takes for its next reply. */
+    if (release)
+        release(user);
+    return check_alloc(MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT));
+}
+
 void reply_with(struct request *request, unsigned status, struct MHD_Response *response)
 {
     CHECK(request->status == 0);
@@ -59,10 +76,63 @@ void reply_shared(struct request *request, unsigned status, struct MHD_Response 
         request->phase = REQUEST_ABORTED;
 }
 
+struct long_reply {
+    struct http *http;
+    struct connection *connection;
+    char *text;
+    size_t size;
+};
+
+static ssize_t read_long_reply(void *user, uint64_t position, char *buffer, size_t room)
+{
+    const struct long_reply *reply = user;
+    if (!turn_take_step(reply->connection, WORK_LONG_REPLY))
+        return 0;
+    size_t size = reply->size - position < room ? reply->size - position : room;
+    memcpy(buffer, reply->text + position, size);
+    return (ssize_t)size;
+}
+
+static void free_long_reply(void *user)
+{
+    struct long_reply *reply = user;
+    reply->http->long_reply_bytes -= reply->size;
+    free(reply->text);
+    free(reply);
+}
+
+/* Takes over `text`, which stays in memory for as long as the client takes to read it. */
+static void reply_long(struct request *request, unsigned status, char *text, size_t size)
+{
+    struct http *http = request->http;
+    if (http->long_reply_bytes >= LIMIT_LONG_REPLY_BYTES) {
+        free(text);
+        http->refusal_count++;
+        reply_problem(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                      "this node is at its limit of %d bytes of replies that wait for their "
+                      "clients; a shorter one would still be served",
+                      LIMIT_LONG_REPLY_BYTES);
+        return;
+    }
+    http->long_reply_bytes += size;
+    socket_writer_tune_for_stream(&request->connection->writer);
+    struct long_reply *reply = check_alloc(malloc(sizeof *reply));
+    *reply = (struct long_reply){http, request->connection, text, size};
+    struct MHD_Response *response = check_alloc(MHD_create_response_from_callback(
+        size, BLOCK_BYTES, read_long_reply, reply, free_long_reply));
+    response_set_type(response, REPLY_JSON);
+    reply_with(request, status, response);
+}
+
 void reply_json(struct request *request, unsigned status, cJSON *json)
 {
     async_end(request);
-    reply_with(request, status, response_from_json(json, REPLY_JSON));
+    char *text = json_print(json, "\n");
+    size_t size = strlen(text);
+    if (size > BLOCK_BYTES)
+        reply_long(request, status, text, size);
+    else
+        reply_with(request, status, response_from_text(text, REPLY_JSON));
 }
 
 void reply_no_content(struct request *request)

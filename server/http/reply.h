@@ -21,7 +21,7 @@ void reply_with(struct request *request, unsigned status, struct MHD_Response *r
 /* Replies at once, from a route's handler, with a response that stays the caller's. */
 void reply_shared(struct request *request, unsigned status, struct MHD_Response *response);
 
-/* Takes over `json`. */
+/* Takes over `json`. A long one gives way to a 503 at LIMIT_LONG_REPLY_BYTES. */
 void reply_json(struct request *request, unsigned status, cJSON *json);
 void reply_no_content(struct request *request);
 
@@ -40,3 +40,8 @@ unsigned reply_status_of(const struct error *error);
 struct MHD_Response *response_from_json(cJSON *json, const char *content_type);
 void response_set_type(struct MHD_Response *response, const char *content_type);
 void response_add_header(struct MHD_Response *response, const char *name, const char *value);
+
+/* A body whose length is not known yet. For HEAD it is empty, and `read` never runs. */
+struct MHD_Response *response_from_reader(const struct request *request, size_t block_size,
+                                          MHD_ContentReaderCallback read, void *user,
+                                          MHD_ContentReaderFreeCallback release);

@@ -66,12 +66,6 @@ bool request_parse_body(struct request *request, struct error *error)
                          end - body + 1);
     if (!cJSON_IsObject(request->json))
         return error_set(error, ERROR_INVALID, "the body must be a JSON object");
-    const cJSON *field = NULL;
-    cJSON_ArrayForEach (field, request->json) {
-        if (cJSON_GetObjectItemCaseSensitive(request->json, field->string) != field)
-            return error_set(error, ERROR_INVALID, "the field \"%s\" is given twice",
-                             field->string);
-    }
     return true;
 }
 
@@ -79,9 +73,14 @@ bool request_check_fields(const struct request *request, const char *const *know
                           struct error *error)
 {
     const cJSON *field = NULL;
-    cJSON_ArrayForEach (field, request->json)
+    cJSON_ArrayForEach (field, request->json) {
+        /* In this order, a body of thousands of fields fails within the first few. */
         if (!url_check_known("field", field->string, known, error))
             return false;
+        if (cJSON_GetObjectItemCaseSensitive(request->json, field->string) != field)
+            return error_set(error, ERROR_INVALID, "the field \"%s\" is given twice",
+                             field->string);
+    }
     return true;
 }
 

@@ -32,6 +32,7 @@ struct request {
     const struct route *route;
     enum request_phase phase;
     bool has_body;
+    bool is_head;
     bool is_http_1_0;
 
     const char *path; /* as sent */
@@ -68,7 +69,8 @@ bool request_value(const struct request *request, const struct setting *row, voi
 /* Sets `json` from `body`. */
 bool request_parse_body(struct request *request, struct error *error);
 
-/* Fails if the body has a field that is not among `known`, which ends with NULL or is NULL. */
+/* Fails if the body has a field that is given twice, or is not among `known`, which ends with NULL
+ * or is NULL. */
 bool request_check_fields(const struct request *request, const char *const *known,
                           struct error *error);
 

@@ -12,14 +12,17 @@
 
 /* The most frequent come first. */
 static const struct route routes[] = {
-    {"GET", "/groups/{group}/leader", handle_leader, .access = ACCESS_READ},
-    {"GET", "/groups/{group}/is-leader", handle_is_leader, .access = ACCESS_PROBE},
-    {"OPTIONS", "/groups/{group}/is-leader", handle_is_leader, .access = ACCESS_PROBE},
-    {"POST", "/groups/{group}/tuples", handle_upload, ACCESS_ADMIN, .body = ROUTE_BODY_UPLOAD},
+    {"GET", "/groups/{group}/leader", handle_leader, .access = ACCESS_READ, .work = WORK_STATUS},
+    {"GET", "/groups/{group}/is-leader", handle_is_leader, .access = ACCESS_PROBE,
+     .work = WORK_STATUS},
+    {"OPTIONS", "/groups/{group}/is-leader", handle_is_leader, .access = ACCESS_PROBE,
+     .work = WORK_STATUS},
+    {"POST", "/groups/{group}/tuples", handle_upload, ACCESS_ADMIN, .body = ROUTE_BODY_UPLOAD,
+     .work = WORK_UPLOAD},
     {"PUT", "/groups/{group}/services/{service}", handle_service_call, ACCESS_ADMIN,
-     .body = ROUTE_BODY_JSON},
+     .body = ROUTE_BODY_JSON, .work = WORK_SERVICE},
     {"DELETE", "/groups/{group}/services/{service}", handle_service_delete, ACCESS_ADMIN,
-     QUERY("instance")},
+     QUERY("instance"), .work = WORK_SERVICE},
     {"GET", "/groups/{group}/tuples", handle_tuples, ACCESS_READ,
      QUERY("from", "after", "keepalive", "lossy")},
     {"GET", "/groups/{group}/ports/out", handle_port_out, ACCESS_READ,
@@ -41,9 +44,9 @@ static const struct route routes[] = {
     {"GET", "/nodes", handle_nodes, .access = ACCESS_READ},
     {"PUT", "/nodes/{node}/drain", handle_drain, .access = ACCESS_ADMIN},
     {"DELETE", "/nodes/{node}/drain", handle_undrain, .access = ACCESS_ADMIN},
-    {"GET", "/healthz", handle_health, .access = ACCESS_PROBE},
-    {"GET", "/readyz", handle_ready, .access = ACCESS_PROBE},
-    {"GET", "/metrics", handle_metrics, .access = ACCESS_METRICS},
+    {"GET", "/healthz", handle_health, .access = ACCESS_PROBE, .work = WORK_STATUS},
+    {"GET", "/readyz", handle_ready, .access = ACCESS_PROBE, .work = WORK_STATUS},
+    {"GET", "/metrics", handle_metrics, .access = ACCESS_METRICS, .work = WORK_LONG_REPLY},
     {"GET", "/openapi.json", handle_openapi, .access = ACCESS_PAGE},
 };
 

@@ -20,6 +20,7 @@ struct route {
     enum access_need access;
     enum route_body body;
     const char *const *parameters; /* of the query; ends with NULL, or is NULL */
+    enum work work;
 };
 
 /* NULL if the path does not exist, or does not take the method. */

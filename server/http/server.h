@@ -1,5 +1,5 @@
 /* The server's state, shared by the files of this folder. They include each other in this order:
- * socket_writer, server, connection, request, async_request, reply, access, routes/, route,
+ * socket_writer, server, connection, request, async_request, turn, reply, access, routes/, route,
  * dispatch, http. */
 #pragma once
 
@@ -15,6 +15,22 @@
 #include "http/listen.h"
 
 #define TOKEN_DIGEST_SIZE 32
+
+/* The kinds of work that turn.h keeps apart, each with what one step of it is. */
+enum work {
+    WORK_OTHER,      /* a request, or one read of its body */
+    WORK_STATUS,     /* a probe, or a leader status */
+    WORK_SERVICE,    /* a service's call, on which its deadline depends */
+    WORK_UPLOAD,     /* one read of tuples, or one block that is decompressed */
+    WORK_LONG_REPLY, /* one block of it */
+    WORK_HANDSHAKE,  /* one round of TLS, with its signature */
+    WORK_KINDS,
+};
+
+struct work_queue {
+    TAILQ_HEAD(, connection) postponed;
+    size_t steps_left; /* in this pass */
+};
 
 struct http {
     const struct settings *settings;
@@ -35,8 +51,11 @@ struct http {
     size_t stream_count;
     size_t stream_limit;
     uint64_t request_count;
-    uint64_t refusal_count; /* at either limit */
+    size_t long_reply_bytes; /* of those that have not been sent whole */
+    uint64_t refusal_count;  /* at any of the three limits */
 
+    struct work_queue queues[WORK_KINDS];
+    uint64_t pass_count;
     TAILQ_HEAD(, request) due; /* see async_schedule() */
     bool daemon_is_due;
     bool closing;

@@ -9,12 +9,15 @@
 #include "http/metrics.h"
 #include "http/reply.h"
 #include "http/routes/handlers.h"
+#include "http/turn.h"
 
 #define BLOCK_BYTES 16384
+#define BLOCK_PIECES 1024 /* most are empty where the node has no streams */
 #define PIECE_BYTES (2 * LIMIT_NAME_BYTES + 512)
 
 struct scrape {
     const struct http *http;
+    struct connection *connection;
     const struct metric *metric;
     bool described;            /* the metric's HELP and TYPE are out */
     const struct group *group; /* the last one that it was printed for */
@@ -51,7 +54,7 @@ static void print_sample(struct scrape *scrape)
 }
 
 /* Prints the next piece, which may be empty. */
-static void step(struct scrape *scrape)
+static void print_piece(struct scrape *scrape)
 {
     scrape->piece[0] = '\0';
     scrape->unsent = scrape->piece;
@@ -71,32 +74,51 @@ static void step(struct scrape *scrape)
     }
 }
 
-static ssize_t read_body(void *user, uint64_t position, char *buffer, size_t room)
+static bool has_more(const struct scrape *scrape)
 {
-    (void)position;
-    struct scrape *scrape = user;
+    return *scrape->unsent || scrape->metric->name;
+}
+
+static size_t fill_block(struct scrape *scrape, char *buffer, size_t room)
+{
     size_t size = 0;
-    while (size < room && (*scrape->unsent || scrape->metric->name)) {
+    for (int piece = 0; piece < BLOCK_PIECES && size < room && has_more(scrape); piece++) {
         if (!*scrape->unsent)
-            step(scrape);
+            print_piece(scrape);
         size_t part = strnlen(scrape->unsent, room - size);
         memcpy(buffer + size, scrape->unsent, part);
         scrape->unsent += part;
         size += part;
     }
-    return size > 0 ? (ssize_t)size : MHD_CONTENT_READER_END_OF_STREAM;
+    return size;
+}
+
+static ssize_t read_body(void *user, uint64_t position, char *buffer, size_t room)
+{
+    (void)position;
+    struct scrape *scrape = user;
+    while (has_more(scrape)) {
+        if (!turn_take_step(scrape->connection, WORK_LONG_REPLY))
+            return 0;
+        size_t size = fill_block(scrape, buffer, room);
+        if (size > 0)
+            return (ssize_t)size;
+    }
+    return MHD_CONTENT_READER_END_OF_STREAM;
 }
 
 void handle_metrics(struct request *request)
 {
     struct scrape *scrape = check_alloc(calloc(1, sizeof *scrape));
     scrape->http = request->http;
+    scrape->connection = request->connection;
     scrape->metric = metrics;
     scrape->unsent = "# HELP pgbaton_build_info The version of pgbaton.\n"
                      "# TYPE pgbaton_build_info gauge\n"
                      "pgbaton_build_info{version=\"" PGBATON_BUILD_VERSION "\"} 1\n";
-    struct MHD_Response *response = check_alloc(
-        MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES, read_body, scrape, free));
+    socket_writer_tune_for_stream(&request->connection->writer);
+    struct MHD_Response *response =
+        response_from_reader(request, BLOCK_BYTES, read_body, scrape, free);
     response_set_type(response, "text/plain; version=0.0.4; charset=utf-8");
     reply_with(request, MHD_HTTP_OK, response);
 }

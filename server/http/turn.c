@@ -1,0 +1,128 @@
+#include "http/turn.h"
+
+#include <stdint.h>
+
+#include "base/check.h"
+#include "base/clock.h"
+#include "http/async_request.h"
+
+/* How long passes go on in one turn, and how long scheduled requests do. */
+#define TURN_MS 5
+
+/* One pass reads only 8 KiB of an upload, so this many go into one write to its consumers. */
+#define PASSES_PER_TURN 8
+
+/* A resumed request needs a pass to get its reply, one to send it and one to end. */
+#define CLOSING_PASSES 4
+
+/* Each quota is a few milliseconds of the usual steps of its kind. */
+static const unsigned steps_per_pass[WORK_KINDS] = {
+    [WORK_OTHER] = 16,  [WORK_STATUS] = 256,   [WORK_SERVICE] = 32,
+    [WORK_UPLOAD] = 32, [WORK_LONG_REPLY] = 8, [WORK_HANDSHAKE] = 4,
+};
+
+bool turn_take_step(struct connection *connection, enum work work)
+{
+    struct work_queue *queue = &connection->http->queues[work];
+    if (connection->has_step) {
+        connection->has_step = false;
+        return true;
+    }
+    if (queue->steps_left > 0) {
+        queue->steps_left--;
+        return true;
+    }
+    MHD_suspend_connection(connection->mhd);
+    connection->postponed = true;
+    TAILQ_INSERT_TAIL(&queue->postponed, connection, queue_link);
+    connection->http->daemon_is_due = true;
+    return false;
+}
+
+bool turn_take_read(struct connection *connection, enum work work)
+{
+    uint64_t pass = connection->http->pass_count;
+    if (connection->read_pass != pass && !turn_take_step(connection, work))
+        return false;
+    connection->read_pass = pass;
+    return true;
+}
+
+/* Those that have waited are given their steps before the pass begins, so newcomers get only what
+ * is left. Returns whether any still wait. */
+static bool hand_out_steps(struct work_queue *queue, size_t steps)
+{
+    for (; steps > 0 && !TAILQ_EMPTY(&queue->postponed); steps--) {
+        struct connection *connection = TAILQ_FIRST(&queue->postponed);
+        TAILQ_REMOVE(&queue->postponed, connection, queue_link);
+        connection->postponed = false;
+        connection->has_step = true;
+        MHD_resume_connection(connection->mhd);
+    }
+    queue->steps_left = steps;
+    return !TAILQ_EMPTY(&queue->postponed);
+}
+
+static void run_pass(struct http *http)
+{
+    http->pass_count++;
+    http->daemon_is_due = false;
+    for (size_t work = 0; work < WORK_KINDS; work++)
+        http->daemon_is_due |= hand_out_steps(&http->queues[work], steps_per_pass[work]);
+    CHECK(MHD_run(http->daemon) == MHD_YES);
+    /* The daemon has no timeouts of its own, so any that it reports is work left over. */
+    MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
+    if (MHD_get_timeout(http->daemon, &timeout_ms) == MHD_YES)
+        http->daemon_is_due = true;
+}
+
+/* Streams run straight after the daemon, so a tuple leaves in the turn in which it came. */
+static void take_turn(uv_idle_t *idle)
+{
+    struct http *http = idle->data;
+    int64_t until_ms = clock_now_ms() + TURN_MS;
+    for (int pass = 0; pass < PASSES_PER_TURN && http->daemon_is_due; pass++) {
+        run_pass(http);
+        if (clock_now_ms() >= until_ms)
+            break;
+    }
+    until_ms = clock_now_ms() + TURN_MS;
+    while (async_run_next(http) && clock_now_ms() < until_ms)
+        continue;
+    if (http->daemon_is_due || !TAILQ_EMPTY(&http->due))
+        uv_idle_start(idle, take_turn);
+    else
+        uv_idle_stop(idle);
+}
+
+static void on_readable(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    struct http *http = poll->data;
+    http->daemon_is_due = true;
+    take_turn(&http->idle);
+}
+
+void turn_start(struct http *http, uv_loop_t *loop)
+{
+    for (size_t work = 0; work < WORK_KINDS; work++)
+        TAILQ_INIT(&http->queues[work].postponed);
+    int fd = MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    CHECK(uv_poll_init(loop, &http->poll, fd) == 0);
+    CHECK(uv_idle_init(loop, &http->idle) == 0);
+    http->poll.data = http;
+    http->idle.data = http;
+    http->on_idle = take_turn;
+    CHECK(uv_poll_start(&http->poll, UV_READABLE, on_readable) == 0);
+}
+
+void turn_finish(struct http *http)
+{
+    for (int pass = 0; pass < CLOSING_PASSES; pass++) {
+        while (async_run_next(http))
+            continue;
+        run_pass(http);
+    }
+    for (size_t work = 0; work < WORK_KINDS; work++)
+        hand_out_steps(&http->queues[work], SIZE_MAX);
+}
