@@ -2,7 +2,7 @@
 # Finds out which packages are missing and installs them, without leaving a service behind.
 
 BUILD_PACKAGES=(build-essential cmake ninja-build pkg-config libpq-dev libmicrohttpd-dev
-    libcjson-dev libuv1-dev libcurl4-openssl-dev libinih-dev libgnutls28-dev)
+    libcjson-dev libuv1-dev libcurl4-openssl-dev libinih-dev libgnutls28-dev zlib1g-dev)
 # shellcheck disable=SC2034 # used by the scripts that source this file
 HARNESS_PACKAGES=("${BUILD_PACKAGES[@]}" postgresql python3)
 
@@ -40,6 +40,7 @@ has_package() {
     python3) "$PYTHON" -c 'import asyncio' ;;
     python3-pytest-xdist) "$PYTHON" -c 'import xdist' ;;
     python3-*) "$PYTHON" -c "import ${1#python3-}" ;;
+    zlib1g-dev) pkg-config --exists zlib ;;
     *) has_command "$1" ;;
     esac >/dev/null 2>&1
 }

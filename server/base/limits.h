@@ -30,6 +30,7 @@
 #define LIMIT_STREAMS 4096              /* open downloads and uploads of tuples */
 #define LIMIT_LONG_REPLY_BYTES 67108864 /* of JSON replies that wait for their clients */
 #define LIMIT_BODY_BYTES 16384
+#define LIMIT_GZIP_LAYERS 2
 #define LIMIT_IDLE_MS 60000
 #define LIMIT_REQUEST_MS 10000 /* to send the headers, or a JSON body */
 #define LIMIT_KEEPALIVE_MIN_MS 100
@@ -39,4 +40,5 @@
 #define LIMIT_CONFIG_BYTES 4194304
 #define LIMIT_CONFIG_LINE_BYTES 65536
 #define LIMIT_TOKEN_BYTES 1024
+#define LIMIT_TOKENS 100              /* in one file */
 #define LIMIT_LOG_QUEUE_BYTES 8388608 /* log lines that wait for a blocked stderr */

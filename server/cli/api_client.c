@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/check.h"
+#include "settings/token.h"
 
 #define REQUEST_TIMEOUT_MS 15000L
 #define REPLY_BYTES (256L << 20)
@@ -27,15 +28,23 @@ bool api_client_open(struct api_client *api, const struct settings *settings, st
         curl_easy_setopt(curl, CURLOPT_CAINFO, settings->tls_ca);
         curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
     }
-    const char *token = settings->read_token != NULL ? settings->read_token : settings->token;
-    if (token != NULL) {
-        char *header = NULL;
-        CHECK(asprintf(&header, "Authorization: Bearer %s", token) > 0);
-        api->headers = check_alloc(curl_slist_append(NULL, header));
-        curl_easy_setopt(curl, CURLOPT_HTTPHEADER, api->headers);
-        free(header);
-    }
+    api->settings = settings;
+    api_client_renew_token(api);
     return true;
+}
+
+void api_client_renew_token(struct api_client *api)
+{
+    char *token = token_to_send(api->settings);
+    if (token == NULL)
+        return;
+    char *header = NULL;
+    CHECK(asprintf(&header, "Authorization: Bearer %s", token) > 0);
+    curl_slist_free_all(api->headers);
+    api->headers = check_alloc(curl_slist_append(NULL, header));
+    curl_easy_setopt(api->curl, CURLOPT_HTTPHEADER, api->headers);
+    free(header);
+    free(token);
 }
 
 void api_client_close(struct api_client *api)

@@ -8,6 +8,7 @@
 #include "json/json.h"
 
 struct api_client {
+    const struct settings *settings;
     CURL *curl;
     struct curl_slist *headers;
     char reason[CURL_ERROR_SIZE];
@@ -17,6 +18,9 @@ struct api_client {
  * no signals and follows no redirect. `api` must not move until api_client_close(). */
 bool api_client_open(struct api_client *api, const struct settings *settings, struct error *error);
 void api_client_close(struct api_client *api);
+
+/* Call it before each further request, so that a client outlives a rotation of its token file. */
+void api_client_renew_token(struct api_client *api);
 
 /* The four parts joined, with `name` percent-encoded. The caller frees it. */
 char *api_client_url(const char *base, const char *before, const char *name, const char *after);

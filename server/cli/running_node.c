@@ -23,12 +23,8 @@ void running_node_close(struct running_node *node)
 void running_node_reload(void *node)
 {
     const struct running_node *running = node;
-    struct error error;
-    if (!running->http || !running->app.settings->tls_cert)
-        log_info("nothing to reload: SIGHUP reads only the TLS certificate again");
-    else if (http_reload_tls(running->http, &error))
-        log_info("certificate reloaded");
+    if (http_has_files_to_reload(running->app.settings))
+        http_reload(running->http);
     else
-        log_error("cannot reload the certificate; keeping the old one",
-                  LOG_TEXT("reason", error.text));
+        log_info("nothing to reload: SIGHUP reads only token files and the TLS certificate again");
 }

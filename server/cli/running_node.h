@@ -17,5 +17,5 @@ bool running_node_open(struct running_node *node, const struct settings *setting
                        struct error *error);
 void running_node_close(struct running_node *node);
 
-/* What SIGHUP does: reads the TLS certificate again. It takes a `struct running_node`. */
+/* What SIGHUP does: see http_reload(). It takes a `struct running_node`. */
 void running_node_reload(void *node);

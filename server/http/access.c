@@ -1,5 +1,6 @@
 #include "http/access.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -13,23 +14,35 @@ static void digest(const char *token, size_t size, unsigned char out[static TOKE
     CHECK(gnutls_hash_fast(GNUTLS_DIG_SHA256, token, size, out) == 0);
 }
 
-void access_init(struct http *http)
+static void digest_all(const struct text_list *tokens, struct token_digests *digests)
 {
-    const struct settings *settings = http->settings;
-    if (settings->token)
-        digest(settings->token, strlen(settings->token), http->admin_digest);
-    if (settings->read_token)
-        digest(settings->read_token, strlen(settings->read_token), http->read_digest);
+    for (size_t i = 0; i < tokens->count; i++)
+        digest(tokens->items[i], strlen(tokens->items[i]), digests->items[i]);
+    digests->count = tokens->count;
 }
 
-static bool has_tokens(const struct settings *settings)
+void access_set_tokens(struct http *http, const struct tokens *tokens)
 {
-    return settings->token || settings->read_token;
+    digest_all(&tokens->admin, &http->admin_tokens);
+    digest_all(&tokens->read, &http->read_tokens);
+}
+
+static bool is_among(const struct token_digests *digests, const unsigned char *given)
+{
+    bool found = false;
+    for (size_t i = 0; i < digests->count; i++)
+        found |= gnutls_memcmp(given, digests->items[i], TOKEN_DIGEST_SIZE) == 0;
+    return found;
+}
+
+static bool has_tokens(const struct http *http)
+{
+    return http->admin_tokens.count > 0 || http->read_tokens.count > 0;
 }
 
 bool access_is_restricted(const struct http *http)
 {
-    return !has_tokens(http->settings) && !http->socket.loopback && !http->settings->no_auth;
+    return !has_tokens(http) && !http->socket.loopback && !http->settings->no_auth;
 }
 
 enum bearer {
@@ -54,16 +67,14 @@ static enum bearer identify(const struct request *request)
     const struct http *http = request->http;
     unsigned char given[TOKEN_DIGEST_SIZE];
     digest(token, size, given);
-    if (http->settings->token && gnutls_memcmp(given, http->admin_digest, sizeof given) == 0)
+    if (is_among(&http->admin_tokens, given))
         return BEARER_ADMIN;
-    if (http->settings->read_token && gnutls_memcmp(given, http->read_digest, sizeof given) == 0)
-        return BEARER_READ;
-    return BEARER_UNKNOWN;
+    return is_among(&http->read_tokens, given) ? BEARER_READ : BEARER_UNKNOWN;
 }
 
 bool access_is_admin(const struct request *request)
 {
-    return !has_tokens(request->http->settings) || identify(request) == BEARER_ADMIN;
+    return !has_tokens(request->http) || identify(request) == BEARER_ADMIN;
 }
 
 static bool check_token(struct request *request, enum access_need need)
@@ -125,10 +136,9 @@ static bool is_own_host(const struct http *http, const char *header)
 
 /* A page on another site reaches a private address by pointing its own name at it (Host), by
  * script (Origin), or through an image or a frame (Sec-Fetch-Site). */
-static bool check_site(struct request *request, enum access_need need)
+static bool check_site(struct request *request, enum access_need need, const char *host)
 {
     const struct http *http = request->http;
-    const char *host = request_header(request, MHD_HTTP_HEADER_HOST);
     bool knows_its_names =
         http->socket.loopback || (http->settings->allowed_hosts.count > 0 && need != ACCESS_PROBE);
     if (host && knows_its_names && !is_own_host(http, host))
@@ -153,11 +163,18 @@ static bool check_site(struct request *request, enum access_need need)
 bool access_check(struct request *request, enum access_need need)
 {
     const struct http *http = request->http;
-    if (has_tokens(http->settings))
+    if (has_tokens(http))
         return check_token(request, need);
     if (access_is_restricted(http) && need != ACCESS_PROBE && need != ACCESS_METRICS)
         return reply_problem(request, MHD_HTTP_FORBIDDEN,
                              "this node listens beyond loopback without a token, so it serves only "
                              "probes and metrics: start it with --token, or with --no-auth");
-    return check_site(request, need);
+    const char *in_target = url_host(request->target);
+    if (!in_target)
+        return check_site(request, need, request_header(request, MHD_HTTP_HEADER_HOST));
+    /* RFC 9112 has the host of a whole URL count instead of the header. */
+    char *host = check_alloc(strndup(in_target, strcspn(in_target, "/")));
+    bool allowed = check_site(request, need, host);
+    free(host);
+    return allowed;
 }

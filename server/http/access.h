@@ -15,7 +15,7 @@ enum access_need {
     ACCESS_ADMIN,
 };
 
-void access_init(struct http *http);
+void access_set_tokens(struct http *http, const struct tokens *tokens);
 
 /* Whether a node serves only probes and metrics. */
 bool access_is_restricted(const struct http *http);

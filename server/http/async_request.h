@@ -20,6 +20,9 @@ struct async_ops {
     /* Uploads only. It must reply, or pause to be called again. */
     void (*on_end)(struct request *request);
 
+    /* Uploads only. The body cannot be decompressed, and it must reply. */
+    void (*on_bad_body)(struct request *request, const struct error *error);
+
     /* Runs once, however the request ends. The state is freed afterwards. */
     void (*release)(struct request *request);
 };

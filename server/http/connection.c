@@ -45,11 +45,25 @@ void connection_set_timeout(struct connection *connection, int64_t ms)
     connection->deadline_ms = clock_now_ms() + (connection->over_limit ? OVER_LIMIT_MS : ms);
 }
 
-/* A run of the daemon visits the connections that have a timeout of their own, and of the others
- * only the oldest. */
+/* Before a pass of the daemon reads any socket, it goes on with the connections that have a timeout
+ * of their own. The timeout serves only to be among them; 0 removes it. */
+static void set_daemon_timeout(const struct connection *connection, unsigned seconds)
+{
+    CHECK(MHD_set_connection_option(connection->mhd, MHD_CONNECTION_OPTION_TIMEOUT, seconds) ==
+          MHD_YES);
+}
+
+static void remove_from_woken(struct connection *connection)
+{
+    if (connection->woken)
+        LIST_REMOVE(connection, woken_link);
+    connection->woken = false;
+}
+
 void connection_expect_close(struct connection *connection)
 {
-    CHECK(MHD_set_connection_option(connection->mhd, MHD_CONNECTION_OPTION_TIMEOUT, 1U) == MHD_YES);
+    remove_from_woken(connection);
+    set_daemon_timeout(connection, 1);
 }
 
 static void on_sweep(uv_timer_t *timer)
@@ -94,6 +108,7 @@ void connection_free(struct connection *connection)
     socket_writer_clear(&connection->writer);
     certificate_release(connection->certificate);
     http->connection_count -= !connection->over_limit;
+    remove_from_woken(connection);
     LIST_REMOVE(connection, link);
     free(connection);
     /* A daemon that was full starts to accept again only when it next runs. */
@@ -116,10 +131,29 @@ void connection_resume(struct connection *connection)
     connection_wake(connection);
 }
 
+/* libmicrohttpd 0.9.75 reads a resumed connection first. If the client has closed its side by then,
+ * it drops the request or tuples that it had read before. A timeout has it offer those first. */
 void connection_wake(struct connection *connection)
 {
+    struct http *http = connection->http;
+    remove_from_woken(connection);
+    LIST_INSERT_HEAD(&http->woken, connection, woken_link);
+    connection->woken = true;
+    connection->woken_pass = http->pass_count;
+    set_daemon_timeout(connection, LIMIT_IDLE_MS / 1000);
     MHD_resume_connection(connection->mhd);
     /* Before 1.0, resuming does not make the daemon's descriptor readable. */
-    connection->http->daemon_is_due = true;
-    uv_idle_start(&connection->http->idle, connection->http->on_idle);
+    http->daemon_is_due = true;
+    uv_idle_start(&http->idle, http->on_idle);
+}
+
+void connection_end_pass(struct http *http)
+{
+    for (struct connection *each = LIST_FIRST(&http->woken), *next = NULL; each; each = next) {
+        next = LIST_NEXT(each, woken_link);
+        if (each->woken_pass < http->pass_count) {
+            remove_from_woken(each);
+            set_daemon_timeout(each, 0);
+        }
+    }
 }

@@ -21,6 +21,10 @@ struct connection {
     struct request *request; /* the present or next one; dispatch.c owns it */
     LIST_ENTRY(connection) link;
 
+    bool woken; /* by connection_wake(), until the end of the pass after `woken_pass` */
+    uint64_t woken_pass;
+    LIST_ENTRY(connection) woken_link;
+
     /* For turn.c */
     bool postponed;
     bool has_step; /* it was given one when it was resumed */
@@ -46,6 +50,9 @@ void connection_resume(struct connection *connection);
 
 /* Undoes MHD_suspend_connection(), and has the daemon run before the loop next waits. */
 void connection_wake(struct connection *connection);
+
+/* Call it after each pass of the daemon. */
+void connection_end_pass(struct http *http);
 
 /* Gives the client `ms` from now for its next step. Unlike libmicrohttpd's own timeout, this one
  * is not renewed by every byte that trickles in. */

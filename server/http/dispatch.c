@@ -6,6 +6,7 @@
 #include "base/check.h"
 #include "http/async_request.h"
 #include "http/reply.h"
+#include "http/request_body.h"
 #include "http/route.h"
 #include "http/tls_handshake.h"
 #include "http/turn.h"
@@ -52,12 +53,6 @@ size_t dispatch_keep_escapes(void *server, struct MHD_Connection *mhd, const cha
     return strlen(text);
 }
 
-static bool refuse_large_body(struct request *request)
-{
-    return reply_problem(request, STATUS_TOO_LARGE, "the body is larger than %d bytes",
-                         LIMIT_BODY_BYTES);
-}
-
 static bool refuse_unknown_route(struct request *request, const char *method)
 {
     route_methods(request->path, request->allowed_methods);
@@ -88,11 +83,9 @@ static bool admit(struct request *request, const char *method)
     struct error error;
     if (!route_read_url(request, &error))
         return reply_error(request, &error);
-    if (request->has_body && request_header(request, MHD_HTTP_HEADER_CONTENT_ENCODING))
-        return reply_problem(request, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE,
-                             "send the body as it is, without a Content-Encoding");
-    return route->body == ROUTE_BODY_UPLOAD || length <= LIMIT_BODY_BYTES ||
-           refuse_large_body(request);
+    if (route->body != ROUTE_BODY_UPLOAD && length > LIMIT_BODY_BYTES)
+        return reply_body_too_large(request);
+    return request_body_begin(request);
 }
 
 static void on_head(struct request *request, const char *method)
@@ -103,33 +96,11 @@ static void on_head(struct request *request, const char *method)
         request->phase = REQUEST_BODY;
 }
 
-/* Returns how many bytes are dealt with. */
-static size_t on_data(struct request *request, const char *bytes, size_t size)
-{
-    if (request->phase == REQUEST_REFUSED)
-        return size;
-    if (request->async) {
-        size_t taken = async_ops(request)->on_data(request, bytes, size);
-        async_note_input(request);
-        return request->connection->paused ? taken : size;
-    }
-    if (size > LIMIT_BODY_BYTES - request->body_size) {
-        refuse_large_body(request);
-        return size;
-    }
-    if (!request->body)
-        request->body = check_alloc(malloc(LIMIT_BODY_BYTES + 1));
-    memcpy(request->body + request->body_size, bytes, size);
-    request->body_size += size;
-    request->body[request->body_size] = '\0';
-    return size;
-}
-
 static void on_whole(struct request *request)
 {
     request->phase = REQUEST_WHOLE;
     connection_set_timeout(request->connection, LIMIT_IDLE_MS);
-    if (request->status != 0)
+    if (request->status != 0 || !request_body_end(request))
         return;
     struct error error;
     if (request->async)
@@ -158,6 +129,14 @@ static enum MHD_Result queue_response(struct request *request)
     return result;
 }
 
+static bool may_go_on(const struct request *request, size_t body_size)
+{
+    /* A reply that is ready only has to be queued, and decompressing asks for its own steps. */
+    if (request->response || (request->gzip && body_size > 0 && request->status == 0))
+        return true;
+    return turn_take_read(request->connection, request->route ? request->route->work : WORK_OTHER);
+}
+
 enum MHD_Result dispatch_step(void *server, struct MHD_Connection *mhd, const char *path,
                               const char *method, const char *version, const char *bytes,
                               size_t *size, void **context)
@@ -167,20 +146,19 @@ enum MHD_Result dispatch_step(void *server, struct MHD_Connection *mhd, const ch
     if (request->phase == REQUEST_ABORTED || (request->phase == REQUEST_REFUSED && *size == 0))
         return MHD_NO;
     if (request->phase == REQUEST_HEAD) {
-        request->path = path;
+        request->target = path;
+        request->path = url_path(path);
         request->is_head = strcmp(method, MHD_HTTP_METHOD_HEAD) == 0;
         request->is_http_1_0 = strcmp(version, MHD_HTTP_VERSION_1_0) == 0;
         request->route = route_find(method, request->path);
     }
-    /* A reply that is ready only has to be queued. */
-    enum work work = request->route ? request->route->work : WORK_OTHER;
-    if (!request->response && !turn_take_read(request->connection, work))
+    if (!may_go_on(request, *size))
         return MHD_YES;
 
     if (request->phase == REQUEST_HEAD)
         on_head(request, method);
     else if (*size > 0)
-        *size -= on_data(request, bytes, *size);
+        *size -= request_body_add(request, bytes, *size);
     else
         on_whole(request);
     return queue_response(request);

@@ -13,6 +13,7 @@
 #include "http/turn.h"
 #include "log/log.h"
 #include "runtime/runtime.h"
+#include "settings/token.h"
 
 /* The daemon zeroes all of it more than once per request: 64 KiB would cost a third of a status
  * reply. */
@@ -20,15 +21,29 @@
 
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 
+static bool load_certificate(struct http *http, struct error *error)
+{
+    const struct settings *settings = http->settings;
+    if (!settings->tls_cert)
+        return true;
+    struct certificate *fresh = certificate_load(settings->tls_cert, settings->tls_key, error);
+    if (!fresh)
+        return false;
+    certificate_release(http->certificate);
+    http->certificate = fresh;
+    return true;
+}
+
 struct http *http_open(const struct settings *settings, struct error *error)
 {
     struct http *http = check_alloc(calloc(1, sizeof *http));
     http->settings = settings;
     http->socket.fd = -1;
     LIST_INIT(&http->connections);
+    LIST_INIT(&http->woken);
     TAILQ_INIT(&http->due);
-    access_init(http);
-    if (!http_reload_tls(http, error) || !listen_open(&http->socket, settings, error)) {
+    access_set_tokens(http, &settings->tokens);
+    if (!load_certificate(http, error) || !listen_open(&http->socket, settings, error)) {
         http_close(http);
         return NULL;
     }
@@ -41,17 +56,38 @@ const char *http_url(const struct http *http)
     return http->url;
 }
 
-bool http_reload_tls(struct http *http, struct error *error)
+static void reload_tokens(struct http *http)
+{
+    struct tokens tokens;
+    struct error error;
+    if (tokens_read_again(&tokens, http->settings, &error) &&
+        tokens_check_distinct(&tokens, &error)) {
+        access_set_tokens(http, &tokens);
+        log_info("tokens reloaded", LOG_NUMBER("tokens", tokens.admin.count),
+                 LOG_NUMBER("read_tokens", tokens.read.count));
+    } else {
+        log_error("cannot reload the tokens; keeping the old ones", LOG_TEXT("reason", error.text));
+    }
+    tokens_free(&tokens);
+}
+
+bool http_has_files_to_reload(const struct settings *settings)
+{
+    return settings->listen &&
+           (settings->tls_cert || settings->token_file || settings->read_token_file);
+}
+
+void http_reload(struct http *http)
 {
     const struct settings *settings = http->settings;
-    if (!settings->tls_cert)
-        return true;
-    struct certificate *fresh = certificate_load(settings->tls_cert, settings->tls_key, error);
-    if (!fresh)
-        return false;
-    certificate_release(http->certificate);
-    http->certificate = fresh;
-    return true;
+    struct error error;
+    if (settings->token_file || settings->read_token_file)
+        reload_tokens(http);
+    if (!load_certificate(http, &error))
+        log_error("cannot reload the certificate; keeping the old one",
+                  LOG_TEXT("reason", error.text));
+    else if (settings->tls_cert)
+        log_info("certificate reloaded");
 }
 
 static struct MHD_Daemon *start_daemon(struct http *http)

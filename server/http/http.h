@@ -20,9 +20,10 @@ const char *http_url(const struct http *http);
 /* Begins to serve. `app` must stay alive until http_close(). */
 bool http_start(struct http *http, struct app *app, struct error *error);
 
-/* Reads the certificate and key again, for new connections. On failure the old ones stay in use.
- * Does nothing without TLS. */
-bool http_reload_tls(struct http *http, struct error *error);
+/* Reads the token files and the certificate again, and logs the outcome. Where a file is unusable,
+ * the old tokens or the old certificate stay in use. */
+void http_reload(struct http *http);
+bool http_has_files_to_reload(const struct settings *settings);
 
 /* Ends every request and frees the server, which may be NULL or not started. Call it outside the
  * loop's callbacks and before freeing the node; its handles close in runtime_free(). */

@@ -181,6 +181,8 @@ static void add_advice(const struct request *request, unsigned status,
         response_add_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer realm=\"pgbaton\"");
     else if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
         response_add_header(response, MHD_HTTP_HEADER_ALLOW, request->allowed_methods);
+    else if (status == MHD_HTTP_UNSUPPORTED_MEDIA_TYPE)
+        response_add_header(response, MHD_HTTP_HEADER_ACCEPT_ENCODING, "gzip");
     else if (status == MHD_HTTP_SERVICE_UNAVAILABLE)
         response_add_header(response, MHD_HTTP_HEADER_RETRY_AFTER, "1");
 }
@@ -246,4 +248,10 @@ unsigned reply_status_of(const struct error *error)
 bool reply_error(struct request *request, const struct error *error)
 {
     return reply_problem_with(request, reply_status_of(error), error->text, json_object());
+}
+
+bool reply_body_too_large(struct request *request)
+{
+    return reply_problem(request, STATUS_TOO_LARGE, "the body is larger than %d bytes",
+                         LIMIT_BODY_BYTES);
 }

@@ -29,6 +29,7 @@ void reply_no_content(struct request *request);
 bool reply_problem(struct request *request, unsigned status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 bool reply_error(struct request *request, const struct error *error);
+bool reply_body_too_large(struct request *request);
 
 /* Takes over `members`, an object with more to say than `detail`. */
 bool reply_problem_with(struct request *request, unsigned status, const char *detail,

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "http/gzip.h"
 #include "json/json.h"
 
 void request_reset(struct request *request)
@@ -11,6 +12,7 @@ void request_reset(struct request *request)
     if (request->response)
         MHD_destroy_response(request->response);
     cJSON_Delete(request->json);
+    gzip_free(request->gzip);
     free(request->body);
     free(request->query.text);
     free(request->raw_query);

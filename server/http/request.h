@@ -35,11 +35,14 @@ struct request {
     bool is_head;
     bool is_http_1_0;
 
-    const char *path; /* as sent */
-    char *raw_query;  /* as sent, from the '?' on; or NULL */
+    const char *target; /* as sent, up to the query: a path, or a whole URL */
+    const char *path;   /* the path of that, still encoded */
+    char *raw_query;    /* as sent, from the '?' on; or NULL */
     struct url_query query;
     char group[LIMIT_NAME_BYTES + 1]; /* {group} of the route's pattern, decoded and checked */
     char name[LIMIT_NAME_BYTES + 1];  /* its {service} or {node} */
+    struct gzip *gzip;                /* NULL unless the body is compressed */
+    size_t gzip_taken;                /* see request_body.c */
     char *body;
     size_t body_size;
     cJSON *json; /* the body, an object; NULL if there was none */

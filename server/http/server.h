@@ -1,6 +1,6 @@
 /* The server's state, shared by the files of this folder. They include each other in this order:
- * socket_writer, server, connection, request, async_request, turn, reply, access, routes/, route,
- * dispatch, http. */
+ * socket_writer, server, connection, request, async_request, turn, reply, request_body, access,
+ * routes/, route, dispatch, http. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,9 +12,16 @@
 #include <uv.h>
 
 #include "app/app.h"
+#include "base/limits.h"
 #include "http/listen.h"
 
 #define TOKEN_DIGEST_SIZE 32
+
+/* SHA-256 of tokens: comparing digests gives away neither their bytes nor their length. */
+struct token_digests {
+    unsigned char items[LIMIT_TOKENS][TOKEN_DIGEST_SIZE];
+    size_t count;
+};
 
 /* The kinds of work that turn.h keeps apart, each with what one step of it is. */
 enum work {
@@ -38,14 +45,14 @@ struct http {
 
     struct listen_socket socket;
     const char *url; /* see http_url() */
-    /* SHA-256 of the tokens: comparing digests gives away neither their bytes nor their length. */
-    unsigned char admin_digest[TOKEN_DIGEST_SIZE];
-    unsigned char read_digest[TOKEN_DIGEST_SIZE];
+    struct token_digests admin_tokens;
+    struct token_digests read_tokens;
     struct certificate *certificate; /* NULL without TLS */
     struct MHD_Daemon *daemon;
     struct status_cache *status_cache;
 
     LIST_HEAD(, connection) connections;
+    LIST_HEAD(, connection) woken;
     size_t connection_count;
     size_t connection_limit;
     size_t stream_count;

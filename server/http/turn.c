@@ -57,7 +57,7 @@ static bool hand_out_steps(struct work_queue *queue, size_t steps)
         TAILQ_REMOVE(&queue->postponed, connection, queue_link);
         connection->postponed = false;
         connection->has_step = true;
-        MHD_resume_connection(connection->mhd);
+        connection_wake(connection);
     }
     queue->steps_left = steps;
     return !TAILQ_EMPTY(&queue->postponed);
@@ -65,11 +65,13 @@ static bool hand_out_steps(struct work_queue *queue, size_t steps)
 
 static void run_pass(struct http *http)
 {
-    http->pass_count++;
-    http->daemon_is_due = false;
+    bool some_wait = false;
     for (size_t work = 0; work < WORK_KINDS; work++)
-        http->daemon_is_due |= hand_out_steps(&http->queues[work], steps_per_pass[work]);
+        some_wait |= hand_out_steps(&http->queues[work], steps_per_pass[work]);
+    http->daemon_is_due = some_wait;
+    http->pass_count++;
     CHECK(MHD_run(http->daemon) == MHD_YES);
+    connection_end_pass(http);
     /* The daemon has no timeouts of its own, so any that it reports is work left over. */
     MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
     if (MHD_get_timeout(http->daemon, &timeout_ms) == MHD_YES)

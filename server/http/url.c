@@ -3,10 +3,27 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include <microhttpd.h>
 
 #include "base/check.h"
+
+const char *url_host(const char *target)
+{
+    static const char *const schemes[] = {"http://", "https://"};
+    for (size_t i = 0; *target != '/' && i < COUNT_OF(schemes); i++)
+        if (strncasecmp(target, schemes[i], strlen(schemes[i])) == 0)
+            return target + strlen(schemes[i]);
+    return NULL;
+}
+
+const char *url_path(const char *target)
+{
+    const char *host = url_host(target);
+    const char *path = host ? strchr(host, '/') : target;
+    return path ? path : "/";
+}
 
 bool url_decode(char *text, size_t *size, struct error *error)
 {

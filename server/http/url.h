@@ -21,6 +21,11 @@ struct url_query {
     size_t count;
 };
 
+/* A request's target is a path or, as clients send it to a proxy, a whole http or https URL. These
+ * return where its host begins, or NULL if it has none; and its path. */
+const char *url_host(const char *target);
+const char *url_path(const char *target);
+
 /* Undoes percent-encoding in place, and sets `*size`. */
 bool url_decode(char *text, size_t *size, struct error *error);
 

@@ -88,16 +88,19 @@ static int precedence(const struct sources *sources, const char *name)
 
 /* A token and its file are one setting, so the stronger source decides between them. */
 static bool resolve_token(const struct sources *sources, const char *name, const char *file_name,
-                          char **token, const char *file, struct error *error)
+                          const char *token, char **file, struct text_list *list,
+                          struct error *error)
 {
-    int advantage = precedence(sources, name) - precedence(sources, file_name);
-    if (file == NULL || (*token != NULL && advantage > 0))
-        return true;
-    if (*token != NULL && advantage == 0)
+    int lead = precedence(sources, name) - precedence(sources, file_name);
+    if (*file != NULL && (token == NULL || lead < 0))
+        return tokens_read_file(list, *file, error) || error_prefix(error, "%s", file_name);
+    if (*file != NULL && lead == 0)
         return error_set(error, ERROR_INVALID, "set either %s or %s, not both", name, file_name);
-    free(*token);
-    *token = token_read(file, error);
-    return *token != NULL || error_prefix(error, "%s", file_name);
+    free(*file);
+    *file = NULL;
+    if (token != NULL)
+        text_list_add(list, check_alloc(strdup(token)));
+    return true;
 }
 
 static bool finish_node(const struct sources *sources, struct settings *settings,
@@ -113,17 +116,12 @@ static bool finish_node(const struct sources *sources, struct settings *settings
         return true;
     if (listens && (settings->tls_cert == NULL) != (settings->tls_key == NULL))
         return error_set(error, ERROR_INVALID, "tls-cert and tls-key must be set together");
-    if (!resolve_token(sources, "token", "token-file", &settings->token, settings->token_file,
-                       error) ||
-        !resolve_token(sources, "read-token", "read-token-file", &settings->read_token,
-                       settings->read_token_file, error))
-        return false;
-    if (listens && settings->token != NULL && settings->read_token != NULL &&
-        strcmp(settings->token, settings->read_token) == 0) {
-        return error_set(error, ERROR_INVALID,
-                         "token and read-token must differ, or readers could change everything");
-    }
-    return true;
+    struct tokens *tokens = &settings->tokens;
+    return resolve_token(sources, "token", "token-file", settings->token, &settings->token_file,
+                         &tokens->admin, error) &&
+           resolve_token(sources, "read-token", "read-token-file", settings->read_token,
+                         &settings->read_token_file, &tokens->read, error) &&
+           (!listens || tokens_check_distinct(tokens, error));
 }
 
 static bool finish_groups(const struct sources *sources, struct settings *settings,
@@ -172,6 +170,7 @@ void settings_free(struct settings *settings)
         free(settings->services[i].name);
         free(settings->services[i].command);
     }
+    tokens_free(&settings->tokens);
     free(settings->groups);
     free(settings->services);
     setting_free_fields(node_setting_table, settings);

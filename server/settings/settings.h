@@ -54,6 +54,11 @@ struct configured_service {
 };
 
 /* Texts that are not set are NULL. */
+struct tokens {
+    struct text_list admin;
+    struct text_list read;
+};
+
 struct settings {
     char *config;
     char *db; /* DATABASE_URL is already considered */
@@ -63,9 +68,10 @@ struct settings {
     int64_t lease_ms;
     char *listen; /* HOST:PORT; see address_parse() */
     char *advertise;
-    char *token;      /* also when it came from token-file */
-    char *read_token; /* also when it came from read-token-file */
-    char *token_file;
+    struct tokens tokens; /* at the start, from any of the next four; see token.h */
+    char *token;
+    char *read_token;
+    char *token_file; /* NULL if a stronger source set `token` */
     char *read_token_file;
     bool no_auth;
     struct text_list allowed_hosts; /* further names that a Host header may have */

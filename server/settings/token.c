@@ -3,7 +3,9 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "base/check.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "settings/text_file.h"
@@ -25,15 +27,81 @@ bool token_check(const char *token, struct error *error)
     return true;
 }
 
-char *token_read(const char *file, struct error *error)
+static bool add_line(struct text_list *list, const char *line, struct error *error)
 {
-    char *token = text_file_read(file, error);
-    if (token == NULL)
-        return NULL;
-    if (!token_check(text_trim(token), error)) {
-        error_prefix(error, "%s", file);
-        free(token);
-        return NULL;
-    }
+    if (*line == '\0')
+        return true;
+    if (list->count == LIMIT_TOKENS)
+        return error_set(error, ERROR_INVALID, "a file holds at most %d tokens", LIMIT_TOKENS);
+    if (!token_check(line, error))
+        return false;
+    text_list_add(list, check_alloc(strdup(line)));
+    return true;
+}
+
+bool tokens_read_file(struct text_list *list, const char *file, struct error *error)
+{
+    char *text = text_file_read(file, error);
+    if (text == NULL)
+        return false;
+    bool good = true;
+    char *rest = text;
+    for (size_t line = 1; good && rest != NULL; line++)
+        good = add_line(list, text_trim(strsep(&rest, "\n")), error) ||
+               error_prefix(error, "%s:%zu", file, line);
+    free(text);
+    return good &&
+           (list->count > 0 || error_set(error, ERROR_INVALID, "%s: the token is empty", file));
+}
+
+bool tokens_check_distinct(const struct tokens *tokens, struct error *error)
+{
+    for (size_t i = 0; i < tokens->admin.count; i++)
+        for (size_t j = 0; j < tokens->read.count; j++)
+            if (strcmp(tokens->admin.items[i], tokens->read.items[j]) == 0)
+                return error_set(
+                    error, ERROR_INVALID,
+                    "token and read-token must differ, or readers could change everything");
+    return true;
+}
+
+/* A pipe, such as the shell's <(...), has given all that it had, and opening one may block. */
+static bool can_be_read_again(const char *file)
+{
+    struct stat status;
+    return file != NULL && (stat(file, &status) != 0 || S_ISREG(status.st_mode));
+}
+
+static bool read_again(struct text_list *list, const struct text_list *at_start, const char *file,
+                       struct error *error)
+{
+    if (can_be_read_again(file))
+        return tokens_read_file(list, file, error);
+    for (size_t i = 0; i < at_start->count; i++)
+        text_list_add(list, check_alloc(strdup(at_start->items[i])));
+    return true;
+}
+
+bool tokens_read_again(struct tokens *tokens, const struct settings *settings, struct error *error)
+{
+    *tokens = (struct tokens){0};
+    return read_again(&tokens->admin, &settings->tokens.admin, settings->token_file, error) &&
+           read_again(&tokens->read, &settings->tokens.read, settings->read_token_file, error);
+}
+
+void tokens_free(struct tokens *tokens)
+{
+    text_list_clear(&tokens->admin);
+    text_list_clear(&tokens->read);
+}
+
+char *token_to_send(const struct settings *settings)
+{
+    struct tokens now;
+    const struct tokens *tokens =
+        tokens_read_again(&now, settings, NULL) ? &now : &settings->tokens;
+    const struct text_list *list = tokens->read.count > 0 ? &tokens->read : &tokens->admin;
+    char *token = list->count > 0 ? check_alloc(strdup(list->items[0])) : NULL;
+    tokens_free(&now);
     return token;
 }

@@ -1,7 +1,10 @@
-"""What the tests of the HTTP server share: bare sockets, problems and metrics."""
+"""What the tests of the HTTP server share: bare sockets, problems, metrics and TLS."""
 
 import http.client
 import socket
+import ssl
+import subprocess
+from pathlib import Path
 from typing import Any, cast
 
 from harness import Cluster, Node, Response
@@ -48,4 +51,25 @@ def metric(node: Node, name: str, group: str | None = None) -> float:
 def leader(cluster: Cluster, id: str = "a", group: str = "g", **settings: Any) -> Node:
     node = cluster.serve(id, group, **settings)
     node.wait_leading(group)
+    return node
+
+
+def make_certificate(folder: Path) -> ssl.SSLContext:
+    """Writes cert.pem and key.pem, and returns a context that trusts just that certificate."""
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2"
+    command += " -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    return ssl.create_default_context(cafile=folder / "cert.pem")
+
+
+def serve_tls(cluster: Cluster, **settings: Any) -> Node:
+    trust = make_certificate(cluster.folder)
+    files: dict[str, Any] = {
+        "tls_cert": cluster.folder / "cert.pem",
+        "tls_key": cluster.folder / "key.pem",
+    }
+    node = cluster.serve("a", "g", ready=False, **files, **settings)
+    node.tls = trust
+    node.wait_ready()
+    node.wait_leading("g")
     return node

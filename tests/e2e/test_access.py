@@ -11,7 +11,17 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from harness import request, wait_for
 from harness.faketime import faketime
-from raw_http import connect, detail, head, leader, metric, read_response, read_to_end
+from raw_http import (
+    connect,
+    detail,
+    head,
+    leader,
+    make_certificate,
+    metric,
+    read_response,
+    read_to_end,
+    serve_tls,
+)
 
 PROBES = ["/healthz", "/readyz", "/groups/g/is-leader"]
 
@@ -98,24 +108,6 @@ def test_another_sites_page_can_neither_drive_nor_read_a_loopback_node(cluster):
         {"Host": "baton.test"},
     ]:
         assert a.get("/groups/g/leader", headers=headers).status == 200
-
-
-def make_certificate(folder):
-    """Writes cert.pem and key.pem, and returns a context that trusts just that certificate."""
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2"
-    command += " -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
-    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
-    return ssl.create_default_context(cafile=folder / "cert.pem")
-
-
-def serve_tls(cluster, **settings):
-    trust = make_certificate(cluster.folder)
-    files = {"tls_cert": cluster.folder / "cert.pem", "tls_key": cluster.folder / "key.pem"}
-    node = cluster.serve("a", "g", ready=False, **files, **settings)
-    node.tls = trust
-    node.wait_ready()
-    node.wait_leading("g")
-    return node
 
 
 def test_tls_carries_streams_under_back_pressure_and_errors_in_mid_upload(cluster):

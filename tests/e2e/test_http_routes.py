@@ -290,3 +290,29 @@ def test_a_port_in_use_is_one_clear_error(cluster):
     second = cluster.cli("serve", listen=address)
     assert second.returncode == 1
     assert f"cannot listen on {address}: Address already in use" in second.log
+
+
+def test_a_whole_url_as_the_target_is_served_and_its_host_is_the_one_that_counts(cluster):
+    a = leader(cluster)
+
+    def get(target):
+        return read_response(connect(a, head("GET", target)))
+
+    assert get(f"{a.url}/groups/g/leader").json["leader"] is True
+    assert get("HTTPS://LOCALHOST/groups?search=none").json["groups"] == []
+    assert get(a.url).text == get(a.url + "?from=link").text == a.get("/").text
+    assert '"other.example"' in detail(get("http://other.example/groups/g/leader"), 403)
+    assert "no route" in detail(get("ftp://localhost/healthz"), 404)
+
+
+def test_head_leaves_nothing_on_the_connection(cluster):
+    a = leader(cluster)
+    paths = ["/metrics", "/groups/g/tuples", "/groups/g/ports/out", "/groups/g/ports/control"]
+    paths += ["/groups", "/groups/g/leader", "/", "/missing"]
+    requests = b"".join(head("HEAD", path) for path in paths)
+    replies = read_to_end(connect(a, requests + head("GET", "/healthz", "Connection: close")))
+    *heads, body = replies.split(b"\r\n\r\n")
+    statuses = [each[: len("HTTP/1.1 200")] for each in heads]
+    assert statuses == [b"HTTP/1.1 200"] * 7 + [b"HTTP/1.1 404", b"HTTP/1.1 200"]
+    assert b"text/plain" in heads[0] and b"Pgbaton-Epoch" in heads[1]
+    assert body == b'{"status":"ok"}\n'

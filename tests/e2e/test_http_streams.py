@@ -90,9 +90,6 @@ def test_a_client_that_asks_first_is_refused_before_it_sends(cluster):
     refused = read_to_end(connect(a, head("POST", "/groups/other/tuples", *asking)))
     assert refused.startswith(b"HTTP/1.1 404") and refused.count(b"HTTP/1.1") == 1
     assert connect(a, head("POST", TUPLES, *asking)).recv(100).startswith(b"HTTP/1.1 100")
-    assert "Content-Encoding" in detail(
-        a.post(TUPLES, b"x", headers={"Content-Encoding": "gzip"}), 415
-    )
 
 
 def test_a_broken_upload_keeps_its_whole_lines_and_is_noticed(cluster):

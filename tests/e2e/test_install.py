@@ -86,7 +86,15 @@ def test_the_deb_names_its_libraries_and_holds_a_working_copy(cluster, monkeypat
     run("cpack", "--config", binary().parent / "CPackConfig.cmake", "-B", tmp_path)
     (package,) = tmp_path.glob("pgbaton_*.deb")
     depends = run("dpkg-deb", "--field", package, "Depends")
-    for library in ("libcjson1", "libcurl", "libinih1", "libmicrohttpd12", "libpq5", "libuv1"):
+    for library in (
+        "libcjson1",
+        "libcurl",
+        "libinih1",
+        "libmicrohttpd12",
+        "libpq5",
+        "libuv1",
+        "zlib1g",
+    ):
         assert library in depends
     run("dpkg-deb", "--extract", package, tmp_path / "root")
     check_files(tmp_path / "root/usr")

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/running_node.h"
+#include "http/http.h"
 
 struct options {
     bool restart;
@@ -25,7 +26,7 @@ static bool run_command(struct invocation *invocation, struct error *error)
         .wait_ms = TIME_NEVER,
         .once_key = options->once,
         .exit_status = &invocation->exit_status,
-        .on_hangup = settings->listen && settings->tls_cert ? running_node_reload : NULL,
+        .on_hangup = http_has_files_to_reload(settings) ? running_node_reload : NULL,
         .user = &node,
     };
     if (options->wait && !duration_parse(options->wait, &config.wait_ms, error))

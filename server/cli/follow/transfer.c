@@ -55,6 +55,7 @@ static void set_request(struct transfer *transfer)
     curl_free(after);
 
     char *url = api_client_url(transfer->leader->url, "/groups/", transfer->printer->group, rest);
+    api_client_renew_token(transfer->api);
     curl_easy_setopt(curl, CURLOPT_URL, url);
     free(url);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);

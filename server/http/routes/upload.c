@@ -86,6 +86,7 @@ static const struct async_ops upload_ops = {
     .run = on_room,
     .on_data = on_data,
     .on_end = on_end,
+    .on_bad_body = refuse,
     .release = release,
 };
 

@@ -164,10 +164,11 @@ static void the_stronger_source_decides_between_a_token_and_its_file(void **stat
     (void)state;
     struct file token = file_with("\xEF\xBB\xBF from-file\r\n\r\n");
     struct settings *settings = load("[node]\ntoken = old", "token-file", token.path);
-    assert_string_equal(settings->token, "from-file");
+    assert_string_equal(settings->tokens.admin.items[0], "from-file");
     settings_free(settings);
     settings = load("[node]\ntoken-file = /missing", "token", "from-flag");
-    assert_string_equal(settings->token, "from-flag");
+    assert_string_equal(settings->tokens.admin.items[0], "from-flag");
+    assert_null(settings->token_file);
     settings_free(settings);
     assert_null(load("[node]\ntoken = a\ntoken-file = b", NULL, NULL));
     assert_error_has("not both");
