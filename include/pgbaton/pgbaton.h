@@ -133,7 +133,8 @@ PGBATON_API pgbaton_result pgbaton_join(pgbaton_node *node, const char *group);
 /* Resigns and stops being a candidate. Services stop and stay registered, until pgbaton_join(). */
 PGBATON_API pgbaton_result pgbaton_leave(pgbaton_node *node, const char *group);
 
-/* The candidate with the highest priority gets a vacancy. The default is 0. */
+/* The candidate with the highest priority gets a vacancy. The default is 0. The node remembers
+ * any other, also after leaving, so set it back to 0 for a group that will not be used again. */
 PGBATON_API pgbaton_result pgbaton_set_priority(pgbaton_node *node, const char *group,
                                                 int32_t priority);
 

@@ -172,6 +172,7 @@ bool job_run(struct job *job, struct app *app, struct error *error)
     job->child = job->group ? hosted_add_command(app, job->group, command, error) : NULL;
     if (!job->child)
         return false;
+    group_ref(job->group);
     job->relay.on_hangup = job->config.on_hangup;
     job->relay.user = job->config.user;
     relay_start(&job->relay, app->runtime, job->child);

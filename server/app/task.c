@@ -37,14 +37,15 @@ void task_cancel(struct task *task)
         return;
     task->done = NULL;
     task->operation.waiting = false; /* an event may be on its way to the listener */
-    elector_unlisten(task->app->elector, &task->listener);
+    if (task->listener.group)
+        elector_unlisten(task->app->elector, &task->listener);
     operation_free(&task->operation);
     uv_timer_stop(&task->timer);
     if (!task->calling)
         uv_close((uv_handle_t *)&task->timer, on_closed);
 }
 
-static const struct group *group_of(const struct task *task)
+static struct group *group_of(const struct task *task)
 {
     const char *name = json_text(task->operation.request, "group", NULL);
     return name ? elector_find(task->app->elector, name) : NULL;
@@ -105,9 +106,7 @@ static void on_timer(uv_timer_t *timer)
 static void on_event(void *user, const struct event *event)
 {
     struct task *task = user;
-    if (!task->operation.waiting ||
-        !(event->kind == EVENT_DB_UP ||
-          (event->kind == EVENT_STATUS && event->group == group_of(task))))
+    if (!task->operation.waiting || event->kind != EVENT_STATUS)
         return;
     task->changed = true;
     if (!task->calling)
@@ -124,7 +123,9 @@ struct task *task_start(struct app *app, struct operation operation, task_done *
                           .listener = {.on_event = on_event, .user = task},
                           .timer.data = task};
     CHECK(uv_timer_init(runtime_loop(app->runtime), &task->timer) == 0);
-    elector_listen(app->elector, &task->listener);
+    task->listener.group = group_of(task);
+    if (task->listener.group)
+        elector_listen(app->elector, &task->listener);
     send_call(task);
     return task;
 }

@@ -12,6 +12,7 @@
 #define LIMIT_LEASE_MAX_MS 3600000
 #define LIMIT_NODES 500           /* per path; SQL */
 #define LIMIT_GROUPS 100000       /* per node, and per path; SQL */
+#define LIMIT_UNUSED_GROUPS 1000  /* that a node remembers, though nobody leads them */
 #define LIMIT_SERVICES 10000      /* per node */
 #define LIMIT_HISTORY 100         /* ended leaderships kept per group; SQL */
 #define LIMIT_ONCE_KEYS 1000      /* recorded keys kept per group; SQL */

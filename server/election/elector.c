@@ -49,6 +49,7 @@ struct elector *elector_new(const struct elector_config *config, int64_t now_ms,
     TAILQ_INIT(&elector->groups);
     TAILQ_INIT(&elector->awake);
     TAILQ_INIT(&elector->unreported);
+    TAILQ_INIT(&elector->unused);
     TAILQ_INIT(&elector->listeners);
     if (!elector->config.id || (config->url && !elector->config.url)) {
         elector_free(elector);
@@ -151,10 +152,12 @@ void elector_step(struct elector *elector, int64_t now_ms)
             TAILQ_REMOVE(&elector->awake, group, awake_link);
             group->awake = false;
             machine_step(group, now_ms);
+            registry_review(group, now_ms);
         }
         finish_joining(elector, now_ms);
         events_emit_deferred(elector, EVENT_RENEWED, NULL);
     } while (!TAILQ_EMPTY(&elector->awake));
+    registry_forget_unused(elector, now_ms);
     finish_shutting_down(elector, now_ms);
     elector->step_due = false;
 }

@@ -26,6 +26,8 @@ const char *group_name(const struct group *group)
 void group_set_data(struct group *group, void *data)
 {
     group->data = data;
+    if (!data)
+        group_wake(group);
 }
 
 void *group_data(const struct group *group)

@@ -1,5 +1,5 @@
-/* One group as a node sees it. A `struct group` comes from elector_group() and lives as long as
- * its elector. No function here runs a callback: what they cause happens in elector_step(). */
+/* One group as a node sees it. A `struct group` comes from elector_group(); registry.h says how
+ * long it lives. No function here runs a callback: what they cause happens in elector_step(). */
 #pragma once
 
 #include "base/error.h"

@@ -116,8 +116,8 @@ static bool name_is_still_running(const struct service *service)
         return false;
     for (const struct service *each = TAILQ_FIRST(&group->services); each != service;
          each = TAILQ_NEXT(each, link))
-        if (each->state != SERVICE_WAITING && each->ops->passive == service->ops->passive &&
-            strcmp(each->name, service->name) == 0)
+        if (each->removed && each->state != SERVICE_WAITING &&
+            each->ops->passive == service->ops->passive && strcmp(each->name, service->name) == 0)
             return true;
     return false;
 }

@@ -61,6 +61,8 @@ struct told {
     int64_t freed; /* an epoch */
 };
 
+TAILQ_HEAD(listeners, listener);
+
 struct group {
     struct elector *elector;
     void *data;
@@ -71,6 +73,10 @@ struct group {
     bool awake;      /* the next step looks at it */
     bool unreported; /* a report is due */
     int64_t wake_at_ms;
+    struct listeners listeners;
+    size_t ref_count;
+    TAILQ_ENTRY(group) unused_link;
+    int64_t unused_since_ms; /* TIME_NEVER while it is in use */
 
     struct group_options options;
     uint64_t options_version;
@@ -180,6 +186,10 @@ struct elector {
     TAILQ_HEAD(, group) groups;
     TAILQ_HEAD(, group) awake;
     TAILQ_HEAD(, group) unreported;
+    TAILQ_HEAD(, group) unused; /* the longest unused first */
+    size_t unused_count;
+    bool has_forgotten;      /* some group has been freed */
+    int64_t forgotten_epoch; /* the highest of those groups' epochs */
     struct group **buckets;
     size_t bucket_count;
     size_t group_count;
@@ -190,7 +200,7 @@ struct elector {
     bool step_due;
     bool joining; /* some candidacy has not been reported, or its rows not read */
 
-    TAILQ_HEAD(, listener) listeners;
+    struct listeners listeners;
     unsigned deferred_events; /* a bit per kind */
     const char *loss;         /* the text of EVENT_SESSION_LOST */
     struct error refusal;     /* why no session was opened */

@@ -75,5 +75,6 @@ struct event {
 struct listener {
     void (*on_event)(void *user, const struct event *event);
     void *user;
+    struct group *group; /* if set, it hears only of this group, and keeps it from being freed */
     TAILQ_ENTRY(listener) link;
 };

@@ -16,10 +16,12 @@ void view_on_new_server(struct elector *elector, const struct reply *reply)
     struct view *view = &elector->view;
     if (view->server != 0)
         events_defer(elector, EVENT_NEW_SERVER);
+    /* It may also think that we still stand for a group that we have left and forgotten. */
+    bool reads_all = elector->config.observe_all || elector->has_forgotten;
     *view = (struct view){
         .number = view->number + 1,
         .server = reply->server,
-        .seen = elector->config.observe_all ? 0 : reply->seen,
+        .seen = reads_all ? 0 : reply->seen,
         .has_old_rows = view->server != 0,
         .cut_off = view->cut_off,
         .heard_ms = TIME_LONG_AGO,
@@ -73,11 +75,14 @@ void view_on_reply(struct elector *elector, const struct reply *reply, int64_t n
         view->seen = reply->seen;
     view->caught_up = view->seen == reply->seen && !reply->more;
     for (size_t i = 0; i < reply->group_count; i++) {
-        const char *name = reply->groups[i].name;
-        struct group *group = elector->config.observe_all ? elector_group(elector, name, NULL)
-                                                          : elector_find(elector, name);
+        const struct reply_group *row = &reply->groups[i];
+        /* A guard that is ours must be freed, even if we have forgotten its group. */
+        bool wanted =
+            elector->config.observe_all || (row->guard != 0 && row->guard == elector->session.id);
+        struct group *group =
+            wanted ? elector_group(elector, row->name, NULL) : elector_find(elector, row->name);
         if (group)
-            apply_row(group, &reply->groups[i], now_ms);
+            apply_row(group, row, now_ms);
     }
 
     view->heard_ms = sent_ms;

@@ -1,8 +1,11 @@
 #include "http/status_cache.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/check.h"
+#include "base/limits.h"
 #include "http/leader_status.h"
 #include "http/reply.h"
 
@@ -11,7 +14,7 @@
 
 struct status_cache {
     struct cached_status {
-        const struct group *group;
+        char name[LIMIT_NAME_BYTES + 1]; /* a group may be freed, and its address used again */
         struct group_status status;
         struct MHD_Response *response;
     } * slots[CACHE_SLOTS];
@@ -37,13 +40,14 @@ struct MHD_Response *status_cache_response(const struct http *http, const struct
 {
     struct cached_status **slot = &http->status_cache->slots[(uintptr_t)group % CACHE_SLOTS];
     struct cached_status *cached = *slot;
-    if (cached && cached->group == group && status_equal(&cached->status, status))
+    if (cached && strcmp(cached->name, status->name) == 0 && status_equal(&cached->status, status))
         return cached->response;
     if (cached)
         MHD_destroy_response(cached->response);
     else
         *slot = cached = check_alloc(malloc(sizeof *cached));
-    *cached = (struct cached_status){
-        group, *status, response_from_json(status_to_json(http->app->elector, status), REPLY_JSON)};
+    (void)snprintf(cached->name, sizeof cached->name, "%s", status->name);
+    cached->status = *status;
+    cached->response = response_from_json(status_to_json(http->app->elector, status), REPLY_JSON);
     return cached->response;
 }

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "election/policy.h"
 #include "library/library.h"
 
 /* A group's data pointer leads to the first of its listeners. */
@@ -37,9 +38,16 @@ pgbaton_result pgbaton_leave(pgbaton_node *node, const char *group)
 pgbaton_result pgbaton_set_priority(pgbaton_node *node, const char *group, int32_t priority)
 {
     struct group *found = library_group(node, group);
-    const struct group_options options = {.priority = priority};
-    if (!found || !group_configure(found, &options, &node->error))
+    if (!found)
         return library_failure(node);
+    int32_t before = group_options(found)->priority;
+    if (!group_configure(found, &(struct group_options){.priority = priority}, &node->error))
+        return library_failure(node);
+    /* A priority outlasts pgbaton_leave(), so its group must not be forgotten. */
+    if (priority != 0)
+        group_ref(found);
+    if (before != 0)
+        group_unref(found);
     return PGBATON_OK;
 }
 

@@ -50,6 +50,25 @@ def test_metrics_follow_the_election_the_stream_and_the_database(cluster):
     wait_for(lambda: metric(b, "db_up") == metric(b, "is_leader", "g") == 0)
 
 
+def test_a_node_forgets_groups_that_have_fallen_out_of_use(cluster):
+    node = leader(cluster, group="watched")
+    control = node.stream("/groups/watched/ports/control")
+    node.delete("/groups/watched/candidate")
+    for number in range(1100):
+        node.put(f"/groups/n{number}/candidate")
+    node.wait_leading("n1099")
+    for number in range(1100):
+        node.delete(f"/groups/n{number}/candidate")
+
+    wait_for(lambda: node.get("/metrics").text.count("pgbaton_has_leader{") == 1001)
+    assert metric(node, "has_leader", "watched") == 0
+    assert node.get("/groups/n0/leader").status == 404
+    assert node.get("/groups/n0/history").status == 200
+    assert node.put("/groups/n0/candidate").status == 201
+    node.wait_leading("n0")
+    control.close()
+
+
 def test_a_group_without_a_leader_raises_the_alarm_unless_all_have_left_it(tmp_path):
     samples = {"led": (1, 1), "stuck": (0, 1), "retired": (0, 0)}
     series = [

@@ -196,6 +196,7 @@ static void release(struct request *request)
 {
     const struct consumer *consumer = request->state;
     cursor_close(consumer->cursor, clock_now_ms());
+    group_unref(consumer->group);
 }
 
 static const struct async_ops consumer_ops = {
@@ -279,6 +280,7 @@ static void open_consumer(struct request *request, enum cursor_port port)
         return;
     }
     *state = consumer;
+    group_ref(consumer.group);
     choose_reply(request);
 }
 

@@ -15,7 +15,6 @@
 struct control {
     struct body_stream body;
     struct listener listener;
-    const struct group *group;
     struct group_status sent;
     bool has_sent;
 };
@@ -23,7 +22,7 @@ struct control {
 /* Nothing is queued for a reader whose socket is full: it gets the latest status when it is not. */
 static void send_if_changed(struct control *control)
 {
-    struct group_status status = group_status(control->group, clock_now_ms());
+    struct group_status status = group_status(control->listener.group, clock_now_ms());
     if (!body_stream_is_ready(&control->body) ||
         (control->has_sent && status_equal(&status, &control->sent)))
         return;
@@ -40,7 +39,7 @@ static void send_if_changed(struct control *control)
 static void on_event(void *user, const struct event *event)
 {
     struct control *control = user;
-    if (event->kind == EVENT_STATUS && event->group == control->group)
+    if (event->kind == EVENT_STATUS)
         send_if_changed(control);
 }
 
@@ -80,7 +79,7 @@ void handle_port_control(struct request *request)
         reply_error(request, &error);
         return;
     }
-    const struct group *group = lookup_group(request);
+    struct group *group = lookup_group(request);
     if (!group)
         return;
     struct control *control = async_begin_stream(request, &control_ops, sizeof *control, &error);
@@ -89,7 +88,7 @@ void handle_port_control(struct request *request)
         return;
     }
     *control = (struct control){
-        .body = body, .listener = {.on_event = on_event, .user = control}, .group = group};
+        .body = body, .listener = {.on_event = on_event, .user = control, .group = group}};
     elector_listen(request->http->app->elector, &control->listener);
     body_stream_begin(&control->body, 0);
 }

@@ -19,8 +19,8 @@ struct scrape {
     const struct http *http;
     struct connection *connection;
     const struct metric *metric;
-    bool described;            /* the metric's HELP and TYPE are out */
-    const struct group *group; /* the last one that it was printed for */
+    bool described;      /* the metric's HELP and TYPE are out */
+    struct group *group; /* the last one that it was printed for; referenced */
     char piece[PIECE_BYTES];
     const char *unsent; /* of the present piece */
 };
@@ -53,6 +53,21 @@ static void print_sample(struct scrape *scrape)
              labels, value);
 }
 
+static void move_to(struct scrape *scrape, struct group *group)
+{
+    if (group)
+        group_ref(group);
+    if (scrape->group)
+        group_unref(scrape->group);
+    scrape->group = group;
+}
+
+static void free_scrape(void *scrape)
+{
+    move_to(scrape, NULL);
+    free(scrape);
+}
+
 /* Prints the next piece, which may be empty. */
 static void print_piece(struct scrape *scrape)
 {
@@ -65,7 +80,7 @@ static void print_piece(struct scrape *scrape)
     }
     bool by_group = scrape->metric->scope != METRIC_NODE;
     if (by_group)
-        scrape->group = elector_next(scrape->http->app->elector, scrape->group);
+        move_to(scrape, elector_next(scrape->http->app->elector, scrape->group));
     if (scrape->group || !by_group)
         print_sample(scrape);
     if (!scrape->group) {
@@ -118,7 +133,7 @@ void handle_metrics(struct request *request)
                      "pgbaton_build_info{version=\"" PGBATON_BUILD_VERSION "\"} 1\n";
     socket_writer_tune_for_stream(&request->connection->writer);
     struct MHD_Response *response =
-        response_from_reader(request, BLOCK_BYTES, read_body, scrape, free);
+        response_from_reader(request, BLOCK_BYTES, read_body, scrape, free_scrape);
     response_set_type(response, "text/plain; version=0.0.4; charset=utf-8");
     reply_with(request, MHD_HTTP_OK, response);
 }

@@ -11,11 +11,11 @@ static int64_t no_wall_clock(void)
     return 0;
 }
 
-int rig_set_up(void **state)
+static int set_up(void **state, bool observe_all)
 {
     struct rig *rig = check_alloc(calloc(1, sizeof *rig));
     const struct elector_config config = {
-        .id = "a", .lease_ms = LEASE_MS, .observe_all = true, .wall_ms = no_wall_clock};
+        .id = "a", .lease_ms = LEASE_MS, .observe_all = observe_all, .wall_ms = no_wall_clock};
     rig->now_ms = 100000;
     rig->server = 1;
     rig->row = (struct reply_group){.name = "g", .behind_ms = PROTOCOL_NONE};
@@ -25,6 +25,16 @@ int rig_set_up(void **state)
     rig_run(rig, 0);
     *state = rig;
     return 0;
+}
+
+int rig_set_up(void **state)
+{
+    return set_up(state, true);
+}
+
+int rig_set_up_for_own_groups(void **state)
+{
+    return set_up(state, false);
 }
 
 int rig_tear_down(void **state)

@@ -43,6 +43,7 @@ struct worker {
 
 /* For cmocka: the rig has a session and has made no claim. */
 int rig_set_up(void **state);
+int rig_set_up_for_own_groups(void **state); /* without `observe_all`, as in the library */
 int rig_tear_down(void **state);
 #define RIG_TEST(test) cmocka_unit_test_setup_teardown(test, rig_set_up, rig_tear_down)
 
