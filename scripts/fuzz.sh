@@ -7,7 +7,7 @@ cd "$ROOT"
 seconds=${1:-60}
 [[ $seconds =~ ^[1-9][0-9]*$ ]] || die "expected a number of seconds, not '$seconds'"
 need "${BUILD_PACKAGES[@]}" clang libclang-rt-dev
-read -ra cjson < <(pkg-config --cflags --libs libcjson)
+read -ra libraries < <(pkg-config --cflags --libs libcjson gnutls)
 
 for source in tests/fuzz/*_fuzz.c; do
     name=$(basename "$source" _fuzz.c)
@@ -15,7 +15,8 @@ for source in tests/fuzz/*_fuzz.c; do
     step "Fuzzing the $name for $seconds s"
     mkdir -p "$folder/corpus"
     clang -std=c17 -D_GNU_SOURCE -Iserver -g -O1 -fsanitize=fuzzer,address,undefined \
-        -fno-sanitize-recover=all "$source" server/{base,stream}/*.c "${cjson[@]}" -o "$folder/run"
+        -fno-sanitize-recover=all "$source" server/{base,stream}/*.c "${libraries[@]}" \
+        -o "$folder/run"
     inputs=("$folder/corpus")
     [[ ! -d tests/fuzz/$name ]] || inputs+=("tests/fuzz/$name")
     [[ ! -f tests/fuzz/$name.dict ]] || inputs+=("-dict=tests/fuzz/$name.dict")

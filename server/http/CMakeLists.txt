@@ -1,4 +1,3 @@
-pkg_check_modules(GNUTLS REQUIRED IMPORTED_TARGET gnutls)
 pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 pgbaton_module(http baton_app PkgConfig::GNUTLS PkgConfig::MHD PkgConfig::ZLIB)
 pgbaton_embed(baton_http http_web_files "${PROJECT_SOURCE_DIR}/web" *.html *.js *.css *.svg)

@@ -18,7 +18,8 @@ struct metric_values {
 
     double is_leader, has_leader, is_candidate, in_jeopardy, leader_changes, services_running;
 
-    double accepted, accepted_bytes, duplicates, skipped, dropped, delivered_bytes, cut_off;
+    double accepted, accepted_bytes, duplicates, conflicts, skipped, dropped, delivered_bytes,
+        cut_off;
     double producers, consumers, behind_seconds, buffer, buffer_limit, buffer_tuples;
 };
 
@@ -57,6 +58,8 @@ const struct metric metrics[] = {
     {"tuples_accepted_total", METRIC_STREAM, AT(accepted), "Tuples taken in."},
     {"tuples_duplicate_total", METRIC_STREAM, AT(duplicates),
      "Tuples that were sent again, and ignored."},
+    {"tuples_conflict_total", METRIC_STREAM, AT(conflicts),
+     "Duplicates whose line differed from the one held."},
     {"tuples_skipped_total", METRIC_STREAM, AT(skipped), "Bad lines that were skipped."},
     {"tuples_dropped_total", METRIC_STREAM, AT(dropped),
      "Tuples dropped while a replay or a consumer was owed them."},
@@ -117,6 +120,7 @@ static bool read_stream(const struct stream *stream, struct metric_values *value
     values->accepted = (double)stats.accepted;
     values->accepted_bytes = (double)stats.accepted_bytes;
     values->duplicates = (double)stats.duplicates;
+    values->conflicts = (double)stats.conflicts;
     values->skipped = (double)stats.skipped;
     values->dropped = (double)stats.dropped;
     values->delivered_bytes = (double)stats.delivered_bytes;

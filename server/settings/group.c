@@ -89,6 +89,7 @@ static cJSON *field_to_json(const struct setting *row, const struct group_settin
 cJSON *group_settings_to_json(const struct group_settings *settings)
 {
     struct group_settings effective = *settings;
+    effective.stream = stream_options_in_effect(&settings->stream);
     effective.feed_timeout_ms = group_settings_feed_timeout_ms(settings);
     cJSON *object = check_alloc(cJSON_CreateObject());
     for (const struct setting *row = group_setting_table; row->name != NULL; row++) {

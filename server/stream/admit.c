@@ -3,9 +3,8 @@
 #include <string.h>
 
 #include "stream/eviction.h"
+#include "stream/key_reader.h"
 #include "stream/lookup.h"
-
-#define SHOWN_BYTES 40
 
 /* Adds the last key to `error`, to help find the place in the feed. Always returns false. */
 static bool append_last_key(const struct stream *stream, struct error *error)
@@ -33,8 +32,8 @@ static const char *hint_for(const struct tuple *tuple, const char *at)
 bool admit_scan(const struct stream *stream, const struct tuple *tuple, const char *limit,
                 struct scan_result *scan, struct error *error)
 {
-    return stream->options.format == STREAM_FORMAT_TEXT ||
-           scan_line(tuple->line, limit, &stream->path, scan) ||
+    return key_scan_line(&stream->key_spec, stream->options.format == STREAM_FORMAT_JSON,
+                         tuple->line, tuple->size, limit, scan) ||
            error_set(error, ERROR_INVALID, "not a JSON object: %s, at byte %td%s", scan->problem,
                      scan->problem_at - tuple->line + 1, hint_for(tuple, scan->problem_at));
 }
@@ -42,22 +41,15 @@ bool admit_scan(const struct stream *stream, const struct tuple *tuple, const ch
 static bool read_key(const struct stream *stream, const struct tuple *tuple,
                      const struct scan_result *scan, struct tuple_key *key, struct error *error)
 {
-    key->value.type = KEY_NONE;
-    if (stream->path.count == 0)
-        return true;
-    if (!scan->key) {
-        error_set(error, ERROR_INVALID, "key \"%s\" is missing", stream->options.key);
+    const struct key_spec *spec = &stream->key_spec;
+    if (!key_of_scan(spec, scan, stream->options.key_order == STREAM_KEY_UNIQUE, &key->value,
+                     error))
         return append_last_key(stream, error);
+    if (spec->kind == KEY_SPEC_PLAIN) {
+        key->offset = (size_t)(scan->values[0].text - tuple->line);
+        key->size = scan->values[0].size;
     }
-    key->offset = (size_t)(scan->key - tuple->line);
-    key->size = scan->key_size;
-    const char *problem = scan_key(&key->value, scan->key, scan->key_size);
-    if (!problem)
-        return true;
-    error_set(error, ERROR_INVALID, "key \"%s\" %s: %.*s%s", stream->options.key, problem,
-              (int)(key->size < SHOWN_BYTES ? key->size : SHOWN_BYTES), scan->key,
-              key->size > SHOWN_BYTES || strchr("{[", *scan->key) ? "..." : "");
-    return append_last_key(stream, error);
+    return true;
 }
 
 static enum producer_result refuse_key(const struct stream *stream, const struct key *key,
@@ -77,18 +69,24 @@ static bool holds_line(const struct tuples *tuples, uint64_t number, const struc
     return held.size == tuple->size && memcmp(held.line, tuple->line, held.size) == 0;
 }
 
-/* A key that is not new is accepted only if it is held with the same line. */
+/* A key that is not new is accepted only if it is held: with the same line, or else as
+ * `on-conflict` says. */
 static enum producer_result admit_duplicate(struct producer *producer, const struct tuple *tuple,
                                             const struct key *key, struct error *error)
 {
     struct stream *stream = producer->stream;
-    if (holds_line(&stream->tuples, producer->next_duplicate, tuple))
+    if (holds_line(&stream->tuples, producer->next_duplicate, tuple)) {
         producer->next_duplicate++;
-    else if (lookup_place_after(stream, key, &producer->next_duplicate) != LOOKUP_FOUND ||
-             producer->next_duplicate == stream->tuples.first)
+    } else if (lookup_place_after(stream, key, &producer->next_duplicate) != LOOKUP_FOUND ||
+               producer->next_duplicate == stream->tuples.first) {
         return refuse_key(stream, key, "does not rise, and is not held", error);
-    else if (!holds_line(&stream->tuples, producer->next_duplicate - 1, tuple))
-        return refuse_key(stream, key, "is already held, with another line", error);
+    } else if (!holds_line(&stream->tuples, producer->next_duplicate - 1, tuple)) {
+        if (stream->options.on_conflict == STREAM_CONFLICT_FAIL)
+            return refuse_key(stream, key, "is already held, with another line (see on-conflict)",
+                              error);
+        producer->counts.conflicts++;
+        stream->conflicts++;
+    }
     producer->counts.duplicates++;
     stream->duplicates++;
     return PRODUCER_OK;
@@ -119,6 +117,8 @@ enum producer_result admit_line(struct producer *producer, const struct tuple *t
     if (!is_new(stream, &key.value, hash))
         return admit_duplicate(producer, tuple, &key.value, error);
 
+    if (admit_copies_keys(stream))
+        tuples_reserve_key(&stream->tuples, key.value.size);
     if (indexed || !tuples_fit(&stream->tuples, tuple)) {
         enum producer_result result = eviction_make_space(stream, tuple, error);
         if (result != PRODUCER_OK)

@@ -3,6 +3,12 @@
 
 #include "stream/state.h"
 
+/* A plain field is found again in its line. Any other key would take a scan, so it is copied. */
+static inline bool admit_copies_keys(const struct stream *stream)
+{
+    return stream->key_spec.kind == KEY_SPEC_PATHS || stream->key_spec.kind == KEY_SPEC_LINE;
+}
+
 /* Checks the line's syntax and finds its key. The bytes up to `limit` must be readable. */
 bool admit_scan(const struct stream *stream, const struct tuple *tuple, const char *limit,
                 struct scan_result *scan, struct error *error);

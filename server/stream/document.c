@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/check.h"
-#include "stream/scan.h"
+#include "stream/key_reader.h"
 
 bool document_key(const char *text, size_t size, const char *field, struct key *key)
 {
@@ -15,11 +15,11 @@ bool document_key(const char *text, size_t size, const char *field, struct key *
     line[size] = '\n';
     size_t start = size >= BOM_SIZE && memcmp(line, BOM, BOM_SIZE) == 0 ? BOM_SIZE : 0;
 
-    struct scan_path path;
+    struct key_spec spec;
     struct scan_result scan;
-    bool found = scan_path_parse(&path, field, NULL) &&
-                 scan_line(line + start, line + size + 1, &path, &scan) && scan.key &&
-                 !scan_key(key, scan.key, scan.key_size);
+    bool found = key_spec_parse(&spec, field, NULL) &&
+                 scan_line(line + start, line + size + 1, &spec, &scan) &&
+                 key_of_json(scan.values[0], key);
     if (!found)
         key->type = KEY_NONE;
     free(line);

@@ -3,6 +3,6 @@
 
 #include "stream/key.h"
 
-/* The integer or string at `field` (as in the `key` setting) of an object that may be spread over
+/* The number, string or list at the plain `field` of an object that may be spread over
  * lines and start with a BOM. False, with KEY_NONE, if there is none. */
 bool document_key(const char *text, size_t size, const char *field, struct key *key);

@@ -30,7 +30,7 @@ static uint64_t mix(uint64_t value)
 uint32_t index_hash(const struct key *key, uint64_t seed)
 {
     uint64_t hash = mix(seed ^ (key->type == KEY_INTEGER ? (uint64_t)key->integer : key->size));
-    for (size_t i = 0; key->type == KEY_STRING && i < key->size; i += sizeof hash) {
+    for (size_t i = 0; key->type != KEY_INTEGER && i < key->size; i += sizeof hash) {
         uint64_t word = 0;
         memcpy(&word, key->bytes + i, key->size - i < sizeof word ? key->size - i : sizeof word);
         hash = mix(hash ^ word);

@@ -3,14 +3,73 @@
 #include <endian.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "stream/number.h"
+
+static int compare_strings(const struct key *a, const struct key *b)
+{
+    int order = memcmp(a->bytes, b->bytes, a->size < b->size ? a->size : b->size);
+    return order ? order : (a->size > b->size) - (a->size < b->size);
+}
+
+/* Reads the item of a list at `*at`, as key_to_json() wrote it, and moves past what follows it. */
+static void take_item(const char **at, struct key *item)
+{
+    const char *next = *at;
+    item->size = 0;
+    if (*next != '"') {
+        item->type = *next == 'n' ? KEY_NONE : KEY_NUMBER;
+        while (*next != ',' && *next != ']')
+            item->bytes[item->size++] = *next++;
+        *at = next + 1;
+        return;
+    }
+    item->type = KEY_STRING;
+    for (next++; *next != '"'; next++) {
+        char byte = *next;
+        if (byte == '\\' && (byte = *++next) == 'u') {
+            byte = (char)strtol((const char[]){next[3], next[4], '\0'}, NULL, 16);
+            next += 4;
+        }
+        item->bytes[item->size++] = byte;
+    }
+    *at = next + 2;
+}
+
+static int compare_items(const struct key *a, const struct key *b)
+{
+    static const int ranks[] = {[KEY_NONE] = 0, [KEY_NUMBER] = 1, [KEY_STRING] = 2};
+    if (a->type != b->type)
+        return ranks[a->type] - ranks[b->type];
+    return a->type == KEY_NUMBER ? number_compare(a->bytes, a->size, b->bytes, b->size)
+                                 : compare_strings(a, b);
+}
+
+static int compare_lists(const struct key *a, const struct key *b)
+{
+    const char *a_at = a->bytes + 1;
+    const char *b_at = b->bytes + 1;
+    while (a_at < a->bytes + a->size && b_at < b->bytes + b->size) {
+        struct key a_item;
+        struct key b_item;
+        take_item(&a_at, &a_item);
+        take_item(&b_at, &b_item);
+        int order = compare_items(&a_item, &b_item);
+        if (order != 0)
+            return order;
+    }
+    return (a->size > b->size) - (a->size < b->size);
+}
 
 int key_compare(const struct key *a, const struct key *b)
 {
     if (a->type == KEY_INTEGER)
         return (a->integer > b->integer) - (a->integer < b->integer);
-    int order = memcmp(a->bytes, b->bytes, a->size < b->size ? a->size : b->size);
-    return order ? order : (a->size > b->size) - (a->size < b->size);
+    if (a->type == KEY_NUMBER)
+        return number_compare(a->bytes, a->size, b->bytes, b->size);
+    return a->type == KEY_LIST ? compare_lists(a, b) : compare_strings(a, b);
 }
 
 /* Joins neighbours into pairs, then fours, then all eight. */
@@ -66,7 +125,7 @@ size_t key_to_text(const struct key *key, char text[static LIMIT_KEY_BYTES + 1])
 {
     if (key->type == KEY_INTEGER)
         return (size_t)snprintf(text, LIMIT_KEY_BYTES + 1, "%" PRId64, key->integer);
-    size_t size = key->type == KEY_STRING ? key->size : 0;
+    size_t size = key->type == KEY_NONE ? 0 : key->size;
     memcpy(text, key->bytes, size);
     text[size] = '\0';
     return size;
@@ -77,7 +136,7 @@ const char *key_to_json(const struct key *key, char json[static KEY_JSON_SIZE])
 {
     if (key->type == KEY_NONE)
         return memcpy(json, "null", sizeof "null");
-    if (key->type == KEY_INTEGER) {
+    if (key->type != KEY_STRING) {
         key_to_text(key, json);
         return json;
     }

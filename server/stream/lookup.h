@@ -11,7 +11,7 @@ enum lookup_result {
 
 static inline bool lookup_uses_index(const struct stream *stream)
 {
-    return stream->path.count > 0 && stream->options.key_order == STREAM_KEY_UNIQUE;
+    return stream->key_spec.kind != KEY_SPEC_NONE && stream->options.key_order == STREAM_KEY_UNIQUE;
 }
 
 /* The tuple must be held, or be the last one evicted. If the feed has passed a rising key, `place`

@@ -5,11 +5,13 @@
 
 #include "base/check.h"
 #include "stream/consumers.h"
+#include "stream/key_reader.h"
 #include "stream/lookup.h"
 #include "stream/output.h"
 
 /* Nodes of different versions exchange marks, so the format is fixed: "i:" and a decimal integer,
- * or "s:" and a string in hexadecimal. OLD comes first if the tuple is more than a period old. */
+ * or "s:" and the text of any other key in hexadecimal. OLD comes first if the tuple is more than a
+ * period old. */
 #define OLD "old:"
 
 static const char hex[] = "0123456789abcdef";
@@ -66,16 +68,25 @@ bool mark_make(const struct stream *stream, char mark[static LIMIT_MARK_BYTES + 
     return true;
 }
 
+/* A mark does not tell a string from a number or a list, but the stream's own keys do. */
+static enum lookup_result find_mark(const struct stream *stream, struct key *key, uint64_t *place)
+{
+    enum key_type type = stream->tuples.key_type;
+    if ((type == KEY_NUMBER || type == KEY_LIST) && key_of_user_text(&stream->key_spec, type, key))
+        return LOOKUP_MISSED;
+    return lookup_place_after(stream, key, place);
+}
+
 bool mark_await(struct stream *stream, const char *mark, int64_t now_ms)
 {
     struct key key = {0};
     bool old = false;
     uint64_t place = 0;
-    if (!mark || stream->path.count == 0 || !parse_mark(&key, &old, mark))
+    if (!mark || stream->key_spec.kind == KEY_SPEC_NONE || !parse_mark(&key, &old, mark))
         return false;
     /* Feeds are within a period of each other, so an old tuple should be here already. If its key
      * came later, that would be from a feed that has started again. */
-    if (old && lookup_place_after(stream, &key, &place) != LOOKUP_FOUND)
+    if (old && find_mark(stream, &key, &place) != LOOKUP_FOUND)
         return false;
     stream->output.mark = check_alloc(malloc(sizeof key));
     *stream->output.mark = key;
@@ -91,7 +102,7 @@ int64_t mark_check(struct stream *stream, int64_t now_ms)
     int64_t until_ms = output->started_ms + stream->options.period_ms;
     uint64_t place = 0;
     enum lookup_result result =
-        now_ms <= until_ms ? lookup_place_after(stream, output->mark, &place) : LOOKUP_MISSED;
+        now_ms <= until_ms ? find_mark(stream, output->mark, &place) : LOOKUP_MISSED;
     if (result == LOOKUP_NOT_YET && now_ms < until_ms)
         return until_ms;
     output->delivered_is_known |= result == LOOKUP_FOUND;

@@ -1,9 +1,9 @@
 #include "stream/options.h"
 
 #include <inttypes.h>
+#include <string.h>
 
-#include "base/text.h"
-#include "stream/scan.h"
+#include "stream/key_spec.h"
 
 bool stream_options_check(const struct stream_options *options, struct error *error)
 {
@@ -17,10 +17,19 @@ bool stream_options_check(const struct stream_options *options, struct error *er
     if (options->max_tuple_bytes < 1 || options->max_tuple_bytes > STREAM_TUPLE_MAX_BYTES)
         return error_set(error, ERROR_INVALID, "max-tuple must be 1 to %" PRId64 " bytes",
                          STREAM_TUPLE_MAX_BYTES);
-    if (options->key[0] && options->format != STREAM_FORMAT_JSON)
-        return error_set(error, ERROR_INVALID, "key needs format json: text has no fields");
 
-    struct scan_path path;
-    return text_check_label("key", options->key, STREAM_KEY_PATH_SIZE - 1, error) &&
-           scan_path_parse(&path, options->key, error);
+    struct key_spec spec;
+    if (!key_spec_parse(&spec, options->key, error))
+        return false;
+    return spec.path_count == 0 || options->format == STREAM_FORMAT_JSON ||
+           error_set(error, ERROR_INVALID,
+                     "key needs format json: text has no fields; the key . is the whole line");
+}
+
+struct stream_options stream_options_in_effect(const struct stream_options *options)
+{
+    struct stream_options effective = *options;
+    if (strcmp(options->key, ".") == 0)
+        effective.key_order = STREAM_KEY_UNIQUE;
+    return effective;
 }

@@ -25,12 +25,18 @@ enum stream_on_bad_tuple {
     STREAM_BAD_SKIP,
 };
 
+enum stream_on_conflict {
+    STREAM_CONFLICT_FAIL,
+    STREAM_CONFLICT_SKIP,
+};
+
 struct stream_options {
     int64_t period_ms;
     enum stream_format format;
-    char key[STREAM_KEY_PATH_SIZE]; /* fields joined by dots; empty for none */
+    char key[STREAM_KEY_PATH_SIZE]; /* see key_spec.h; empty for none */
     enum stream_key_order key_order;
     enum stream_on_bad_tuple on_bad_tuple;
+    enum stream_on_conflict on_conflict;
     int64_t buffer_bytes;
     int64_t max_tuple_bytes;
     int64_t consumer_timeout_ms;
@@ -38,3 +44,6 @@ struct stream_options {
 
 /* Fails with ERROR_INVALID, naming the setting. */
 bool stream_options_check(const struct stream_options *options, struct error *error);
+
+/* The options as they take effect, since some imply others. */
+struct stream_options stream_options_in_effect(const struct stream_options *options);

@@ -88,12 +88,15 @@ static bool is_blank(const struct stream *stream, const struct tuple *tuple)
 static void note_scan(struct producer *producer, const char *line, const struct scan_result *scan)
 {
     producer->scans = (producer->scans + 1) % SCANS_TO_RETRY;
-    if (producer->scans != SCANS_TO_LEARN || producer->stream->options.format != STREAM_FORMAT_JSON)
+    const struct stream *stream = producer->stream;
+    /* A shape skips admit_scan(), which is also where a whole line gets its digest. */
+    if (producer->scans != SCANS_TO_LEARN || stream->options.format != STREAM_FORMAT_JSON ||
+        stream->key_spec.kind == KEY_SPEC_LINE)
         return;
     if (!producer->shape)
         producer->shape = malloc(sizeof *producer->shape);
     if (producer->shape)
-        shape_learn(producer->shape, line, scan->key);
+        shape_learn(producer->shape, line, scan, stream->key_spec.path_count);
 }
 
 static struct tuple tuple_of(const struct batch *batch, const char *line, const char *newline)
@@ -116,7 +119,7 @@ static enum producer_result take_line(const struct batch *batch, const char *lin
     if (tuple.size > batch->longest_line) {
         result = refuse_long_line(batch);
     } else if (!is_blank(producer->stream, &tuple)) {
-        struct scan_result scan = {0};
+        struct scan_result scan;
         result = admit_scan(producer->stream, &tuple, limit, &scan, batch->error)
                      ? admit_line(producer, &tuple, &scan, batch->error)
                      : PRODUCER_FAILED;
@@ -235,10 +238,12 @@ static enum producer_result take_bytes(const struct batch *batch, const char *by
     return result;
 }
 
-/* A line must fit into the stream's memory beside the smallest index and the blocks' headers. */
+/* A line must fit into the stream's memory beside the smallest index, the blocks' headers
+ * and a copy of its key. */
 static size_t longest_line(const struct stream *stream)
 {
     size_t fits = memory_budget_stream_limit(stream) - INDEX_MIN_BYTES - 2 * tuples_block_bytes(0);
+    fits -= admit_copies_keys(stream) ? LIMIT_KEY_BYTES : 0;
     size_t allowed = (size_t)stream->options.max_tuple_bytes;
     return allowed < fits ? allowed : fits;
 }

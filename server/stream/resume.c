@@ -1,5 +1,6 @@
 #include "stream/resume.h"
 
+#include "stream/key_reader.h"
 #include "stream/lookup.h"
 #include "stream/mark.h"
 #include "stream/output.h"
@@ -16,28 +17,20 @@ static bool holds_all_above(const struct tuples *tuples, const struct key *key)
            (key->type == KEY_INTEGER && first.integer - 1 == key->integer);
 }
 
-/* Gives `after` the type of the stream's keys, once that is known. */
-static bool convert_to_key_type(struct key *after, const struct tuples *tuples)
-{
-    if (tuples->key_type != KEY_INTEGER || after->type == KEY_INTEGER)
-        return true;
-    return key_from_text(after, KEY_INTEGER, after->bytes, after->size);
-}
-
 bool resume_begin(struct cursor *cursor, const struct cursor_request *request, struct error *error)
 {
     const struct stream *stream = cursor->stream;
     if (request->port != CURSOR_TUPLES)
         return error_set(error, ERROR_INVALID, "after works on tuples only, not on a port");
-    if (stream->path.count == 0)
+    if (stream->key_spec.kind == KEY_SPEC_NONE)
         return error_set(error, ERROR_INVALID, "after needs a key, and this group has none");
     if (!key_from_text(&cursor->after, KEY_STRING, request->after, request->after_size))
         return error_set(error, ERROR_INVALID, "after is longer than %d bytes", LIMIT_KEY_BYTES);
-    if (!convert_to_key_type(&cursor->after, &stream->tuples))
-        return error_set(error, ERROR_INVALID,
-                         "after must be a 64-bit integer, like this group's key \"%s\"",
-                         stream->options.key);
-    return true;
+    const char *wanted =
+        key_of_user_text(&stream->key_spec, stream->tuples.key_type, &cursor->after);
+    return !wanted ||
+           error_set(error, ERROR_INVALID, "after must be %s, like this group's key \"%s\"", wanted,
+                     stream->options.key);
 }
 
 static void give_up(struct cursor *cursor, int64_t now_ms)
@@ -56,9 +49,12 @@ static void give_up(struct cursor *cursor, int64_t now_ms)
 void resume_check(struct cursor *cursor, int64_t now_ms)
 {
     struct stream *stream = cursor->stream;
-    if (!convert_to_key_type(&cursor->after, &stream->tuples)) {
-        cursor->after.type = KEY_STRING;
-        output_end_and_wake(cursor, CURSOR_AHEAD, "is no integer, unlike this group's keys",
+    /* The type of a single field is known only once a tuple has arrived. */
+    enum key_type type = stream->tuples.key_type;
+    if (key_of_user_text(&stream->key_spec, type, &cursor->after)) {
+        output_end_and_wake(cursor, CURSOR_AHEAD,
+                            type == KEY_INTEGER ? "is no integer, unlike this group's keys"
+                                                : "is no number, unlike this group's keys",
                             now_ms);
         return;
     }

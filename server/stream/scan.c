@@ -14,10 +14,13 @@
 
 struct scanner {
     const char *limit;
-    const struct scan_path *path;
+    const struct key_spec *spec;
     struct scan_result *result;
     const char *last_escape;
 };
+
+/* A set of the key's paths, with one bit for each. */
+typedef unsigned path_set;
 
 struct name {
     const char *text;
@@ -25,7 +28,7 @@ struct name {
 };
 
 static const char *scan_container(struct scanner *scanner, const char *at, size_t depth,
-                                  bool on_path);
+                                  path_set paths);
 
 __attribute__((cold)) static const char *fail(const struct scanner *scanner, const char *at,
                                               const char *problem)
@@ -104,32 +107,38 @@ static COMMON const char *scan_string(struct scanner *scanner, const char *at)
     return __builtin_expect(*at == '"', true) ? at + 1 : scan_rest_of_string(scanner, at);
 }
 
-/* `depth` containers are open around it. With `on_path`, it lies on the way to the key. */
+/* `depth` containers are open around it. `paths` go on inside it. */
 static COMMON const char *scan_value(struct scanner *scanner, const char *at, size_t depth,
-                                     bool on_path)
+                                     path_set paths)
 {
     if (comes_next(&at, '"'))
         return scan_string(scanner, at);
     if ((*at >= '0' && *at <= '9') || *at == '-')
         return scan_number(scanner, at);
     if (*at == '{' || *at == '[')
-        return scan_container(scanner, at, depth + 1, on_path);
+        return scan_container(scanner, at, depth + 1, paths);
     if (*at == 't')
         return scan_word(scanner, at, "true");
     return *at == 'f' ? scan_word(scanner, at, "false") : scan_word(scanner, at, "null");
 }
 
-/* The value of a field of the key's path: the key itself, or what should hold it. */
-static RARE const char *scan_value_on_path(struct scanner *scanner, const char *at, size_t depth)
+/* The value of a field on `paths`: for each, either its value or what should hold that. */
+static RARE const char *scan_value_on_paths(struct scanner *scanner, const char *at, size_t depth,
+                                            path_set paths)
 {
-    bool is_key = depth == scanner->path->count;
-    scanner->result->key = NULL;
-    at = skip_space(at);
-    const char *end = scan_value(scanner, at, depth, !is_key);
-    if (is_key && end) {
-        scanner->result->key = at;
-        scanner->result->key_size = *at == '{' || *at == '[' ? 1 : (size_t)(end - at);
+    const uint8_t *first_name = scanner->spec->first_name;
+    struct scan_value *values = scanner->result->values;
+    path_set ending = 0;
+    for (path_set rest = paths; rest; rest &= rest - 1) {
+        int path = __builtin_ctz(rest);
+        values[path].text = NULL;
+        if (first_name[path] + depth == first_name[path + 1])
+            ending |= 1U << path;
     }
+    at = skip_space(at);
+    const char *end = scan_value(scanner, at, depth, paths & ~ending);
+    for (; end && ending; ending &= ending - 1)
+        values[__builtin_ctz(ending)] = (struct scan_value){at, (size_t)(end - at)};
     return end;
 }
 
@@ -149,9 +158,26 @@ static COMMON bool is_wanted(const struct scanner *scanner, struct name written,
            memcmp(written.text, wanted.text, wanted.size) == 0;
 }
 
-/* `wanted` is the next field of the key's path, or empty in an object that is not on it. */
+/* The name that the first of `paths` has at `depth`. */
+static COMMON struct name wanted_name(const struct key_spec *spec, path_set paths, size_t depth)
+{
+    const uint8_t *start = &spec->name_start[spec->first_name[__builtin_ctz(paths)] + depth - 1];
+    return (struct name){spec->names + start[0], (size_t)(start[1] - start[0])};
+}
+
+static RARE path_set paths_through(const struct scanner *scanner, struct name written, size_t depth,
+                                   path_set paths)
+{
+    path_set found = 0;
+    for (; paths; paths &= paths - 1)
+        if (is_wanted(scanner, written, wanted_name(scanner->spec, paths, depth)))
+            found |= paths & -paths;
+    return found;
+}
+
+/* `paths` lead through this object. If that is only one, `wanted` is its next name, else empty. */
 static COMMON const char *scan_field(struct scanner *scanner, const char *at, size_t depth,
-                                     struct name wanted)
+                                     path_set paths, struct name wanted)
 {
     if (!comes_next(&at, '"'))
         return fail(scanner, at, "expected a field name in double quotes");
@@ -159,23 +185,26 @@ static COMMON const char *scan_field(struct scanner *scanner, const char *at, si
     at = scan_string(scanner, at);
     if (!at)
         return NULL;
-    bool on_path =
-        wanted.size && is_wanted(scanner, (struct name){name, (size_t)(at - name) - 1}, wanted);
+    struct name written = {name, (size_t)(at - name) - 1};
+    if (wanted.size)
+        paths = is_wanted(scanner, written, wanted) ? paths : 0;
+    else if (paths)
+        paths = paths_through(scanner, written, depth, paths);
     if (!comes_next(&at, ':'))
         return fail(scanner, at, "expected ':'");
-    return on_path ? scan_value_on_path(scanner, at + 1, depth)
-                   : scan_value(scanner, at + 1, depth, false);
+    return paths ? scan_value_on_paths(scanner, at + 1, depth, paths)
+                 : scan_value(scanner, at + 1, depth, 0);
 }
 
 static COMMON const char *scan_items(struct scanner *scanner, const char *at, size_t depth,
-                                     struct name wanted, char closer)
+                                     path_set paths, struct name wanted, char closer)
 {
     at = skip_space(at);
     if (*at == closer)
         return at + 1;
     for (;; at++) {
-        at = closer == '}' ? scan_field(scanner, at, depth, wanted)
-                           : scan_value(scanner, at, depth, false);
+        at = closer == '}' ? scan_field(scanner, at, depth, paths, wanted)
+                           : scan_value(scanner, at, depth, 0);
         if (!at)
             return NULL;
         if (!comes_next(&at, ','))
@@ -185,56 +214,41 @@ static COMMON const char *scan_items(struct scanner *scanner, const char *at, si
 
 /* `depth` counts this container too. */
 static const char *scan_container(struct scanner *scanner, const char *at, size_t depth,
-                                  bool on_path)
+                                  path_set paths)
 {
     if (depth > LIMIT_JSON_DEPTH)
         return fail(scanner, at, "nested too deeply");
     struct name wanted = {"", 0};
     if (*at == '[')
-        return scan_items(scanner, at + 1, depth, wanted, ']');
-    if (on_path) {
-        const uint16_t *starts = &scanner->path->starts[depth - 1];
-        wanted.text = scanner->path->text + starts[0];
-        wanted.size = (size_t)(starts[1] - starts[0] - 1);
-    }
-    return scan_items(scanner, at + 1, depth, wanted, '}');
+        return scan_items(scanner, at + 1, depth, 0, wanted, ']');
+    if (paths && (paths & (paths - 1)) == 0)
+        wanted = wanted_name(scanner->spec, paths, depth);
+    return scan_items(scanner, at + 1, depth, paths, wanted, '}');
 }
 
-bool scan_line(const char *line, const char *limit, const struct scan_path *path,
+bool scan_line(const char *line, const char *limit, const struct key_spec *spec,
                struct scan_result *result)
 {
     struct scanner scanner = {
         .limit = limit,
-        .path = path,
+        .spec = spec,
         .result = result,
         .last_escape = line,
     };
-    *result = (struct scan_result){0};
+    result->problem = NULL;
+    scan_result_clear(result, spec->path_count);
     const char *at = line;
-    at = comes_next(&at, '{') ? scan_container(&scanner, at, 1, path->count > 0)
+    at = comes_next(&at, '{') ? scan_container(&scanner, at, 1, (1U << spec->path_count) - 1)
                               : fail(&scanner, at, "expected '{'");
     if (at && !comes_next(&at, '\n'))
         at = fail(&scanner, at, "text after the object");
     return at != NULL;
 }
 
-bool scan_path_parse(struct scan_path *path, const char *text, struct error *error)
+const char *scan_value_end(const char *at, const char *limit)
 {
-    *path = (struct scan_path){.text = text};
-    for (const char *field = text; *text;) {
-        size_t size = strcspn(field, ".");
-        if (size == 0)
-            return error_set(error, ERROR_INVALID,
-                             "key \"%s\" has an empty field name; write it like seq or meta.id",
-                             text);
-        if (path->count == LIMIT_KEY_DEPTH)
-            return error_set(error, ERROR_INVALID, "key has more than %d fields", LIMIT_KEY_DEPTH);
-        path->starts[++path->count] = (uint16_t)((size_t)(field - text) + size + 1);
-        if (!field[size])
-            break;
-        field += size + 1;
-    }
-    return true;
+    struct scan_result result;
+    return scan_value(&(struct scanner){.limit = limit, .result = &result}, at, 0, 0);
 }
 
 const char *scan_key(struct key *key, const char *value, size_t size)

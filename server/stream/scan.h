@@ -2,32 +2,43 @@
  * in one pass and without allocating. */
 #pragma once
 
-#include "base/error.h"
 #include "stream/key.h"
+#include "stream/key_spec.h"
 
 #define BOM "\xef\xbb\xbf"
 #define BOM_SIZE (sizeof BOM - 1)
 
-/* The `key` setting, cut at its dots. */
-struct scan_path {
-    const char *text;
-    size_t count;
-    uint16_t starts[LIMIT_KEY_DEPTH + 1]; /* field i ends one byte before starts[i + 1] */
+#define SCAN_DIGEST_BYTES 16
+
+/* A JSON value as it is written in a line. */
+struct scan_value {
+    const char *text; /* NULL if it is missing */
+    size_t size;
 };
 
 struct scan_result {
-    const char *key; /* the key's value as written, or NULL. Of a repeated field, the last counts */
-    size_t key_size;
     const char *problem; /* on failure: what is wrong, and where */
     const char *problem_at;
+    /* One for each path of the key. Of a repeated field, the last counts. */
+    struct scan_value values[LIMIT_KEY_DEPTH];
+    unsigned char digest[SCAN_DIGEST_BYTES]; /* for KEY_SPEC_LINE; see key_reader.h */
 };
 
+/* Marks the first `count` values as missing. Most keys have one, which takes no loop. */
+static inline void scan_result_clear(struct scan_result *result, size_t count)
+{
+    result->values[0].text = NULL;
+    for (size_t i = 1; i < count; i++)
+        result->values[i].text = NULL;
+}
+
 /* Scans up to the first newline, which must come before `limit`. It may read up to `limit`. */
-bool scan_line(const char *line, const char *limit, const struct scan_path *path,
+bool scan_line(const char *line, const char *limit, const struct key_spec *spec,
                struct scan_result *result);
 
-/* `text` must outlive `path`. An empty one finds no key. */
-bool scan_path_parse(struct scan_path *path, const char *text, struct error *error);
+/* The end of the JSON value at `at`, or NULL if there is none. The same holds for `limit`. */
+const char *scan_value_end(const char *at, const char *limit);
 
-/* Reads a JSON value that has passed the scanner as a key. Returns NULL, or what is wrong. */
+/* Reads a JSON value that has passed the scanner as a plain field's key. Returns NULL, or what is
+ * wrong. */
 const char *scan_key(struct key *key, const char *value, size_t size);

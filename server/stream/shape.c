@@ -4,6 +4,8 @@
 
 #include "stream/byte_classify.h"
 
+_Static_assert(LIMIT_KEY_DEPTH <= 16, "a piece has a bit for each path");
+
 #define PIECE_BYTES 16
 /* The most that is read between two checks against the limit. */
 #define MARGIN_BYTES (PIECE_BYTES + 16)
@@ -45,10 +47,12 @@ static const char *skip_any(const char *at, const char *bytes)
     return at;
 }
 
-void shape_learn(struct shape *shape, const char *line, const char *key)
+void shape_learn(struct shape *shape, const char *line, const struct scan_result *scan,
+                 size_t path_count)
 {
     static const char between_tokens[] = "{}[],: \t\r";
     shape->count = 0;
+    shape->path_count = path_count;
     const char *at = skip_any(line, between_tokens);
     while (*at != '\n') {
         const char *end = skip_token(at);
@@ -57,7 +61,8 @@ void shape_learn(struct shape *shape, const char *line, const char *key)
             if (!piece)
                 return;
             piece->then_value = true;
-            piece->is_key = at == key;
+            for (size_t i = 0; i < path_count; i++)
+                piece->paths |= (uint16_t)((unsigned)(at == scan->values[i].text) << i);
             line = end;
         }
         at = skip_any(end, between_tokens);
@@ -98,7 +103,7 @@ const char *shape_match(const struct shape *shape, const char *line, const char 
         return NULL;
     const char *last = limit - MARGIN_BYTES;
     const char *at = line;
-    result->key = NULL;
+    scan_result_clear(result, shape->path_count);
     for (const struct shape_piece *piece = shape->pieces; piece < shape->pieces + shape->count;
          piece++) {
         if (at >= last || (((byte_load8(at) & piece->mask[0]) ^ piece->text[0]) |
@@ -111,10 +116,8 @@ const char *shape_match(const struct shape *shape, const char *line, const char 
         at = match_value(value, last);
         if (!at)
             return NULL;
-        if (piece->is_key) {
-            result->key = value;
-            result->key_size = (size_t)(at - value);
-        }
+        for (unsigned paths = piece->paths; paths; paths &= paths - 1)
+            result->values[__builtin_ctz(paths)] = (struct scan_value){value, (size_t)(at - value)};
     }
     return at - 1;
 }

@@ -1,5 +1,6 @@
 /* A short cut past the scanner. Most lines of a feed differ from the one before only in their
- * strings, numbers and words. Such a line is valid if those are, and has its key in the same field.
+ * strings, numbers and words. Such a line is valid if those are, and has its key in the same
+ * fields.
  */
 #pragma once
 
@@ -14,16 +15,19 @@ struct shape {
         uint64_t mask[2];
         uint8_t size;
         bool then_value;
-        bool is_key;
+        uint16_t paths; /* those of the key that end at this value, one bit each */
     } pieces[SHAPE_PIECES];
     size_t count; /* 0 matches nothing */
+    size_t path_count;
 };
 
-/* From a line that has passed the scanner, and the key that was found in it, or NULL. */
-void shape_learn(struct shape *shape, const char *line, const char *key);
+/* From a line that has passed the scanner, and what that found in it for the `path_count` paths of
+ * the key. None of those values may be an object or an array. */
+void shape_learn(struct shape *shape, const char *line, const struct scan_result *scan,
+                 size_t path_count);
 
-/* Returns the line's newline and sets the key in `result`, as scan_line() would. NULL says nothing
- * about the line: it is also the answer to escapes, exponents, text beyond ASCII, and a line that
- * ends close to `limit`. */
+/* Returns the line's newline and sets the values in `result`, as scan_line() would. NULL says
+ * nothing about the line: it is also the answer to escapes, exponents, text beyond ASCII, and a
+ * line that ends close to `limit`. */
 const char *shape_match(const struct shape *shape, const char *line, const char *limit,
                         struct scan_result *result);

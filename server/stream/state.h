@@ -87,7 +87,7 @@ struct stream {
     const struct stream_callbacks *callbacks;
     void *user;
     struct stream_options options;
-    struct scan_path path;
+    struct key_spec key_spec;
     struct tuples tuples;
     struct index index;
     struct output output;
@@ -104,8 +104,9 @@ struct stream {
     int64_t shrink_until_ms;
     bool awaits_memory; /* it waits for a larger stream to shrink */
 
-    uint64_t accepted_bytes; /* these six are as in struct stream_stats */
+    uint64_t accepted_bytes; /* these seven are as in struct stream_stats */
     uint64_t duplicates;
+    uint64_t conflicts;
     uint64_t skipped;
     uint64_t dropped;
     uint64_t delivered_bytes;

@@ -13,8 +13,8 @@
 
 static void adopt_options(struct stream *stream, const struct stream_options *options)
 {
-    stream->options = *options;
-    CHECK(scan_path_parse(&stream->path, stream->options.key, NULL));
+    stream->options = stream_options_in_effect(options);
+    CHECK(key_spec_parse(&stream->key_spec, stream->options.key, NULL));
 }
 
 struct stream *stream_new(struct memory_budget *budget, const struct stream_options *options,
@@ -66,10 +66,12 @@ bool stream_configure(struct stream *stream, const struct stream_options *option
     const struct stream_options *old = &stream->options;
     if (stream->tuples.end > 0 &&
         (options->format != old->format || strcmp(options->key, old->key) != 0 ||
-         (options->key[0] && options->key_order != old->key_order)))
+         (options->key[0] && stream_options_in_effect(options).key_order != old->key_order)))
         return error_set(error, ERROR_CONFLICT,
                          "format, key and key-order cannot change once tuples have arrived; "
                          "leave the group first");
+    if (stream->tuples.end == 0)
+        stream->tuples.key_bytes = 0; /* a tuple that found no space may have reserved some */
     adopt_options(stream, options);
     wake_producers(stream);
     stream->callbacks->tick_at(stream->user, TIME_LONG_AGO);
@@ -88,6 +90,7 @@ struct stream_stats stream_stats(const struct stream *stream)
         .accepted = tuples->end,
         .accepted_bytes = stream->accepted_bytes,
         .duplicates = stream->duplicates,
+        .conflicts = stream->conflicts,
         .skipped = stream->skipped,
         .dropped = stream->dropped,
         .delivered_bytes = stream->delivered_bytes,

@@ -8,9 +8,10 @@
 #include "stream/options.h"
 
 struct stream_stats {
-    uint64_t accepted; /* these seven only ever rise */
+    uint64_t accepted; /* these eight only ever rise */
     uint64_t accepted_bytes;
     uint64_t duplicates;
+    uint64_t conflicts; /* the duplicates that had another line */
     uint64_t skipped;
     uint64_t dropped;         /* for lack of memory, while a replay or a consumer was owed them */
     uint64_t delivered_bytes; /* summed over consumers, without lossy ones */

@@ -20,7 +20,8 @@ struct entry {
         struct {
             uint32_t offset;
             uint32_t size;
-        } string;
+        } string;         /* where it is written in the line */
+        size_t copy_size; /* of the bytes that follow this entry */
     } key;
 };
 
@@ -29,9 +30,10 @@ struct block {
     uint64_t first;
     int64_t opened_ms;
     size_t bytes;
-    size_t count;
+    uint32_t count;
+    uint32_t stride; /* more than 1 if a copy of its key follows each entry */
     size_t used;
-    struct entry *entries; /* entry i is entries[-1 - i] */
+    struct entry *entries; /* entry i is entries[-(1 + i) * stride] */
     char lines[];
 };
 
@@ -53,7 +55,17 @@ static struct block *block_at(const struct tuples *tuples, size_t index)
 
 static struct entry *entry_of(const struct block *block, uint64_t number)
 {
-    return block->entries - 1 - (number - block->first);
+    return block->entries - (number - block->first + 1) * block->stride;
+}
+
+static const char *entries_start(const struct block *block)
+{
+    return (const char *)(block->entries - (size_t)block->count * block->stride);
+}
+
+static uint32_t wanted_stride(const struct tuples *tuples)
+{
+    return (uint32_t)(1 + tuples->key_bytes / sizeof(struct entry));
 }
 
 static size_t start_of(const struct block *block, uint64_t number)
@@ -99,21 +111,26 @@ size_t tuples_next_block_bytes(const struct tuples *tuples, size_t size, size_t 
 {
     size_t bytes = tuples->bytes > FIRST_BLOCK_BYTES ? tuples->bytes : FIRST_BLOCK_BYTES;
     bytes = align_down(bytes < most_bytes ? bytes : most_bytes);
-    size_t least = tuples_block_bytes(size);
+    size_t least = tuples_block_bytes(size + tuples->key_bytes);
     if (least >= bytes)
         return least;
     /* Long lines would leave much of an ordinary block empty. */
     return least > bytes / 8 ? bytes - bytes % least : bytes;
 }
 
+void tuples_reserve_key(struct tuples *tuples, size_t size)
+{
+    if (tuples->key_bytes == 0 || size > tuples->key_bytes)
+        tuples->key_bytes = align_down((size > 0 ? size - 1 : 0) + sizeof(struct entry));
+}
+
 bool tuples_fit(const struct tuples *tuples, const struct tuple *tuple)
 {
     const struct block *block = tuples->newest;
-    if (!block)
+    if (!block || block->stride != wanted_stride(tuples))
         return false;
-    size_t free_bytes =
-        (size_t)((char *)(block->entries - block->count) - block->lines) - block->used;
-    return tuple->size + 1 + sizeof(struct entry) <= free_bytes &&
+    size_t free_bytes = (size_t)(entries_start(block) - block->lines) - block->used;
+    return tuple->size + 1 + sizeof(struct entry) + tuples->key_bytes <= free_bytes &&
            tuple->arrived_ms - block->opened_ms <= DELAY_MAX_MS;
 }
 
@@ -143,6 +160,7 @@ bool tuples_grow(struct tuples *tuples, size_t block_bytes, int64_t now_ms)
         .first = tuples->end,
         .opened_ms = now_ms,
         .bytes = block_bytes,
+        .stride = wanted_stride(tuples),
         .entries = (void *)((char *)block + block_bytes),
     };
     *slot_at(tuples, tuples->block_count++) = (struct ring_slot){block->first, block};
@@ -155,12 +173,12 @@ bool tuples_grow(struct tuples *tuples, size_t block_bytes, int64_t now_ms)
 __attribute__((always_inline)) static inline void fetch_ahead(const struct block *block)
 {
     const char *lines_end = block->lines + block->used;
-    const char *entries_start = (const char *)(block->entries - block->count);
-    if (entries_start - lines_end < FETCH_AHEAD_BYTES)
+    const char *entries = entries_start(block);
+    if (entries - lines_end < FETCH_AHEAD_BYTES)
         return;
     __builtin_prefetch(lines_end + FETCH_AHEAD_BYTES - CACHE_LINE_BYTES, 1);
     __builtin_prefetch(lines_end + FETCH_AHEAD_BYTES, 1);
-    __builtin_prefetch(entries_start - 2 * CACHE_LINE_BYTES, 1);
+    __builtin_prefetch(entries - 2 * CACHE_LINE_BYTES, 1);
 }
 
 void tuples_append(struct tuples *tuples, const struct tuple *tuple, const struct tuple_key *key)
@@ -178,13 +196,17 @@ void tuples_append(struct tuples *tuples, const struct tuple *tuple, const struc
         .led = tuple->led,
     };
     tuples->key_type = key->value.type;
-    if (key->value.type == KEY_INTEGER) {
+    struct entry *place = entry_of(block, tuples->end++);
+    if (block->stride > 1) {
+        entry.key.copy_size = key->value.size;
+        memcpy(place + 1, key->value.bytes, key->value.size);
+    } else if (key->value.type == KEY_INTEGER) {
         entry.key.integer = key->value.integer;
     } else if (key->value.type == KEY_STRING) {
         entry.key.string.offset = (uint32_t)key->offset;
         entry.key.string.size = (uint32_t)key->size;
     }
-    *entry_of(block, tuples->end++) = entry;
+    *place = entry;
 }
 
 uint64_t tuples_oldest_block_end(const struct tuples *tuples)
@@ -222,7 +244,10 @@ void tuples_key(const struct tuples *tuples, uint64_t number, struct key *key)
     const struct block *block = block_of(tuples, number);
     const struct entry *entry = entry_of(block, number);
     key->type = tuples->key_type;
-    if (key->type == KEY_INTEGER) {
+    if (block->stride > 1) {
+        key->size = entry->key.copy_size;
+        memcpy(key->bytes, entry + 1, key->size);
+    } else if (key->type == KEY_INTEGER) {
         key->integer = entry->key.integer;
     } else if (key->type == KEY_STRING) {
         const char *value = block->lines + start_of(block, number) + entry->key.string.offset;

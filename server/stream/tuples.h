@@ -15,6 +15,7 @@ struct tuples {
     uint64_t first; /* the tuples held are first <= number < end */
     uint64_t end;
     enum key_type key_type; /* set by the first tuple */
+    size_t key_bytes;       /* what a new block sets aside for a copy of each key, or 0 */
     struct key dropped_key; /* of tuple `first` - 1 */
 };
 
@@ -25,7 +26,7 @@ struct tuple {
     bool led; /* this node led when it arrived */
 };
 
-/* A tuple's key, and where it is written in the line. */
+/* A tuple's key, and where it is written in the line, unless it is to be copied. */
 struct tuple_key {
     struct key value;
     size_t offset;
@@ -40,6 +41,10 @@ size_t tuples_block_bytes(size_t size);
 /* A good size for the next block. Blocks start small and grow with the total, up to `most_bytes`
  * unless the line needs more. */
 size_t tuples_next_block_bytes(const struct tuples *tuples, size_t size, size_t most_bytes);
+
+/* From now on keys are copied, and may have this size. Space for them never shrinks, so that only a
+ * few blocks ever end early for a longer key. */
+void tuples_reserve_key(struct tuples *tuples, size_t size);
 
 /* Whether the newest block can take this tuple. */
 bool tuples_fit(const struct tuples *tuples, const struct tuple *tuple);

@@ -38,6 +38,7 @@ enum producer_result {
 struct producer_counts {
     uint64_t accepted;
     uint64_t duplicates;
+    uint64_t conflicts; /* the duplicates that had another line */
     uint64_t skipped;
     uint64_t line; /* the line being read, from 1; after a failure, the bad one */
 };

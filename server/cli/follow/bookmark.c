@@ -33,8 +33,8 @@ static bool parse(const char *text, size_t size, const char *path, const char *g
         return true;
     if (!document_key(text, size, "key", key))
         return error_set(error, ERROR_REFUSED,
-                         "%s is not a cursor file: expected a JSON object whose \"key\" is an "
-                         "integer or a string",
+                         "%s is not a cursor file: expected a JSON object whose \"key\" is a "
+                         "number, a string or an array of them",
                          path);
     struct key owner;
     char name[LIMIT_KEY_BYTES + 1];

@@ -9,7 +9,7 @@
 
 #include "cli/follow/bookmark.h"
 #include "cli/pipe.h"
-#include "stream/document.h"
+#include "stream/key_reader.h"
 
 static volatile sig_atomic_t stop_wanted;
 
@@ -96,9 +96,13 @@ static bool record(struct printer *printer, size_t size, const char *key_field, 
         return true;
     const char *before = memrchr(printer->bytes, '\n', (size_t)(end - printer->bytes));
     const char *line = before ? before + 1 : printer->bytes;
-    if (!document_key(line, (size_t)(end - line), key_field, &printer->last))
+    struct key_spec spec;
+    struct key key;
+    if (!key_spec_parse(&spec, key_field, NULL) ||
+        !key_of_line(&spec, line, (size_t)(end - line), end + 1, &key, NULL))
         return error_set(error, ERROR_REFUSED, "the leader sent a tuple without its key \"%s\"",
                          key_field);
+    printer->last = key;
     if (!printer->bookmark)
         return true;
     /* After a power cut, the cursor must not be ahead of an output file. A pipe says EINVAL. */

@@ -45,6 +45,7 @@ static void add_stream(cJSON *json, const struct stream *stream)
     json_add_integer(counters, "accepted", (int64_t)stats.accepted);
     json_add_integer(counters, "accepted_bytes", (int64_t)stats.accepted_bytes);
     json_add_integer(counters, "duplicates", (int64_t)stats.duplicates);
+    json_add_integer(counters, "conflicts", (int64_t)stats.conflicts);
     json_add_integer(counters, "skipped", (int64_t)stats.skipped);
     json_add_integer(counters, "dropped", (int64_t)stats.dropped);
     json_add_integer(counters, "delivered_bytes", (int64_t)stats.delivered_bytes);

@@ -17,6 +17,8 @@ static cJSON *counts_to_json(const struct producer_counts *counts)
     cJSON *json = json_object();
     json_add_integer(json, "accepted", (int64_t)counts->accepted);
     json_add_integer(json, "duplicates", (int64_t)counts->duplicates);
+    if (counts->conflicts > 0)
+        json_add_integer(json, "conflicts", (int64_t)counts->conflicts);
     json_add_integer(json, "skipped", (int64_t)counts->skipped);
     return json;
 }

@@ -208,7 +208,8 @@ static void json_overrides_all_of_its_fields_or_none(void **state)
     assert_string_equal(
         group_settings_options(&group, json).settings,
         "{\"stop_timeout\":\"20s\",\"period\":\"1500ms\",\"format\":\"json\",\"key\":\"a.b\","
-        "\"key_order\":\"rising\",\"on_bad_tuple\":\"fail\",\"buffer\":\"64MiB\","
+        "\"key_order\":\"rising\",\"on_bad_tuple\":\"fail\",\"on_conflict\":\"fail\",\"buffer\":"
+        "\"64MiB\","
         "\"max_tuple\":\"1MiB\",\"consumer_timeout\":\"10s\",\"feed_timeout\":\"off\"}");
     assert_true(from_json(&group, json));
 }

@@ -92,8 +92,9 @@ static void a_bad_line_is_named_and_those_before_it_stand(void **state)
                    "line 4: key \"k\" is missing; the last key is 5");
     assert_refused(options, "{\"k\":4}\n", ERROR_CONFLICT,
                    "line 4: key 4 does not rise, and is not held; the last key is 5");
-    assert_refused(options, "{\"k\":3,\"x\":0}\n", ERROR_CONFLICT,
-                   "line 4: key 3 is already held, with another line; the last key is 5");
+    assert_refused(
+        options, "{\"k\":3,\"x\":0}\n", ERROR_CONFLICT,
+        "line 4: key 3 is already held, with another line (see on-conflict); the last key is 5");
     assert_refused(options, "{\"k\":\"6\"}\n", ERROR_CONFLICT,
                    "line 4: key \"6\" is of another type than those before; the last key is 5");
     options.max_tuple_bytes = 7;

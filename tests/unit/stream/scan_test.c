@@ -15,14 +15,15 @@ static const char *scan(const char *text, size_t size, const char *field)
     char *line = check_alloc(malloc(size + 1));
     memcpy(line, text, size);
     line[size] = '\n';
-    struct scan_path path;
+    struct key_spec path;
     struct scan_result result;
-    assert_true(scan_path_parse(&path, field, NULL));
+    assert_true(key_spec_parse(&path, field, NULL));
     bool valid = scan_line(line, line + size + 1, &path, &result);
 
     struct key key = {0};
-    const char *problem =
-        valid && result.key ? scan_key(&key, result.key, result.key_size) : result.problem;
+    const char *problem = valid && result.values[0].text
+                              ? scan_key(&key, result.values[0].text, result.values[0].size)
+                              : result.problem;
     free(line);
     return problem ? problem : key_to_json(&key, json);
 }
@@ -216,11 +217,10 @@ static void a_line_that_is_cut_short_anywhere_is_refused(void **state)
 static void a_key_setting_needs_field_names(void **state)
 {
     (void)state;
-    static const char *const texts[] = {".", "a.", ".a", "a..b",
-                                        "a.b.c.d.e.f.g.h.i.j.k.l.m.n.o.p.q"};
-    struct scan_path path;
+    static const char *const texts[] = {"a.", "a..b", "a.b.c.d.e.f.g.h.i.j.k.l.m.n.o.p.q"};
+    struct key_spec path;
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        assert_false(scan_path_parse(&path, texts[i], NULL));
+        assert_false(key_spec_parse(&path, texts[i], NULL));
 }
 
 int main(void)

@@ -11,17 +11,17 @@
 static const char sample[] = "{\"text\":\"longer than a word or two\", \"a long name of a field\":"
                              "[10,-2.50,true,{}],\"m\":{\"k\":\"x\",\"n\":null},\"k\":false}\r\n";
 
-static struct shape learn(const char *line, const struct scan_path *path)
+static struct shape learn(const char *line, const struct key_spec *path)
 {
     struct shape shape;
     struct scan_result scan;
     assert_true(scan_line(line, line + strlen(line), path, &scan));
-    shape_learn(&shape, line, scan.key);
+    shape_learn(&shape, line, &scan, path->path_count);
     return shape;
 }
 
 /* Holds a match to the scanner, on an exact copy so that a sanitizer sees a read past the end. */
-static bool matches(const struct shape *shape, const struct scan_path *path, const char *text,
+static bool matches(const struct shape *shape, const struct key_spec *path, const char *text,
                     size_t size, size_t padding)
 {
     char *line = check_alloc(malloc(size + padding));
@@ -33,17 +33,17 @@ static bool matches(const struct shape *shape, const struct scan_path *path, con
     if (newline) {
         assert_ptr_equal(newline, memchr(line, '\n', size));
         assert_true(scan_line(line, newline + 1, path, &full));
-        assert_ptr_equal(quick.key, full.key);
-        assert_true(!full.key || quick.key_size == full.key_size);
+        assert_ptr_equal(quick.values[0].text, full.values[0].text);
+        assert_true(!full.values[0].text || quick.values[0].size == full.values[0].size);
     }
     free(line);
     return newline != NULL;
 }
 
-static struct scan_path path_of(const char *field)
+static struct key_spec path_of(const char *field)
 {
-    struct scan_path path;
-    assert_true(scan_path_parse(&path, field, NULL));
+    struct key_spec path;
+    assert_true(key_spec_parse(&path, field, NULL));
     return path;
 }
 
@@ -59,7 +59,7 @@ static void a_value_may_be_any_other_plain_one(void **state)
                  {"1.", false},     {".5", false},    {"1.2.3", false},
                  {"", false},       {"falsy", false}, {"truer", false},
                  {"\"\\\"", false}, {"[]", false}};
-    struct scan_path path = path_of("k");
+    struct key_spec path = path_of("k");
     struct shape shape = learn("{\"k\":1,\"v\":\"\\\":\",\"k\":2}\n", &path);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         char line[128];
@@ -72,7 +72,7 @@ static void a_value_may_be_any_other_plain_one(void **state)
 static void no_change_of_one_byte_gets_past_that_the_scanner_would_refuse(void **state)
 {
     (void)state;
-    struct scan_path path = path_of("m.k");
+    struct key_spec path = path_of("m.k");
     struct shape shape = learn(sample, &path);
     for (size_t place = 0; place < sizeof sample - 1; place++) {
         for (int byte = 0; byte < 256; byte++) {
@@ -88,7 +88,7 @@ static void no_change_of_one_byte_gets_past_that_the_scanner_would_refuse(void *
 static void a_line_that_is_cut_short_is_not_read_past_its_limit(void **state)
 {
     (void)state;
-    struct scan_path path = path_of("");
+    struct key_spec path = path_of("");
     struct shape shape = learn(sample, &path);
     for (size_t size = 1; size < sizeof sample - 1; size++)
         for (size_t padding = 0; padding <= 2 * (size_t)PADDING; padding++)
@@ -98,7 +98,7 @@ static void a_line_that_is_cut_short_is_not_read_past_its_limit(void **state)
 static void a_line_of_too_many_values_has_no_shape(void **state)
 {
     (void)state;
-    struct scan_path path = path_of("");
+    struct key_spec path = path_of("");
     for (size_t values = SHAPE_PIECES - 1; values <= SHAPE_PIECES; values++) {
         char line[2 * SHAPE_PIECES + 16] = "{\"\":[";
         for (size_t i = 0; i < 2 * values; i++)
