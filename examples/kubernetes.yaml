@@ -9,8 +9,6 @@ metadata:
   name: pgbaton
 spec:
   replicas: 3
-  # A new pod fills its replay window before the next old one goes: keep this above `period`.
-  minReadySeconds: 15
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
@@ -54,6 +52,9 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2
+            # A new pod fills its replay window before the next old one may go: keep this above
+            # `period`. minReadySeconds would delay only rollouts: the disruption budget ignores it.
+            initialDelaySeconds: 15
           resources:
             requests: {cpu: 50m, memory: 192Mi}
             limits: {memory: 192Mi}
