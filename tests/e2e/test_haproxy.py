@@ -2,10 +2,17 @@
 
 import re
 import shutil
+import threading
+from collections import Counter
+from http.client import HTTPException
 
 import pytest
-from harness import Stream, request, wait_for
+from harness import Stream, holds_for, request, wait_for
+from harness.closing import Closing
 from harness.cluster import ROOT
+
+# Longer than HAProxy takes to mark a server down.
+CHECKS_SECONDS = 1.2
 
 
 @pytest.fixture
@@ -49,6 +56,59 @@ def test_a_consumer_follows_the_leader_through_one_address(cluster, nodes, front
     assert first.wait_end() == "broken"
     wait_only_reaches(front, cluster.wait_leader("orders", survivors))
     assert cluster.own(Stream(f"{front}/tuples?after=1")).wait_lines(1) == [b'{"seq":2}']
+
+
+class Load(Closing):
+    """Clients that ask without a pause, and count 200 or the text of each failure."""
+
+    def __init__(self, *urls):
+        self._outcomes = []
+        self._stopped = threading.Event()
+        self._threads = [threading.Thread(target=self._ask, args=[url]) for url in urls]
+        for thread in self._threads:
+            thread.start()
+
+    def _ask(self, url):
+        while not self._stopped.is_set():
+            try:
+                reply = request("GET", url)
+                self._outcomes.append(200 if reply.status == 200 else reply.text)
+            except (OSError, HTTPException) as error:
+                self._outcomes.append(repr(error))
+
+    def close(self):
+        self._stopped.set()
+        for thread in self._threads:
+            thread.join()
+
+    def finish(self):
+        self.close()
+        return Counter(self._outcomes)
+
+
+def test_no_request_fails_in_a_slow_handover_or_when_the_leader_stops(cluster, nodes, front):
+    first = cluster.wait_leader("orders", nodes)
+    second, third = (node for node in nodes if node is not first)
+    wait_only_reaches(front, first)
+    consumer = cluster.own(Stream(f"{front}/tuples"))
+    # This request is still under way on the old leader when the new one begins.
+    control = cluster.own(Stream(f"{front}/ports/control"))
+    load = cluster.own(Load(f"{front}/leader", f"{front}/leader", f"{front}/history"))
+
+    with cluster.db.session() as fenced:
+        fenced.sql(f"BEGIN; SELECT fence('orders', {first.wait_leading('orders')})")
+        handover = cluster.start("handover", "orders", to=second.name)
+        assert consumer.wait_end() == "clean"
+        holds_for(lambda: fenced.sql("SELECT 1") and handover.running, CHECKS_SECONDS, "no leader")
+    assert handover.wait() == 0
+    wait_only_reaches(front, second)
+    wait_for(lambda: control.end or control.json[-1]["leader_id"] == second.name, "the news")
+    assert control.end is None
+
+    assert second.stop() == 0
+    wait_only_reaches(front, cluster.wait_leader("orders", [first, third]))
+    outcomes = load.finish()
+    assert list(outcomes) == [200], outcomes
 
 
 def test_a_feed_that_would_reach_only_the_leader_is_refused(cluster, nodes, front):
