@@ -17,9 +17,16 @@ def pytest_configure():
 
 
 @pytest.fixture(scope="session")
-def postgres():
-    """The server that this worker's tests share. Do not stop or configure it."""
+def postgres_template():
     with Postgres() as server:
+        server.stop()
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres(postgres_template):
+    """The server that this worker's tests share. Do not stop or configure it."""
+    with Postgres(template=postgres_template) as server:
         yield server
 
 
@@ -30,12 +37,14 @@ def db(postgres):
 
 
 @pytest.fixture
-def new_postgres(request):
+def new_postgres(request, postgres_template):
     """new_postgres(**settings) starts a private server; new_postgres(primary) a standby."""
     with contextlib.ExitStack() as servers:
 
         def start(primary=None, **settings):
-            server = servers.enter_context(Postgres(primary, **settings))
+            server = servers.enter_context(
+                Postgres(primary, template=postgres_template, **settings)
+            )
             request.node.servers = [*getattr(request.node, "servers", []), server]
             return server
 

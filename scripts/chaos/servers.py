@@ -31,7 +31,7 @@ class Servers(Closing):
         self._replica: Postgres | None = None
         self.step_clock(0)
         env = faketime(timestamp_file=self._clock, cache_duration=1)
-        self.primary = Postgres(None, "scram-sha-256", env, **SETTINGS)
+        self.primary = Postgres(None, "scram-sha-256", env, None, **SETTINGS)
 
     @property
     def db(self) -> Database:

@@ -13,6 +13,7 @@ from .closing import Closing
 from .database import Database, Session, SqlClient, quote_literal
 from .ports import HOST, release_port, reserve_port
 from .process import Environment, Process
+from .scram import cheap_verifier
 from .waiting import wait_for
 
 DEFAULT_SETTINGS = {"fsync": "off", "shared_buffers": "32MB", "max_connections": 200}
@@ -49,7 +50,9 @@ class Postgres(Closing, SqlClient):
 
     The ordinary role `role` owns the database `dbname` and has `password`. TCP connections are
     checked by the method `auth`; the socket, in a folder that only we can enter, trusts everyone.
-    `env` has more variables for the server's programs.
+    `env` has more variables for the server's programs. `template` is a stopped server with nothing
+    in it, for those who start many: its files are copied, which is far cheaper than initdb, and
+    the password is given a cheap hash.
     """
 
     role = "baton"
@@ -60,6 +63,7 @@ class Postgres(Closing, SqlClient):
         primary: "Postgres | None" = None,
         auth: str = "scram-sha-256",
         env: Environment | None = None,
+        template: "Postgres | None" = None,
         **settings: object,
     ) -> None:
         self._env: Environment = {"LC_ALL": "C", **(env or {})}
@@ -73,13 +77,15 @@ class Postgres(Closing, SqlClient):
         self.process: Process | None = None
         try:
             give_to_server(self.folder)
-            self._create(primary, auth)
+            self._create(primary, template, auth)
             self._write_settings(
                 listen_addresses=HOST, port=self.port, unix_socket_directories=self.folder
             )
             self._write_settings(**(settings if primary else DEFAULT_SETTINGS | settings))
             self.start()
-            if not primary:
+            if template and not primary:
+                self.sql(f"ALTER ROLE {self.role} PASSWORD '{cheap_verifier(self.password)}'")
+            elif not primary:
                 self.sql(
                     f"CREATE ROLE {self.role} LOGIN PASSWORD '{self.password}';"
                     f"CREATE DATABASE {self.dbname} OWNER {self.role}",
@@ -139,7 +145,7 @@ class Postgres(Closing, SqlClient):
 
     def replica(self, **settings: object) -> "Postgres":
         """A streaming standby, for the caller to close. Set cluster_name to name it."""
-        return Postgres(self, "scram-sha-256", self._env, **settings)
+        return Postgres(self, "scram-sha-256", self._env, None, **settings)
 
     def promote(self) -> None:
         assert self.sql("SELECT pg_promote()") == "t"
@@ -173,11 +179,15 @@ class Postgres(Closing, SqlClient):
             shutil.rmtree(self.folder, ignore_errors=True)
             release_port(self.port)
 
-    def _create(self, primary: "Postgres | None", auth: str) -> None:
+    def _create(self, primary: "Postgres | None", template: "Postgres | None", auth: str) -> None:
         common = ["-D", self.data, "-U", "postgres", "--no-sync"]
         if primary:
             source = ["-h", primary.folder, "-p", primary.port]
             tool = self._spawn("pg_basebackup", *common, *source, "-R", "--checkpoint=fast")
+        elif template:
+            assert not template.process, "a running server cannot be copied"
+            copy = ["cp", "-a", template.data, self.data]
+            tool = Process("cp", copy, self.folder, **unprivileged())
         else:
             tool = self._spawn("initdb", *common, "--auth=trust", "--encoding=UTF8", "--locale=C")
         with tool:

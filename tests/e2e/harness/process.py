@@ -35,22 +35,32 @@ def reset_signals() -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
 
+def _read_proc(pid: int, name: str) -> bytes:
+    """Empty for a process that is gone or not ours. Every scan of all processes comes through
+    here, so it avoids pathlib and buffering, which cost more than the read."""
+    try:
+        with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
+            return file.readall()
+    except OSError:
+        return b""
+
+
 def parent_of(pid: int) -> int | None:
     """None for a process that has ended, reaped or not."""
-    try:
-        state, parent = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[:2]
-    except (OSError, ValueError):
-        return None
-    return None if state in b"ZX" else int(parent)
+    fields = _read_proc(pid, "stat").rpartition(b")")[2].split(maxsplit=2)
+    return int(fields[1]) if fields and fields[0] not in b"ZX" else None
 
 
 def is_alive(pid: int) -> bool:
     return parent_of(pid) is not None
 
 
+def _all_pids() -> list[int]:
+    return [int(entry) for entry in os.listdir("/proc") if entry.isdigit()]
+
+
 def _parents() -> dict[int, int]:
-    pids = (int(entry) for entry in os.listdir("/proc") if entry.isdigit())
-    return {pid: parent for pid in pids if (parent := parent_of(pid)) is not None}
+    return {pid: parent for pid in _all_pids() if (parent := parent_of(pid)) is not None}
 
 
 class Process(Closing):
@@ -177,17 +187,15 @@ class Process(Closing):
         return found
 
     def close(self) -> None:
-        self.kill(tree=True)
+        if self.running or any(map(self._marked, _all_pids())):
+            self.kill(tree=True)
         self.close_stdin()
         for pipe in (self.popen.stdout, self.popen.stderr):
             if pipe:
                 pipe.close()
 
     def _marked(self, pid: int) -> bool:
-        try:
-            return self._mark.encode() in Path(f"/proc/{pid}/environ").read_bytes()
-        except OSError:
-            return False
+        return self._mark.encode() in _read_proc(pid, "environ")
 
     def _signal_tree(self, number: int) -> list[int]:
         members = self.tree()
