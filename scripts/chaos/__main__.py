@@ -12,13 +12,13 @@ import time
 from pathlib import Path
 
 from harness import Cluster, SqlError
+from harness.usage import measure
 
 from . import rounds
 from .faults import FAULTS, Fault
 from .report import Report, find_overlaps
 from .servers import Servers
 from .stage import Stage
-from .usage import measure
 from .writers import count_stale
 
 SETBACKS = (AssertionError, OSError, SqlError, subprocess.TimeoutExpired)
@@ -109,7 +109,8 @@ def main() -> int:
     options = parse_arguments()
     interrupted = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
-        signal.signal(number, lambda *_: interrupted.set())
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # under nohup
+            signal.signal(number, lambda *_: interrupted.set())
     print(f"Seed {options.seed}, {options.minutes:g} minutes. Times are UTC.", flush=True)
     folder = Path(tempfile.mkdtemp(prefix="pgbaton-chaos-"))
     report = run(folder, options, interrupted)

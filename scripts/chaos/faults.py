@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 
+from .floods import flooding, flooding_crowded_node
 from .stage import GROUP, Member, Stage
 
 Course = Iterator[None]
@@ -23,6 +24,7 @@ class Layer(IntEnum):
     PROCESS = 3
     LINK = 4
     DATABASE = 5
+    CLIENTS = 6
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Fault:
     layer: Layer
     strike: Callable[[Stage, Member], AbstractContextManager[None]]
     aimed: bool  # at a node
-    lethal: bool  # so never aimed at a long-lived one
+    short_lived: bool  # never aimed at a long-lived node, whose memory is watched
     alone: bool  # it needs the other layers in working order
 
 
@@ -39,11 +41,13 @@ FAULTS: dict[str, Fault] = {}
 
 
 def fault(
-    layer: Layer, aimed: bool = True, lethal: bool = False, alone: bool = False
+    layer: Layer, aimed: bool = True, short_lived: bool = False, alone: bool = False
 ) -> Callable[[Action], Action]:
     def register(action: Action) -> Action:
         name = action.__name__.replace("_", "-")
-        FAULTS[name] = Fault(name, layer, contextlib.contextmanager(action), aimed, lethal, alone)
+        FAULTS[name] = Fault(
+            name, layer, contextlib.contextmanager(action), aimed, short_lived, alone
+        )
         return action
 
     return register
@@ -84,21 +88,21 @@ def freeze_consumer(stage: Stage, _: Member) -> Course:
     stage.consumer.signal(signal.SIGCONT)
 
 
-@fault(Layer.PROCESS, lethal=True)
+@fault(Layer.PROCESS, short_lived=True)
 def kill(stage: Stage, member: Member) -> Course:
     member.node.kill()
     yield
     stage.restart(member)
 
 
-@fault(Layer.PROCESS, lethal=True)
+@fault(Layer.PROCESS, short_lived=True)
 def kill_host(stage: Stage, member: Member) -> Course:
     member.node.kill(tree=True)
     yield
     stage.restart(member)
 
 
-@fault(Layer.PROCESS, lethal=True)
+@fault(Layer.PROCESS, short_lived=True)
 def stop(stage: Stage, member: Member) -> Course:
     member.node.term()
     yield
@@ -235,3 +239,28 @@ def promote_stale_replica(stage: Stage, _: Member) -> Course:
     stage.servers.fail_over_at_once(hidden)
     yield
     hidden.heal()
+
+
+@fault(Layer.CLIENTS, short_lived=True, alone=True)
+def flood_connections(stage: Stage, member: Member) -> Course:
+    """The allocator may keep what the connections used, and a later leak would hide in that."""
+    with flooding(stage, member.node, stage.servers.db, "connections"):
+        yield
+
+
+@fault(Layer.CLIENTS, aimed=False, alone=True)
+def flood_metrics(stage: Stage, _: Member) -> Course:
+    with flooding_crowded_node(stage, "metrics"):
+        yield
+
+
+@fault(Layer.CLIENTS, aimed=False, alone=True)
+def flood_listings(stage: Stage, _: Member) -> Course:
+    with flooding_crowded_node(stage, "listings"):
+        yield
+
+
+@fault(Layer.CLIENTS, aimed=False, alone=True)
+def flood_uploads(stage: Stage, _: Member) -> Course:
+    with flooding_crowded_node(stage, "uploads"):
+        yield

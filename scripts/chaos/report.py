@@ -4,8 +4,14 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from harness import EpochLog
+from harness.usage import PARTS, Usage, floors, slope
 
-from .usage import Usage, can_judge, floors, is_flat
+# Until each fault has struck each node, use still rises with every first time.
+ROUNDS_FOR_SLOPE = 12 * PARTS
+ROUNDS_FOR_JUMP = 30
+# Touched only when a fault calls for it: tail's buffers while it catches up, and a malloc arena for
+# each of a node's attempts to connect that overlap.
+LARGEST_JUMP = Usage(memory_kib=768, descriptors=3)
 
 
 def find_overlaps(log: EpochLog) -> list[str]:
@@ -37,8 +43,8 @@ class Report:
     @property
     def passed(self) -> bool:
         counts = self.overlaps, self.stale_writes, self.lost, self.repeated, self.damaged
-        flat = all(map(is_flat, filter(can_judge, self.usage.values())))
-        return flat and not any(counts) and not self.problems
+        growing = any(map(_growth, self.usage.values()))
+        return not (growing or any(counts) or self.problems)
 
     def lines(self) -> list[str]:
         writes = f"of {self.writes:,} committed; {self.refused_writes:,} more were refused"
@@ -50,10 +56,10 @@ class Report:
             f"stale writes     {self.stale_writes:>6,}  {writes}",
             f"tuples lost      {self.lost:>6,}  of {self.tuples:,}",
             f"tuples repeated  {self.repeated:>6,}",
-            "memory in KiB / descriptors, the lowest in each sixth of the run",
+            "memory in KiB / descriptors, the lowest in each twelfth of the run",
         ]
         for name, samples in self.usage.items():
-            series = "".join(f"{kib:>7}/{count:<3}" for kib, count in floors(samples))
+            series = "".join(f" {kib:>5}/{count:<2}" for kib, count in floors(samples))
             lines.append(f"  {name:<7}{series} {_trend(samples)}")
         if self.damaged:
             lines.append(f"problem: the consumer got {self.damaged:,} damaged lines")
@@ -61,7 +67,18 @@ class Report:
         return [*lines, "PASSED" if self.passed else "FAILED"]
 
 
+def _growth(samples: list[Usage]) -> str | None:
+    """The slope finds a steady leak of any size, and the jump a large one that is rare."""
+    if len(samples) >= ROUNDS_FOR_SLOPE and any(rise := slope(samples)):
+        return f"GROWING by {rise.memory_kib}/{rise.descriptors} a twelfth"
+    if len(samples) >= ROUNDS_FOR_JUMP:
+        _, warm, *_, last = floors(samples, 6)
+        if any(now - then > most for now, then, most in zip(last, warm, LARGEST_JUMP)):
+            return "JUMPED"
+    return None
+
+
 def _trend(samples: list[Usage]) -> str:
-    if not can_judge(samples):
-        return "too short to judge"
-    return "flat" if is_flat(samples) else "GROWING"
+    if len(samples) < ROUNDS_FOR_SLOPE:
+        return _growth(samples) or f"needs {ROUNDS_FOR_SLOPE} rounds to show levelling off"
+    return _growth(samples) or "levels off"

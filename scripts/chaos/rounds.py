@@ -26,7 +26,7 @@ def draw(seed: int, faults: list[Fault]) -> Iterator[list[Blow]]:
     dice = random.Random(seed)
 
     def blow(fault: Fault, longest_seconds: float) -> Blow:
-        nodes = [name for name in WORKERS if not (fault.lethal and name in LONG_LIVED)]
+        nodes = [name for name in WORKERS if not (fault.short_lived and name in LONG_LIVED)]
         at_leader = dice.random() < LEADER_CHANCE
         return Blow(fault, at_leader, dice.choice(nodes), dice.uniform(0, longest_seconds))
 
@@ -41,13 +41,13 @@ def draw(seed: int, faults: list[Fault]) -> Iterator[list[Blow]]:
 
 
 def victim(stage: Stage, blow: Blow) -> Member:
-    spared = blow.fault.lethal and stage.leader in LONG_LIVED
+    spared = blow.fault.short_lived and stage.leader in LONG_LIVED
     return stage.members[stage.leader if blow.at_leader and not spared else blow.node]
 
 
 def play(stage: Stage, blows: list[Blow], announce: Callable[[Fault, str], None]) -> None:
     for blow in blows:
-        if blow.fault.lethal and blow.at_leader and stage.leader in LONG_LIVED:
+        if blow.fault.short_lived and blow.at_leader and stage.leader in LONG_LIVED:
             stage.hand_over(blow.node)
     with contextlib.ExitStack() as lasting:
         for blow in blows:

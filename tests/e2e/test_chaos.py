@@ -5,9 +5,9 @@ import re
 from chaos import writers
 from chaos.feed import Ledger, tuple_for
 from chaos.report import Report, find_overlaps
-from chaos.usage import Usage
 from harness import binary
 from harness.cluster import ROOT
+from harness.usage import Usage
 
 FAULTS = ["kill", "freeze", "cut-link", "crash-database", "promote-stale-replica"]
 
@@ -59,3 +59,15 @@ def test_any_finding_or_growth_fails_the_run():
         Report(usage={"a": [Usage(6000, 18 + turn // 8) for turn in range(60)]}),
     ):
         assert report.lines()[-1] == "FAILED"
+
+
+def test_memory_must_level_off_however_slowly_it_grows():
+    def verdict(kib_in_round):
+        report = Report(usage={"a": [Usage(kib_in_round(turn), 18) for turn in range(360)]})
+        return report.lines()[-2].split("/18 ")[-1], report.passed
+
+    assert verdict(lambda turn: 6000 + min(turn, 150)) == ("levels off", True)
+    assert verdict(lambda turn: 6000 + 200 * (turn > 200) + 200 * (turn > 300))[1]
+    assert verdict(lambda turn: 6000 + turn // 30 * 4) == ("GROWING by 4/0 a twelfth", False)
+    assert verdict(lambda turn: 6000 + max(turn, 200)) == ("GROWING by 30/0 a twelfth", False)
+    assert verdict(lambda turn: 6000 + 1000 * (turn > 250)) == ("JUMPED", False)

@@ -5,8 +5,10 @@ import subprocess
 from functools import partial
 from typing import Any
 
-from harness import Cluster, Process, binary
+from harness import Cluster, Process, binary, wait_for
 from harness.cluster import as_flags
+from harness.usage import Usage, slope
+from harness.usage import measure as measure_usage
 
 from ..peers import start_nats
 from ..results import Sample, Table, Target
@@ -138,8 +140,17 @@ def soak(rig: Rig) -> list[Table]:
             start_load(cluster, "http", plan | {"port": node.port, "output": way, "window": WINDOW})
             for node, way in zip(nodes, ("ports/out", "ports/when-not-leader"))
         ]
+        usage: dict[int, list[Usage]] = {node.pid: [] for node in nodes}
+
+        def sample_until_done() -> bool:
+            for pid, samples in usage.items():
+                samples.append(measure_usage(pid))
+            return not all(load.running for load in loads)
+
+        wait_for(sample_until_done, "the load to end", PATIENCE_SECONDS, interval=0.25)
         results = [finish_load(load) for load in loads]
         return {
+            "growth": max(slope(samples).memory_kib for samples in usage.values()),
             "takeovers": int(cluster.db.sql("SELECT sum(term) - 1 FROM guards")),
             "rate": sum(each["tuples"] / each["seconds"] for each in results) / 1e6,
         }
@@ -148,5 +159,11 @@ def soak(rig: Rig) -> list[Table]:
     title = f"In {plan['seconds']} s at a lease of 500 ms"
     return [
         trials.table("takeovers", title, "takeovers", Target("pgbaton", at_most=0)),
+        trials.table(
+            "growth",
+            "Growth of memory in the later half",
+            "KiB per twelfth of the run",
+            Target("pgbaton", at_most=0),
+        ),
         trials.table("rate", "The load on both nodes together", "million tuples/s"),
     ]
