@@ -5,7 +5,7 @@ source "$(dirname "$0")/lib/common.sh"
 cd "$ROOT"
 
 # The end-to-end tests mostly wait, so there are more workers than cores.
-WORKERS=${PGBATON_TEST_WORKERS:-$(($(nproc) < 4 ? 3 * $(nproc) : 12))}
+WORKERS=${PGBATON_TEST_WORKERS:-$(($(nproc) < 3 ? 4 * $(nproc) : 12))}
 # The last release, with which this version must stay compatible.
 RELEASE=53cfbe42410575e94d42c08ea30f3211fcdd9edb
 failed=()
