@@ -107,7 +107,8 @@ def test_a_successor_replays_what_the_killed_leaders_consumer_was_owed(cluster, 
     a.wait_leading("g")
     b = cluster.serve("b", "g", released=not from_release, **settings)
     lagging, replay = a.stream(TUPLES, paused=True), b.stream(f"{PORTS}/out")
-    for node in (b, a):
+    # The leader goes first: a standby keeps nothing that it got over a period before the leader.
+    for node in (a, b):
         node.feed("g", numbered(1, 20_000, padding=1000))
     holds_for(lambda: a.leads("g"), 2.5, "leading for several periods and beats")
     a.kill()

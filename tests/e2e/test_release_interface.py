@@ -49,6 +49,7 @@ def test_every_setting_keeps_its_default(cluster):
     assert [name for name, default in old.items() if default and default != new[name]] == []
 
 
+@pytest.mark.unsanitized
 def test_every_setting_is_still_read_from_its_variable_and_from_the_file(cluster):
     """A setting that is read either takes the odd value, or names it as the cause of status 2."""
     odd, config = "odd/ value", cluster.folder / "node.ini"
