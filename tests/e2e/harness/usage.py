@@ -39,7 +39,7 @@ def slope(samples: list[Usage]) -> Usage:
     """
 
     def typical_rise(values: tuple[int, ...]) -> int:
-        highs = list(accumulate(values, max))
+        highs: list[int] = list(accumulate(values, max))
         return median_low([high - before for before, high in pairwise(highs)][-PARTS // 2 :])
 
     return Usage(*map(typical_rise, zip(*floors(samples)[WARM_UP_PARTS:])))
