@@ -7,93 +7,33 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "store/uri_query.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define ENCODE_HINT "in a user name or password, write @ as %40, / as %2F, ? as %3F and % as %25"
-
-/* Meant for Prisma, node-postgres, Supabase or a newer libpq. None of them asks for security. */
-static const char *const foreign_parameters[] = {
-    "connection_limit",   "pgbouncer",      "pool_timeout",         "schema",
-    "socket_timeout",     "sslnegotiation", "statement_cache_size", "supa",
-    "load_balance_hosts", "uselibpqcompat",
-};
-
-static const PQconninfoOption *find_option(const PQconninfoOption *options, const char *keyword)
-{
-    for (; options->keyword != NULL; options++)
-        if (strcmp(options->keyword, keyword) == 0)
-            return options;
-    return NULL;
-}
 
 const char *uri_value(const PQconninfoOption *options, const char *keyword)
 {
-    const PQconninfoOption *option = find_option(options, keyword);
-    return option != NULL && option->val != NULL && option->val[0] != '\0' ? option->val : NULL;
+    for (; options->keyword != NULL; options++)
+        if (strcmp(options->keyword, keyword) == 0)
+            return options->val != NULL && options->val[0] != '\0' ? options->val : NULL;
+    return NULL;
 }
 
-static bool is_foreign(const char *name)
+/* Returns the size of "postgresql://" or of a driver's spelling of it, in any case; else 0. */
+static size_t measure_scheme(const char *uri)
 {
-    for (size_t i = 0; i < COUNT_OF(foreign_parameters); i++)
-        if (strcmp(name, foreign_parameters[i]) == 0)
-            return true;
-    return false;
-}
-
-static bool check_scheme(char *uri, size_t size, struct error *error)
-{
-    for (size_t i = 0; i < size; i++)
-        uri[i] = (char)tolower((unsigned char)uri[i]);
-    if (strncmp(uri, "postgres://", size + 3) == 0 || strncmp(uri, "postgresql://", size + 3) == 0)
-        return true;
-    const char *advice = "";
-    if (strncmp(uri, "jdbc:", 5) == 0)
-        advice = "; remove \"jdbc:\"";
-    else if (memchr(uri, '+', size) != NULL)
-        advice = "; remove the \"+\" and the driver's name";
-    else if (strcspn(uri, "'\" =") < size)
-        advice = "; remove the quotes, command or variable name around it";
-    return error_set(error, ERROR_INVALID, "the URI must start with postgresql:// or postgres://%s",
-                     advice);
-}
-
-/* Rewrites `query`, in place, to the parameters that libpq knows. */
-static bool filter_query(char *query, const PQconninfoOption *known, bool *pooled,
-                         struct error *error)
-{
-    /* After a stray delimiter in a password, what looks like a name is the password's rest. */
-    bool may_quote = strchr(query, '@') == NULL;
-    const char *start = query;
-    char *out = query;
-    for (char *name; (name = strsep(&query, "&")) != NULL;) {
-        char *value = strchr(name, '=');
-        if (value == NULL && name[0] == '\0')
+    static const char *const schemes[] = {
+        "postgresql", "postgres", "jdbc:postgresql", "postgis", "pgsql", "pg", "pgx", "pgx5"};
+    for (size_t i = 0; i < COUNT_OF(schemes); i++) {
+        size_t size = strlen(schemes[i]);
+        if (strncasecmp(uri, schemes[i], size) != 0)
             continue;
-        if (value == NULL) {
-            return error_set(error, ERROR_INVALID, "a parameter of the URI has no \"=\"; %s",
-                             ENCODE_HINT);
-        }
-        *value++ = '\0';
-        if (find_option(known, name) != NULL || strcmp(name, "ssl") == 0) {
-            may_quote = may_quote && strstr(name, "password") == NULL;
-            value[-1] = '=';
-            size_t size = strlen(name);
-            if (out != start)
-                *out++ = '&';
-            memmove(out, name, size);
-            out += size;
-        } else if (is_foreign(name)) {
-            *pooled = *pooled || (strcmp(name, "pgbouncer") == 0 && strcasecmp(value, "true") == 0);
-        } else if (may_quote && name[strspn(name, LETTERS "_-")] == '\0') {
-            return error_set(error, ERROR_INVALID, "the URI has the unknown parameter \"%s\"",
-                             name);
-        } else {
-            return error_set(error, ERROR_INVALID, "the URI has an unknown parameter; %s",
-                             ENCODE_HINT);
-        }
+        if (uri[size] == '+') /* SQLAlchemy's name of a driver */
+            size += strspn(uri + size, LETTERS "0123456789+_");
+        if (strncmp(uri + size, "://", 3) == 0)
+            return size + 3;
     }
-    *out = '\0';
-    return true;
+    return 0;
 }
 
 static bool check_escapes(const char *text, struct error *error)
@@ -101,30 +41,41 @@ static bool check_escapes(const char *text, struct error *error)
     for (const char *at = strchr(text, '%'); at != NULL; at = strchr(at + 1, '%'))
         if (!isxdigit((unsigned char)at[1]) || !isxdigit((unsigned char)at[2]) ||
             (at[1] == '0' && at[2] == '0'))
-            return error_set(error, ERROR_INVALID, "the URI has a bad %% escape; %s", ENCODE_HINT);
+            return error_set(error, ERROR_INVALID, "the URI has a bad %% escape; %s",
+                             URI_ENCODE_HINT);
     return true;
 }
 
-/* `rest` follows the scheme. libpq would accept a stray "@" or "/" in the password, and move a
- * part of the password into the host or database name, which errors show. */
-static bool clean_uri(char *rest, bool *pooled, struct error *error)
+/* Writes `uri` as libpq spells it. libpq would end the password at its first "@" or "/", and move
+ * the rest into the host or database name, which errors show. Other drivers end it at the last "@"
+ * before the host, and so does this. */
+static bool translate_uri(char *uri, FILE *out, bool *pooled, struct error *error)
 {
-    char *hosts = rest + strcspn(rest, "@/");
-    hosts = *hosts == '@' ? hosts + 1 : rest;
+    char *user = uri + measure_scheme(uri);
+    if (user == uri) {
+        bool wrapped = strpbrk(uri, "'\" =") != NULL && strpbrk(uri, "'\" =") < strstr(uri, "://");
+        return error_set(error, ERROR_INVALID,
+                         "the URI must start with postgresql:// or postgres://%s",
+                         wrapped ? "; remove the quotes, command or variable name around it" : "");
+    }
+    char *hosts = user + strcspn(user, "@/");
+    if (*hosts == '@')
+        hosts = (char *)memrchr(hosts, '@', strcspn(hosts, "/?")) + 1;
+    else
+        hosts = user;
     char *query = hosts + strcspn(hosts, "?");
-    bool query_as_user = hosts != rest && rest[strcspn(rest, "?:@")] == '?';
+    bool query_as_user = hosts != user && user[strcspn(user, "?:@")] == '?';
     if (query_as_user || memchr(hosts, '@', (size_t)(query - hosts)) != NULL) {
         return error_set(error, ERROR_INVALID, "the URI has a stray \"@\", \"/\" or \"?\"; %s",
-                         ENCODE_HINT);
+                         URI_ENCODE_HINT);
     }
-    if (!check_escapes(rest, error))
+    if (!check_escapes(user, error))
         return false;
-    if (*query == '\0')
-        return true;
-    PQconninfoOption *known = PQconninfoParse("", NULL);
-    bool ok = known != NULL ? filter_query(query + 1, known, pooled, error) : error_memory(error);
-    PQconninfoFree(known);
-    return ok;
+    (void)fputs("postgresql://", out);
+    for (const char *at = user; at < query; at++)
+        (void)(*at == '@' && at + 1 < hosts ? fputs("%40", out) : fputc(*at, out));
+    bool is_jdbc = strncasecmp(uri, "jdbc:", 5) == 0;
+    return *query == '\0' || uri_query_translate(query + 1, is_jdbc, out, pooled, error);
 }
 
 static PQconninfoOption *parse_checked(const char *text, bool is_uri, struct error *error)
@@ -137,8 +88,7 @@ static PQconninfoOption *parse_checked(const char *text, bool is_uri, struct err
         error_memory(error);
     } else if (is_uri) {
         error_set(error, ERROR_INVALID,
-                  "the URI has an unclosed \"[\" in its host, or a parameter with a wrong value or "
-                  "a second \"=\" (write it as %%3D)");
+                  "the URI has an unclosed \"[\" or an empty \"[]\" in its host");
     } else if (strchr(text, '=') != NULL && strpbrk(text, ":@;") == NULL &&
                strcasestr(text, "pass") == NULL && strcasestr(text, "pwd") == NULL) {
         error_set(error, ERROR_INVALID, "%.*s", (int)strcspn(message, "\n"), message);
@@ -149,6 +99,19 @@ static PQconninfoOption *parse_checked(const char *text, bool is_uri, struct err
     }
     PQfreemem(message);
     return NULL;
+}
+
+static PQconninfoOption *parse_uri(char *uri, bool *pooled, struct error *error)
+{
+    char *translated = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&translated, &size);
+    bool ok = out != NULL ? translate_uri(uri, out, pooled, error) : error_memory(error);
+    if (out != NULL && fclose(out) != 0)
+        ok = error_memory(error);
+    PQconninfoOption *options = ok ? parse_checked(translated, true, error) : NULL;
+    free(translated);
+    return options;
 }
 
 PQconninfoOption *uri_parse(const char *db, bool *pooled, struct error *error)
@@ -163,10 +126,8 @@ PQconninfoOption *uri_parse(const char *db, bool *pooled, struct error *error)
     size_t scheme_size = scheme_end != NULL ? (size_t)(scheme_end - text) : 0;
     /* In keyword=value pairs only a password may hold "://". Elsewhere it is a misplaced URI. */
     bool is_uri = scheme_end != NULL && memmem(text, scheme_size, "password", 8) == NULL;
-    PQconninfoOption *options = NULL;
-    if (!is_uri ||
-        (check_scheme(text, scheme_size, error) && clean_uri(scheme_end + 3, pooled, error)))
-        options = parse_checked(text, is_uri, error);
+    PQconninfoOption *options =
+        is_uri ? parse_uri(text, pooled, error) : parse_checked(text, false, error);
     free(text);
     return options;
 }

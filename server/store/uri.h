@@ -8,8 +8,8 @@
 
 #include "base/error.h"
 
-/* Parses a URI or conninfo, or NULL for none. Parameters that providers add for other drivers are
- * dropped; `*pooled` is set if one of them announces a pooler. Free with PQconninfoFree(). */
+/* Parses a URI or conninfo, or NULL for none. The URI may be written for another driver.
+ * `*pooled` is set if it announces a pooler. Free with PQconninfoFree(). */
 PQconninfoOption *uri_parse(const char *db, bool *pooled, struct error *error);
 
 /* The value of `keyword`, or NULL if it is unset or empty. */

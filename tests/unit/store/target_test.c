@@ -53,18 +53,57 @@ static void uris_work_as_providers_hand_them_out(void **state)
     }
 }
 
+static void uris_of_other_drivers_mean_what_they_mean_there(void **state)
+{
+    (void)state;
+    static const char *const cases[][3] = {
+        {"postgres://h/app?ssl=false", "sslmode", "disable"},
+        {"pg://h/app?ssl=0", "sslmode", "disable"},
+        {"postgres://h/app?ssl=1", "sslmode", "require"},
+        {"postgres://h/app?sslmode=verify-full&ssl=true", "sslmode", "verify-full"},
+        {"postgres://h/app?sslmode=require&ssl=false", "sslmode", "require"},
+        {"postgres://h/app?sslaccept=strict", "sslrootcert", "system"},
+        {"postgres://me@server:p@ss@h/app", "user", "me@server"},
+        {"postgres://me@server:p@ss@h/app", "password", "p@ss"},
+        {"postgres://h/app?options=-c search_path=x", "options", "-c search_path=x"},
+        {"postgres://h/app?password=a+b", "password", "a+b"},
+        {"jdbc:postgresql://h/app?password=a+b%2B==", "password", "a b+=="},
+        {"jdbc:postgresql://h/app?ssl=true", "sslmode", "verify-full"},
+        {"jdbc:postgresql://h/app?ssl", "sslmode", "verify-full"},
+        {"jdbc:postgresql://h/app?sslmode=require&ssl=true", "sslmode", "require"},
+        {"jdbc:postgresql://h/app?sslfactory=org.postgresql.ssl.NonValidatingFactory&ssl=true",
+         "sslmode", "require"},
+        {"jdbc:postgresql://h/app?channelBinding=require", "channel_binding", "require"},
+        {"jdbc:postgresql://a,b/app?targetServerType=primary&currentSchema=s&ApplicationName=x",
+         "application_name", "x"},
+        {"pgx5://h/app?pool_max_conns=9&x-migrations-table=m&TimeZone=UTC", "dbname", "app"},
+        {"postgresql+psycopg2://u:pw@h/app", "host", "h"},
+        {"postgresql+asyncpg://h/app?ssl=verify-ca&prepared_statement_cache_size=0", "sslmode",
+         "verify-ca"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct target *target = accepted(cases[i][0]);
+        const char *value = uri_value(target->given, cases[i][1]);
+        if (value == NULL || strcmp(value, cases[i][2]) != 0)
+            fail_msg("%s: %s is %s", cases[i][0], cases[i][1], value != NULL ? value : "unset");
+        target_free(target);
+    }
+}
+
 static void a_bad_uri_names_the_cause_and_never_the_password(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
-        {"jdbc:postgresql://h/app?password=hunter", "jdbc:"},
-        {"postgresql+psycopg2://u:hunter@h/app", "driver"},
+        {"jdbc:postgresql://h/app?password=hunter&sslfactory=my.Own", "sslfactory"},
+        {"jdbc:postgresql://h/app?socketFactory=x&password=hunter", "\"socketFactory\""},
+        {"jdbc:postgresql://h/app?password=hunter&targetServerType=secondary", "read-write"},
+        {"postgresql://u:hunter@h/app?ssl=maybe", "one of"},
         {"mysql://u:hunter@h/app", "must start with"},
         {"psql 'postgresql://u:hunter@h/app'", "quotes"},
         {"DATABASE_URL=postgresql://u:hunter@h/app", "variable name"},
         {"postgresql://u:hunter%zz@h/app", "bad % escape"},
         {"postgresql://u:hunter%00@h/app", "bad % escape"},
-        {"postgresql://u:x@hunter@h/app", "%40"},
+        {"postgresql://u:x@y/hunter@h/app", "%2F"},
         {"postgresql://u:12/hunter@h/app", "%2F"},
         {"postgresql://u:12/x?hunter=y@h/app", "unknown parameter"},
         {"postgresql://u:x@hunter?y@h/app", "no \"=\""},
@@ -145,6 +184,7 @@ int main(void)
     clearenv();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(uris_work_as_providers_hand_them_out),
+        cmocka_unit_test(uris_of_other_drivers_mean_what_they_mean_there),
         cmocka_unit_test(a_bad_uri_names_the_cause_and_never_the_password),
         cmocka_unit_test(several_hosts_come_from_the_uri_or_the_environment),
         cmocka_unit_test(system_certificates_mean_full_verification),
