@@ -27,7 +27,7 @@ struct group *hosted_join(struct app *app, const char *name, const struct group_
         error_set(error, ERROR_UNAVAILABLE, "this node is shutting down");
         return NULL;
     }
-    struct group *group = elector_group(app->elector, name, error);
+    struct group *group = node_group(runtime_node(app->runtime), name, error);
     if (!group)
         return NULL;
     struct hosted_group *old = group_data(group);
@@ -92,7 +92,7 @@ struct stream *hosted_stream(const struct group *group)
 
 struct group *hosted_prepare(struct app *app, const char *name, struct error *error)
 {
-    struct group *group = elector_group(app->elector, name, error);
+    struct group *group = node_group(runtime_node(app->runtime), name, error);
     if (group && !group_status(group, clock_now_ms()).candidate) {
         CHECK(group_settings_apply(settings_of(app, group), group, NULL));
         /* Without a stream it is always idle, and so ranks behind candidates that have input. */

@@ -168,6 +168,7 @@ bool job_run(struct job *job, struct app *app, struct error *error)
         .user = job,
     };
     job->app = app;
+    runtime_require_group(app->runtime, job->config.group);
     job->group = hosted_prepare(app, job->config.group, error);
     job->child = job->group ? hosted_add_command(app, job->group, command, error) : NULL;
     if (!job->child)

@@ -4,6 +4,7 @@
 
 #include "base/limits.h"
 #include "election/events.h"
+#include "election/lease.h"
 #include "election/registry.h"
 
 /* RDS Proxy stops sharing the connection of a client that sends a statement of over 16 KB. */
@@ -66,7 +67,7 @@ static bool goes_with_session(const struct group *group)
 
 void claims_review(struct group *group)
 {
-    set_unreported(group, differs(group));
+    set_unreported(group, group->claim_retry.at_ms == 0 && differs(group));
 }
 
 void claims_prune(struct elector *elector)
@@ -131,14 +132,19 @@ size_t claims_collect(struct elector *elector, int64_t now_ms)
     struct schedule *schedule = &elector->schedule;
     size_t count = 0;
     struct group *group = NULL;
-    for (size_t bytes = 0; count < PROTOCOL_CLAIMS && bytes < BATCH_BYTES &&
-                           (group = TAILQ_FIRST(&elector->unreported));
+    size_t limit = PROTOCOL_CLAIMS;
+    for (size_t bytes = 0; bytes < BATCH_BYTES && (group = TAILQ_FIRST(&elector->unreported));
          count++) {
+        if (group->batch_limit != 0 && group->batch_limit < limit)
+            limit = group->batch_limit;
+        if (count >= limit)
+            break;
         struct claim *claim = &schedule->claims[count];
         *claim = make_claim(group, now_ms);
         bytes += claim_size(claim, count > 0 ? claim - 1 : NULL);
         schedule->claimants[count] = group;
         group->told = (struct told){.ever = true,
+                                    .first = !group->told.ever,
                                     .in_flight = true,
                                     .reread = claim->reread,
                                     .standing = claim->standing,
@@ -166,17 +172,39 @@ void claims_conclude(struct elector *elector, const struct reply *reply, int64_t
     for (size_t i = 0; i < schedule->call.claim_count; i++) {
         struct group *group = schedule->claimants[i];
         group->told.in_flight = false;
-        if (!reply)
+        if (reply) {
+            group->batch_limit = 0;
+            group->claim_retry = (struct retry){0};
+        } else {
             claims_doubt(group);
+        }
     }
     for (size_t i = 0; reply && i < reply->rejected_count; i++) {
         struct group *group = elector_find(elector, reply->rejected[i]);
         if (!group || group_in_leadership(group))
             continue;
         /* When the back-off ends its standing changes, and it is reported again. */
-        group->rejected = true;
+        group->rejection = "this path has its limit of groups; use another path";
         group->backoff_until_ms = now_ms + LIMIT_BACKOFF_MAX_MS;
         group->told.standing = STANDING_FAILING;
         group_wake(group);
+    }
+}
+
+void claims_isolate(struct elector *elector, const char *cause, int64_t now_ms)
+{
+    const struct schedule *schedule = &elector->schedule;
+    size_t count = schedule->call.claim_count;
+    for (size_t i = 0; i < count; i++) {
+        struct group *group = schedule->claimants[i];
+        /* If the database has never heard of the group, leaving it needs no claim. */
+        if (group->told.first)
+            group->told = (struct told){0};
+        group->told.in_flight = false;
+        claims_doubt(group);
+        group->batch_limit = (count + 1) / 2;
+        if (count == 1 && retry_later(&group->claim_retry, lease_pause_ms(elector->config.lease_ms),
+                                      LIMIT_BACKOFF_MAX_MS, now_ms))
+            group->rejection = cause;
     }
 }

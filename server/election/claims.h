@@ -18,3 +18,7 @@ void claims_doubt(struct group *group);
 /* Fill in the claims of a report, and take its outcome: `reply` is NULL if the call failed. */
 size_t claims_collect(struct elector *elector, int64_t now_ms);
 void claims_conclude(struct elector *elector, const struct reply *reply, int64_t now_ms);
+
+/* The other outcome: the report did nothing, and one of its claims may be the cause. They go again
+ * in smaller batches; one that fails alone is announced with `cause`, and backs off. */
+void claims_isolate(struct elector *elector, const char *cause, int64_t now_ms);

@@ -154,10 +154,10 @@ static void emit_warnings(struct group *group)
         event.text = group->row.blocked_by;
         elector_emit(group->elector, &event);
     }
-    if (group->rejected) {
-        group->rejected = false;
+    if (group->rejection) {
         event.kind = EVENT_REJECTED;
-        event.text = "this path has its limit of groups; use another path";
+        event.text = group->rejection;
+        group->rejection = NULL;
         elector_emit(group->elector, &event);
     }
 }
@@ -166,6 +166,8 @@ static void set_timer(struct group *group, int64_t at_ms)
 {
     if (group->backoff_until_ms != 0)
         at_ms = time_min(at_ms, group->backoff_until_ms);
+    if (group->claim_retry.at_ms != 0)
+        at_ms = time_min(at_ms, group->claim_retry.at_ms);
     if (at_ms != TIME_NEVER)
         at_ms += TIMER_GRAIN_MS - at_ms % TIMER_GRAIN_MS;
     if (group->state == GROUP_LEADING && group->leadership.detached)
@@ -178,6 +180,8 @@ void machine_step(struct group *group, int64_t now_ms)
 {
     if (now_ms >= group->backoff_until_ms)
         group->backoff_until_ms = 0;
+    if (now_ms >= group->claim_retry.at_ms)
+        group->claim_retry.at_ms = 0;
     if (group->candidate && row_is_current(group) && group->row.guard != 0 &&
         !session_is_own(group->elector, group->row.guard))
         group->stood_by = true;

@@ -78,6 +78,11 @@ struct call {
     const char *reason;  /* close_session */
 };
 
+static inline bool call_is_renewal(const struct call *call)
+{
+    return call->kind == CALL_BEAT || call->kind == CALL_OPEN_SESSION;
+}
+
 struct reply_session {
     int64_t id;
     int64_t beat;

@@ -40,11 +40,16 @@ static int64_t renew_at_ms(const struct elector *elector)
     return time_max(after_ms, lease_beat_at_ms(session->renewed_ms, elector->config.lease_ms));
 }
 
+static bool is_behind(const struct elector *elector)
+{
+    return !elector->view.caught_up || elector->schedule.version_noticed > elector->view.seen;
+}
+
 /* Every reply shows the beats. To take over within 1.3 leases we must see each within a fifth. */
 static int64_t poll_at_ms(const struct elector *elector)
 {
     const struct schedule *schedule = &elector->schedule;
-    if (!elector->view.caught_up || schedule->version_noticed > elector->view.seen)
+    if (is_behind(elector))
         return TIME_LONG_AGO;
     int64_t lease_ms = elector->shortest_lease_ms;
     if (schedule->notified)
@@ -69,6 +74,8 @@ static int64_t work_at_ms(const struct elector *elector, enum call_kind kind)
         at_ms = schedule->work_noticed ? TIME_LONG_AGO : schedule->settle_at_ms;
     else if (kind == CALL_POLL)
         at_ms = poll_at_ms(elector);
+    if (schedule->retries[kind].at_ms != 0)
+        at_ms = time_max(at_ms, schedule->retries[kind].at_ms);
     return time_max(at_ms, schedule->work_after_ms);
 }
 
@@ -87,9 +94,19 @@ int64_t elector_wake_at_ms(const struct elector *elector, bool can_call)
     return can_call ? time_min(at_ms, renew_at_ms(elector)) : at_ms;
 }
 
-bool elector_must_renew(const struct elector *elector, int64_t now_ms)
+static bool must_renew(const struct elector *elector, int64_t now_ms)
 {
     return !elector->schedule.just_renewed && now_ms >= renew_at_ms(elector);
+}
+
+bool elector_has_urgent_call(const struct elector *elector, int64_t now_ms)
+{
+    if (elector->done)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(work); i++)
+        if ((work[i] != CALL_POLL || is_behind(elector)) && now_ms >= work_at_ms(elector, work[i]))
+            return true;
+    return must_renew(elector, now_ms) || elector_wake_at_ms(elector, false) == TIME_LONG_AGO;
 }
 
 int64_t elector_call_timeout_ms(const struct elector *elector)
@@ -102,7 +119,7 @@ int64_t elector_call_timeout_ms(const struct elector *elector)
 /* A beat goes first, but not twice in a row: slow beats must leave room for the rest. */
 static bool choose(const struct elector *elector, int64_t now_ms, enum call_kind *kind)
 {
-    for (size_t i = 0; i < COUNT_OF(work) && !elector_must_renew(elector, now_ms); i++) {
+    for (size_t i = 0; i < COUNT_OF(work) && !must_renew(elector, now_ms); i++) {
         *kind = work[i];
         if (*kind == CALL_POLL && elector->view.caught_up && now_ms >= renew_at_ms(elector))
             break;
@@ -176,11 +193,6 @@ const struct call *elector_next_call(struct elector *elector, int64_t now_ms)
     return &schedule->call;
 }
 
-static bool is_renewal(const struct call *call)
-{
-    return call->kind == CALL_BEAT || call->kind == CALL_OPEN_SESSION;
-}
-
 static void plan_settling(struct elector *elector, const struct reply *reply, int64_t now_ms)
 {
     struct schedule *schedule = &elector->schedule;
@@ -226,8 +238,9 @@ void elector_on_reply(struct elector *elector, const struct reply *reply, int64_
     plan_settling(elector, reply, now_ms);
     schedule->calling = false;
     schedule->failing = false;
-    schedule->just_renewed =
-        is_renewal(&schedule->call) && elector->session.id != 0 && now_ms >= renew_at_ms(elector);
+    schedule->retries[schedule->call.kind] = (struct retry){0};
+    schedule->just_renewed = call_is_renewal(&schedule->call) && elector->session.id != 0 &&
+                             now_ms >= renew_at_ms(elector);
     elector->step_due = true;
     elector->refusal.kind = ERROR_NONE;
     if (schedule->call.kind == CALL_REPORT)
@@ -239,7 +252,7 @@ void elector_on_busy(struct elector *elector, int64_t now_ms)
     struct schedule *schedule = &elector->schedule;
     CHECK(schedule->calling);
     int64_t after_ms = now_ms + lease_pause_ms(elector->config.lease_ms);
-    if (!is_renewal(&schedule->call))
+    if (!call_is_renewal(&schedule->call))
         schedule->work_after_ms = after_ms;
     else if (schedule->failing)
         schedule->renew_after_ms = after_ms;
@@ -248,6 +261,23 @@ void elector_on_busy(struct elector *elector, int64_t now_ms)
     claims_conclude(elector, NULL, now_ms);
     schedule->calling = false;
     schedule->failing = true;
+}
+
+void elector_on_error(struct elector *elector, const char *cause, bool by_request, int64_t now_ms)
+{
+    struct schedule *schedule = &elector->schedule;
+    int64_t lease_ms = elector->config.lease_ms;
+    CHECK(schedule->calling && !call_is_renewal(&schedule->call));
+    error_set(&elector->refusal, ERROR_REFUSED, "%s", cause);
+    if (by_request && schedule->call.kind == CALL_REPORT) {
+        claims_isolate(elector, elector->refusal.text, now_ms);
+    } else {
+        claims_conclude(elector, NULL, now_ms);
+        if (retry_later(&schedule->retries[schedule->call.kind], lease_pause_ms(lease_ms), lease_ms,
+                        now_ms))
+            events_defer(elector, EVENT_REJECTED);
+    }
+    schedule->calling = false;
 }
 
 void elector_on_failure(struct elector *elector, int64_t now_ms)

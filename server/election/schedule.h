@@ -11,14 +11,14 @@ struct reply;
 /* `can_call`: the driver is connected and has no call under way. */
 int64_t elector_wake_at_ms(const struct elector *elector, bool can_call);
 
-/* Whether a beat is due, so that the connection must not be used for anything else first. */
-bool elector_must_renew(const struct elector *elector, int64_t now_ms);
+/* Whether the election needs the connection now, for more than a routine poll. */
+bool elector_has_urgent_call(const struct elector *elector, int64_t now_ms);
 
 /* How long a call that is sent now, the elector's or another, may keep the connection. */
 int64_t elector_call_timeout_ms(const struct elector *elector);
 
 /* The call to send now, or NULL; its texts last until the elector or a group is next used. The
- * driver answers it once, with one of the next three, and reads the clock anew for that. */
+ * driver answers it once, with one of the next four, and reads the clock anew for that. */
 const struct call *elector_next_call(struct elector *elector, int64_t now_ms);
 void elector_on_reply(struct elector *elector, const struct reply *reply, int64_t now_ms);
 
@@ -27,6 +27,10 @@ void elector_on_failure(struct elector *elector, int64_t now_ms);
 
 /* The call waited too long for a lock and did nothing. */
 void elector_on_busy(struct elector *elector, int64_t now_ms);
+
+/* The call, which was not a renewal, raised an SQL error and did nothing. That is no outage: other
+ * calls go on. `by_request` says that one of its values or rows may be the cause. */
+void elector_on_error(struct elector *elector, const char *cause, bool by_request, int64_t now_ms);
 
 /* A notification: the path has reached `version`, or (0) there is work to settle. */
 void elector_on_notice(struct elector *elector, int64_t version);

@@ -48,9 +48,16 @@ struct release {
     bool lagging; /* its output had not kept up */
 };
 
+/* When to try again what has met an SQL error. It is all zero after a success. */
+struct retry {
+    int64_t pause_ms;
+    int64_t at_ms; /* 0 when nothing waits */
+};
+
 /* What the database has been told, or is being told. */
 struct told {
     bool ever;
+    bool first;    /* no earlier claim can have reached the database */
     bool in_doubt; /* the database may not have it */
     bool in_flight;
     bool reread;
@@ -82,15 +89,17 @@ struct group {
     uint64_t options_version;
     bool joined; /* by group_join() */
     bool candidate;
-    bool stood_by; /* has been a candidate while another node held the guard */
-    bool rejected; /* EVENT_REJECTED is due */
-    bool blocked;  /* EVENT_BLOCKED is due */
+    bool stood_by;         /* has been a candidate while another node held the guard */
+    const char *rejection; /* the text of an EVENT_REJECTED that is due, or NULL */
+    bool blocked;          /* EVENT_BLOCKED is due */
 
     enum group_state state;
     struct row row;
     struct leadership leadership;
     struct release release;
     struct told told;
+    size_t batch_limit; /* while its claim may be the cause of an SQL error; else 0 */
+    struct retry claim_retry;
     struct policy *policy; /* or NULL */
     struct rank rank;
     int64_t spent_epoch; /* no epoch up to this one may be started */
@@ -170,6 +179,7 @@ struct schedule {
     int64_t work_after_ms;  /* no other call before this */
     int64_t report_after_ms;
     int64_t settle_at_ms;
+    struct retry retries[CALL_CLOSE_SESSION + 1]; /* by kind of call */
 };
 
 struct elector {
@@ -203,7 +213,7 @@ struct elector {
     struct listeners listeners;
     unsigned deferred_events; /* a bit per kind */
     const char *loss;         /* the text of EVENT_SESSION_LOST */
-    struct error refusal;     /* why no session was opened */
+    struct error refusal;     /* why no session was opened, or a call was rejected */
 
     bool shutting_down;
     bool done;
@@ -227,6 +237,16 @@ static inline bool session_is_own(const struct elector *elector, int64_t session
         if (elector->session.retired[i].id == session)
             return true;
     return session == elector->session.id;
+}
+
+/* Doubles the pause, between the two bounds. Returns whether this is the first failure. */
+static inline bool retry_later(struct retry *retry, int64_t first_ms, int64_t longest_ms,
+                               int64_t now_ms)
+{
+    bool first = retry->pause_ms == 0;
+    retry->pause_ms = first ? first_ms : time_min(2 * retry->pause_ms, longest_ms);
+    retry->at_ms = now_ms + retry->pause_ms;
+    return first;
 }
 
 /* For texts that the election can do without: out of memory, the copy is NULL. */

@@ -58,7 +58,7 @@ struct group *library_group(pgbaton_node *node, const char *name)
 {
     if (!check_open(node, true))
         return NULL;
-    return elector_group(node_elector(node->inner), name ? name : "", &node->error);
+    return node_group(node->inner, name ? name : "", &node->error);
 }
 
 static bool watch(const pgbaton_node *node, int fd)

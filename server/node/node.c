@@ -12,14 +12,8 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "store/calls.h"
-
-struct query {
-    STAILQ_ENTRY(query) link;
-    const char *function;
-    char *request;
-    node_query_done *done;
-    void *user;
-};
+#include "store/encoding.h"
+#include "store/pg_errors.h"
 
 struct node {
     struct elector *elector;
@@ -28,14 +22,14 @@ struct node {
     char host_name[HOST_NAME_MAX + 1];
 
     const struct call *call; /* at most one of these two is under way */
-    struct query *query;
+    struct node_query *query;
     int64_t sent_ms;
-    STAILQ_HEAD(, query) queries;
-    size_t query_count;
-    bool queries_next; /* queries take turns with the elector's calls */
+    struct query_queue queries;
+    bool last_was_query;
 
     struct node_stats stats;
     bool was_up;
+    bool renewal_failed;   /* then other calls may still succeed, but they do not end the outage */
     bool refused_at_start; /* so the node has stopped connecting */
     struct error outage;   /* as last announced */
 };
@@ -73,7 +67,7 @@ struct node *node_new(const struct node_config *config, struct error *error)
         error_memory(error);
         return NULL;
     }
-    STAILQ_INIT(&node->queries);
+    STAILQ_INIT(&node->queries.list);
     if (!set_up(node, config, error)) {
         node_free(node);
         return NULL;
@@ -81,20 +75,11 @@ struct node *node_new(const struct node_config *config, struct error *error)
     return node;
 }
 
-static void take_query(struct node *node)
-{
-    node->query = STAILQ_FIRST(&node->queries);
-    STAILQ_REMOVE_HEAD(&node->queries, link);
-    node->query_count--;
-}
-
 static void finish_query(struct node *node, const char *reply, const struct error *error)
 {
-    struct query *query = node->query;
+    struct node_query *query = node->query;
     node->query = NULL;
-    query->done(query->user, reply, error);
-    free(query->request);
-    free(query);
+    query_finish(query, reply, error);
 }
 
 /* The database must be marked down first, so that a callback cannot add more. */
@@ -102,10 +87,8 @@ static void fail_queries(struct node *node, const struct error *error)
 {
     if (node->query)
         finish_query(node, NULL, error);
-    while (!STAILQ_EMPTY(&node->queries)) {
-        take_query(node);
-        finish_query(node, NULL, error);
-    }
+    while (node->queries.count > 0)
+        query_finish(query_queue_take(&node->queries), NULL, error);
 }
 
 void node_free(struct node *node)
@@ -126,6 +109,18 @@ struct elector *node_elector(const struct node *node)
     return node->elector;
 }
 
+bool node_check_group_name(const struct node *node, const char *name, struct error *error)
+{
+    return encoding_check(store_encoding(node->store), name, error) ||
+           error_prefix(error, "group name \"%s\"", name);
+}
+
+struct group *node_group(struct node *node, const char *name, struct error *error)
+{
+    return node_check_group_name(node, name, error) ? elector_group(node->elector, name, error)
+                                                    : NULL;
+}
+
 struct node_stats node_stats(const struct node *node)
 {
     return node->stats;
@@ -139,9 +134,10 @@ int node_fd(const struct node *node)
 int node_timeout_ms(const struct node *node)
 {
     bool idle = store_is_idle(node->store) && !node->refused_at_start;
-    if (idle && node->query_count > 0)
+    if (idle && node->queries.count > 0)
         return 0;
-    int64_t at_ms = elector_wake_at_ms(node->elector, idle);
+    int64_t at_ms =
+        time_min(elector_wake_at_ms(node->elector, idle), query_queue_give_up_ms(&node->queries));
     if (!node->refused_at_start)
         at_ms = time_min(at_ms, store_wake_at_ms(node->store));
     return clock_timeout_ms(at_ms, clock_now_ms());
@@ -155,7 +151,7 @@ static void on_outage(struct node *node, const struct error *error)
     bool is_new = node->stats.db_up || strcmp(node->outage.text, error->text) != 0;
     node->stats.db_up = false;
     node->outage = *error;
-    node->refused_at_start = error->kind == ERROR_REFUSED && !node->was_up;
+    node->refused_at_start = pg_error_is_certain(error) && !node->was_up;
     if (is_new || node->refused_at_start)
         elector_emit(node->elector,
                      &(struct event){.kind = node->refused_at_start ? EVENT_FATAL : EVENT_DB_DOWN,
@@ -180,13 +176,29 @@ static void on_reply(struct node *node, const char *text)
         node->stats.beats++;
         node->stats.last_beat_ms = now_ms - node->sent_ms;
     }
+    node->renewal_failed = node->renewal_failed && !call_is_renewal(node->call);
     node->call = NULL;
     elector_on_reply(node->elector, &parsed.reply, now_ms);
     calls_free_reply(&parsed);
-    if (!node->stats.db_up) {
+    if (!node->stats.db_up && !node->renewal_failed) {
         node->stats.db_up = node->was_up = true;
         elector_emit(node->elector, &(struct event){.kind = EVENT_DB_UP});
     }
+}
+
+/* An SQL error is an outage only if the node cannot renew its lease. */
+static void on_sql_error(struct node *node, const struct store_event *event)
+{
+    CHECK(node->call != NULL);
+    if (call_is_renewal(node->call)) {
+        node->renewal_failed = true;
+        on_outage(node, &event->error);
+        return;
+    }
+    node->stats.call_failures++;
+    node->call = NULL;
+    elector_on_error(node->elector, event->error.text, event->kind == STORE_REJECTED,
+                     clock_now_ms());
 }
 
 static void on_store_event(struct node *node, const struct store_event *event)
@@ -206,36 +218,51 @@ static void on_store_event(struct node *node, const struct store_event *event)
         node->stats.call_failures++;
         node->call = NULL;
         elector_on_busy(node->elector, clock_now_ms());
-    } else {
+    } else if (event->kind == STORE_DISCONNECTED) {
         on_outage(node, &event->error);
+    } else {
+        on_sql_error(node, event);
     }
 }
 
 static void send_request(struct node *node, const char *function, const char *request)
 {
     node->stats.calls++;
-    node->queries_next = node->call != NULL;
+    node->last_was_query = node->query != NULL;
     store_send(node->store, function, request,
-               node->sent_ms + elector_call_timeout_ms(node->elector));
+               node->sent_ms + elector_call_timeout_ms(node->elector), node->call != NULL);
 }
 
+/* Queries wait for the election. They take turns only with its routine polls. */
 static void send_next(struct node *node)
 {
     node->sent_ms = clock_now_ms();
-    bool has_query = node->query_count > 0;
-    if (!has_query || !node->queries_next || elector_must_renew(node->elector, node->sent_ms))
+    bool may_query =
+        node->queries.count > 0 && !elector_has_urgent_call(node->elector, node->sent_ms);
+    if (!may_query || node->last_was_query)
         node->call = elector_next_call(node->elector, node->sent_ms);
     if (node->call) {
-        char *request = calls_encode(node->call, node->path, node->host_name);
+        char *request =
+            calls_encode(node->call, node->path, node->host_name, store_encoding(node->store));
         struct error error;
         if (request)
             send_request(node, calls_function(node->call), request);
         else if (!error_memory(&error))
             on_outage(node, &error);
         free(request);
-    } else if (has_query) {
-        take_query(node);
+    } else if (may_query) {
+        node->query = query_queue_take(&node->queries);
         send_request(node, node->query->function, node->query->request);
+    }
+}
+
+static void give_up_old_queries(struct node *node)
+{
+    while (clock_now_ms() >= query_queue_give_up_ms(&node->queries)) {
+        struct error error;
+        error_set(&error, ERROR_UNAVAILABLE,
+                  "the request waited too long for its turn at the database");
+        query_finish(query_queue_take(&node->queries), NULL, &error);
     }
 }
 
@@ -245,6 +272,7 @@ void node_process(struct node *node)
     store_retry_fast(node->store, elector_hurry_until_ms(node->elector));
     while (!node->refused_at_start && store_next_event(node->store, clock_now_ms(), &event))
         on_store_event(node, &event);
+    give_up_old_queries(node);
     elector_step(node->elector, clock_now_ms());
     if (!node->refused_at_start && store_is_idle(node->store))
         send_next(node);
@@ -260,32 +288,22 @@ static char *print_request(const struct node *node, cJSON *request)
     return text;
 }
 
-static bool check_can_queue(const struct node *node, struct error *error)
-{
-    if (!node->stats.db_up)
-        return error_set(error, ERROR_UNAVAILABLE, "%s",
-                         node->outage.kind != ERROR_NONE ? node->outage.text
-                                                         : "not connected to the database yet");
-    return node->query_count < LIMIT_QUERIES_WAITING ||
-           error_set(error, ERROR_LIMIT, "%d requests are waiting for the database already",
-                     LIMIT_QUERIES_WAITING);
-}
-
 bool node_query(struct node *node, const char *function, cJSON *request, node_query_done *done,
                 void *user, struct error *error)
 {
-    if (!check_can_queue(node, error)) {
+    if (!node->stats.db_up) {
         cJSON_Delete(request);
-        return false;
+        return error_set(error, ERROR_UNAVAILABLE, "%s",
+                         node->outage.kind != ERROR_NONE ? node->outage.text
+                                                         : "not connected to the database yet");
     }
-    char *text = print_request(node, request ? request : cJSON_CreateObject());
-    struct query *query = text ? malloc(sizeof *query) : NULL;
-    if (!query) {
-        free(text);
-        return error_memory(error);
-    }
-    *query = (struct query){.function = function, .request = text, .done = done, .user = user};
-    STAILQ_INSERT_TAIL(&node->queries, query, link);
-    node->query_count++;
-    return true;
+    int64_t wait_ms = time_max(elector_lease_ms(node->elector), LIMIT_QUERY_WAIT_MIN_MS);
+    struct node_query query = {
+        .function = function,
+        .request = print_request(node, request ? request : cJSON_CreateObject()),
+        .give_up_ms = clock_now_ms() + wait_ms,
+        .done = done,
+        .user = user,
+    };
+    return query_queue_add(&node->queries, query, error);
 }

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "election/elector.h"
+#include "node/query_queue.h"
 #include "store/store.h"
 
 struct node;
@@ -38,6 +39,13 @@ void node_free(struct node *node);
 /* For groups, services, listeners and shutting down. Only the node calls its driver functions. */
 struct elector *node_elector(const struct node *node);
 
+/* Fails if the database is known to be unable to store a group of that name. Before the first
+ * connection every name passes, and such a group meets EVENT_REJECTED instead. */
+bool node_check_group_name(const struct node *node, const char *name, struct error *error);
+
+/* elector_group(), after that check. */
+struct group *node_group(struct node *node, const char *name, struct error *error);
+
 /* Call node_process() when the descriptor is readable or the timeout has passed. Ask for the
  * timeout anew before each wait: any call on a group or service can make it 0. */
 int node_fd(const struct node *node);
@@ -46,13 +54,9 @@ void node_process(struct node *node);
 
 struct node_stats node_stats(const struct node *node);
 
-/* Exactly one of `reply` (JSON text, perhaps "null") and `error` is set, and lasts until `done`
- * returns. */
-typedef void node_query_done(void *user, const char *reply, const struct error *error);
-
-/* Calls a function of sql/ between the node's own calls; `function` is a literal. Takes over
- * `request`, an object or NULL, and adds "path" and "lease_ms". If it returns true, `done` runs
- * once, from node_process() or node_free(). Fails at once while the database is down, and past
- * LIMIT_QUERIES_WAITING. */
+/* Calls a function of sql/ when the election leaves the connection free; `function` is a literal.
+ * Takes over `request`, an object or NULL, and adds "path" and "lease_ms". If it returns true,
+ * `done` runs once, from node_process() or node_free(). Fails at once while the database is down,
+ * and past LIMIT_QUERIES_WAITING. A query that finds no turn in time is ERROR_UNAVAILABLE. */
 bool node_query(struct node *node, const char *function, cJSON *request, node_query_done *done,
                 void *user, struct error *error);

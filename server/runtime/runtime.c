@@ -20,6 +20,7 @@ struct runtime {
     uv_prepare_t prepare;
     uv_signal_t signals[COUNT_OF(handled_signals)];
     struct listener listener;
+    const char *required_group; /* or NULL */
     void (*on_reload)(void *user);
     void *reload_user;
     struct error failure;
@@ -36,6 +37,10 @@ static void on_event(void *user, const struct event *event)
         error_set(&runtime->failure, ERROR_REFUSED, "%s", event->text);
         runtime->refused_at_start = true;
     }
+    struct error error;
+    if (event->kind == EVENT_DB_UP && runtime->required_group != NULL &&
+        !node_check_group_name(runtime->node, runtime->required_group, &error))
+        runtime_fail(runtime, &error);
 }
 
 static void on_readable(uv_poll_t *handle, int status, int events)
@@ -172,6 +177,11 @@ struct elector *runtime_elector(const struct runtime *runtime)
 const struct settings *runtime_settings(const struct runtime *runtime)
 {
     return runtime->settings;
+}
+
+void runtime_require_group(struct runtime *runtime, const char *name)
+{
+    runtime->required_group = name;
 }
 
 void runtime_on_reload(struct runtime *runtime, void (*hook)(void *user), void *user)

@@ -30,6 +30,10 @@ struct node *runtime_node(const struct runtime *runtime);
 struct elector *runtime_elector(const struct runtime *runtime);
 const struct settings *runtime_settings(const struct runtime *runtime);
 
+/* For a command that serves one group: the run fails if the database turns out to be unable to
+ * store its name. `name` must outlive the runtime. */
+void runtime_require_group(struct runtime *runtime, const char *name);
+
 /* Calls `hook` on SIGHUP, which otherwise does nothing. For other signals, and for a second hook
  * on this one, start a uv_signal_t of your own. */
 void runtime_on_reload(struct runtime *runtime, void (*hook)(void *user), void *user);

@@ -5,9 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "store/encoding.h"
+
 /* Remembers whether anything could not be added, so that no call goes out incomplete. */
 struct builder {
     bool failed;
+    const char *encoding;
 };
 
 /* `name` is a literal, or NULL to append to an array. */
@@ -39,6 +42,13 @@ static void add_text(struct builder *builder, cJSON *parent, const char *name, c
 {
     if (text)
         add(builder, parent, name, cJSON_CreateStringReference(text));
+}
+
+static void add_label(struct builder *builder, cJSON *parent, const char *name, const char *text)
+{
+    cJSON *label = text ? add(builder, parent, name, cJSON_CreateString(text)) : NULL;
+    if (label)
+        encoding_fit(builder->encoding, label->valuestring);
 }
 
 /* Most groups of a node share their settings, so a claim gives only their place in a list. */
@@ -81,10 +91,13 @@ static void add_claims(struct builder *builder, cJSON *request, const struct cal
             add(builder, item, "yield", cJSON_CreateTrue());
         add_unless(builder, item, "free", claim->free, 0);
         add_text(builder, item, "reason", claim->reason);
-        add_text(builder, item, "detail", claim->detail);
+        add_label(builder, item, "detail", claim->detail);
         add_text(builder, item, "mark", claim->mark);
         add_unless(builder, item, "behind_ms", claim->behind_ms, PROTOCOL_NONE);
     }
+    cJSON *listed = NULL;
+    cJSON_ArrayForEach (listed, settings)
+        encoding_fit(builder->encoding, listed->valuestring);
 }
 
 static void add_progress(struct builder *builder, cJSON *request, const struct progress *progress)
@@ -111,9 +124,10 @@ const char *calls_function(const struct call *call)
     return functions[call->kind];
 }
 
-char *calls_encode(const struct call *call, const char *path, const char *host_name)
+char *calls_encode(const struct call *call, const char *path, const char *host_name,
+                   const char *encoding)
 {
-    struct builder builder = {0};
+    struct builder builder = {.encoding = encoding};
     cJSON *request = cJSON_CreateObject();
     add_text(&builder, request, "path", path);
     add_integer(&builder, request, "session", call->session);
@@ -123,7 +137,7 @@ char *calls_encode(const struct call *call, const char *path, const char *host_n
     add_integer(&builder, request, "lease_ms", call->lease_ms);
     if (call->kind == CALL_OPEN_SESSION) {
         add_text(&builder, request, "id", call->id);
-        add_text(&builder, request, "host", host_name);
+        add_label(&builder, request, "host", host_name);
         add_text(&builder, request, "url", call->url);
         add_text(&builder, request, "version", PGBATON_BUILD_VERSION);
     }

@@ -17,8 +17,10 @@ struct parsed_reply {
 /* The function of sql/ that answers the call. */
 const char *calls_function(const struct call *call);
 
-/* The request, for the caller to free; NULL if out of memory. */
-char *calls_encode(const struct call *call, const char *path, const char *host_name);
+/* The request, for the caller to free; NULL if out of memory. Texts that only people read lose the
+ * characters that `encoding` lacks, since they must not keep a guard from being freed. */
+char *calls_encode(const struct call *call, const char *path, const char *host_name,
+                   const char *encoding);
 
 /* Call calls_free_reply() afterwards, also on failure. */
 bool calls_decode(const char *text, struct parsed_reply *parsed, struct error *error);

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "store/pg_login.h"
 
 #define MAX_ATTEMPTS 6
 #define MAX_THREADS_PER_HOST 24 /* including cancelled ones that hang in a name lookup */
@@ -19,6 +20,8 @@ struct attempt {
     connector_prepare *prepare;
     size_t hosts_started;
     size_t hosts_failed;
+    size_t hosts_refused;
+    bool writer_refused; /* then the other hosts can only be standbys */
     int64_t next_host_ms;
     struct error error; /* of all hosts that have failed */
 };
@@ -36,7 +39,8 @@ struct helper {
     _Atomic bool resolved; /* these three change only under the connector's lock */
     _Atomic bool ended;
     bool cancelled;
-    struct pg_connection *connection; /* these two belong to the thread until it has ended */
+    struct pg_connection *connection; /* these three belong to the thread until it has ended */
+    bool logged_in;
     struct error error;
 };
 
@@ -88,10 +92,11 @@ static void *run_helper(void *argument)
     helper->resolved = found && !helper->cancelled;
     pthread_mutex_unlock(&connector->lock);
     if (helper->resolved) {
-        helper->connection = pg_connection_open(target, host, &addresses, connector->stagger_ms,
-                                                helper->cancel_fd, &helper->error);
+        helper->connection = pg_login(target, host, &addresses, connector->stagger_ms,
+                                      helper->cancel_fd, &helper->error);
     }
-    if (helper->connection != NULL && helper->prepare != NULL &&
+    helper->logged_in = helper->connection != NULL;
+    if (helper->logged_in && helper->prepare != NULL &&
         !helper->prepare(helper->connection, target, &helper->deadline_ms, &helper->error)) {
         pg_connection_close(helper->connection);
         helper->connection = NULL;
@@ -260,10 +265,11 @@ static void add_failure(struct attempt *attempt, const struct db_host *host, str
     const char *name = host->name[0] != '\0' ? host->name : host->address;
     error_prefix(failure, "%s port %s", name[0] != '\0' ? name : "the local socket", host->port);
     struct error *all = &attempt->error;
+    attempt->hosts_refused += pg_error_is_certain(failure);
     if (attempt->hosts_failed++ == 0)
         *all = *failure;
-    else if (failure->kind == ERROR_REFUSED)
-        error_set(all, ERROR_REFUSED, "%s; %s", failure->text, all->text);
+    else if (pg_error_is_certain(failure))
+        error_set(all, all->kind, "%s; %s", failure->text, all->text);
     else
         error_set(all, all->kind, "%s; %s", all->text, failure->text);
     attempt->next_host_ms = TIME_LONG_AGO;
@@ -290,6 +296,8 @@ static struct pg_connection *advance(struct connector *connector, struct attempt
         }
         error_set(&failure, ERROR_UNAVAILABLE, "%s does not answer",
                   helper->resolved ? "the server" : "the name lookup");
+        attempt->writer_refused |=
+            ended && helper->logged_in && pg_error_is_certain(&helper->error);
         add_failure(attempt, &target->hosts[helper->host], ended ? &helper->error : &failure);
         cancel_helper(helper);
     }
@@ -318,7 +326,8 @@ bool connector_poll(struct connector *connector, int64_t now_ms, struct pg_conne
             return true;
         }
         if (attempt->hosts_failed == connector->target->host_count) {
-            bool refused = attempt->error.kind == ERROR_REFUSED;
+            bool refused =
+                attempt->writer_refused || attempt->hosts_refused == attempt->hosts_failed;
             error_set(error, refused ? ERROR_REFUSED : ERROR_UNAVAILABLE,
                       "cannot %s the database at %s", refused ? "use" : "connect to",
                       attempt->error.text);

@@ -39,6 +39,7 @@ int connector_fd(const struct connector *connector);
 int64_t connector_wake_at_ms(const struct connector *connector);
 
 /* Whether an attempt has ended. If so, the caller gets `*connection` and the other attempts are
- * cancelled, or it gets NULL and an error, which is ERROR_REFUSED if any host refused. */
+ * cancelled, or it gets NULL and an error, which names the cause at each host. It is
+ * ERROR_REFUSED only if every host refused for certain, or the one that accepts writes did. */
 bool connector_poll(struct connector *connector, int64_t now_ms, struct pg_connection **connection,
                     struct error *error);

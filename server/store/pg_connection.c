@@ -26,83 +26,16 @@ static void on_notice(void *user, const PGresult *notice)
     }
 }
 
-static void ignore_notice(void *user, const PGresult *notice)
+struct pg_connection *pg_connection_new(PGconn *pq, int cancel_fd, struct error *error)
 {
-    (void)user;
-    (void)notice;
-}
-
-/* Sets what to wait for before the next step of logging in. If it has failed instead, this returns
- * false and fills in `error`, unless that holds a refusal, which says more than other failures. */
-static bool await_login(const PGconn *pq, PostgresPollingStatusType status, struct pollfd *fd,
-                        struct error *error)
-{
-    bool failed = status == PGRES_POLLING_FAILED || PQstatus(pq) == CONNECTION_BAD;
-    *fd = (struct pollfd){failed ? -1 : PQsocket(pq),
-                          status == PGRES_POLLING_READING ? POLLIN : POLLOUT, 0};
-    if (failed && error->kind != ERROR_REFUSED)
-        pg_error_of_connect(pq != NULL ? PQerrorMessage(pq) : "out of memory", error);
-    return !failed;
-}
-
-static PGconn *race_addresses(const struct target *target, const struct db_host *host,
-                              const struct addresses *addresses, int stagger_ms, int cancel_fd,
-                              struct error *error)
-{
-    PGconn *logins[MAX_ADDRESSES];
-    struct pollfd fds[1 + MAX_ADDRESSES] = {{cancel_fd, POLLIN, 0}};
-    size_t started = 0;
-    size_t failed = 0;
-    int64_t next_ms = TIME_LONG_AGO;
-    PGconn *winner = NULL;
-    error_set(error, ERROR_UNAVAILABLE, "no answer");
-    while (winner == NULL && failed < addresses->count && fds[0].revents == 0) {
-        size_t failed_before = failed;
-        int timeout_ms =
-            started < addresses->count ? clock_timeout_ms(next_ms, clock_now_ms()) : -1;
-        if (timeout_ms == 0) {
-            next_ms = clock_now_ms() + stagger_ms;
-            PGconn *pq = target_connect(target, host, addresses->text[started]);
-            PQsetNoticeReceiver(pq, ignore_notice, NULL);
-            PQsetErrorVerbosity(pq, PQERRORS_VERBOSE);
-            logins[started++] = pq;
-            failed += !await_login(pq, PGRES_POLLING_WRITING, &fds[started], error);
-        } else if (poll(fds, 1 + started, timeout_ms) > 0) {
-            for (size_t i = 0; i < started && winner == NULL; i++) {
-                if (fds[1 + i].revents == 0)
-                    continue;
-                PostgresPollingStatusType status = PQconnectPoll(logins[i]);
-                winner = status == PGRES_POLLING_OK ? logins[i] : NULL;
-                failed += !await_login(logins[i], status, &fds[1 + i], error);
-            }
-        }
-        if (failed > failed_before)
-            next_ms = TIME_LONG_AGO;
-    }
-    for (size_t i = 0; i < started; i++)
-        if (logins[i] != winner)
-            PQfinish(logins[i]);
-    return winner;
-}
-
-struct pg_connection *pg_connection_open(const struct target *target, const struct db_host *host,
-                                         const struct addresses *addresses, int stagger_ms,
-                                         int cancel_fd, struct error *error)
-{
-    PGconn *pq = race_addresses(target, host, addresses, stagger_ms, cancel_fd, error);
-    if (pq == NULL)
-        return NULL;
-    struct pg_connection *connection = malloc(sizeof *connection);
+    struct pg_connection *connection = pq != NULL ? malloc(sizeof *connection) : NULL;
     if (connection == NULL) {
         PQfinish(pq);
         error_memory(error);
         return NULL;
     }
     *connection = (struct pg_connection){.pq = pq, .cancel_fd = cancel_fd};
-    PQsetErrorVerbosity(pq, PQERRORS_TERSE);
     PQsetNoticeReceiver(pq, on_notice, connection);
-    /* This fails only on a broken connection, which the first query reports. */
-    (void)PQsetnonblocking(pq, 1);
     return connection;
 }
 
@@ -133,6 +66,10 @@ enum sql_status pg_connection_send(struct pg_connection *connection, char *sql, 
     if (sql == NULL) {
         error_memory(error);
         return SQL_BROKEN;
+    }
+    if (!encoding_check(connection->encoding, sql, error)) {
+        free(sql);
+        return SQL_FAILED;
     }
     int unsent = PQsendQuery(connection->pq, sql) == 1 ? PQflush(connection->pq) : -1;
     free(sql);

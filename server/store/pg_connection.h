@@ -7,26 +7,25 @@
 #include <libpq-fe.h>
 
 #include "base/error.h"
+#include "store/encoding.h"
 #include "store/pg_errors.h"
-#include "store/target.h"
 
 struct pg_connection {
     PGconn *pq;
-    int cancel_fd;        /* blocking functions give up once this is readable; or -1 */
-    bool sending;         /* libpq has more to write */
-    bool listening;       /* it receives the notifications of the path */
+    char encoding[ENCODING_NAME_SIZE]; /* of the database */
+    int cancel_fd;                     /* blocking functions give up once this is readable; or -1 */
+    bool sending;                      /* libpq has more to write */
+    bool listening;                    /* it receives the notifications of the path */
     PGresult *result;     /* the last query's error, or else the last rows that it returned */
     struct error failure; /* once this is set, the connection counts as broken */
 };
 
-/* Tries each address, the next one `stagger_ms` later or as soon as one fails, and keeps the first
- * that logs in. Blocks until then, or until all have failed or `cancel_fd` is readable. */
-struct pg_connection *pg_connection_open(const struct target *target, const struct db_host *host,
-                                         const struct addresses *addresses, int stagger_ms,
-                                         int cancel_fd, struct error *error);
+/* For pg_login(), which opens connections. Takes over `pq`, also on failure. */
+struct pg_connection *pg_connection_new(PGconn *pq, int cancel_fd, struct error *error);
 void pg_connection_close(struct pg_connection *connection);
 
-/* Takes over `sql`; NULL stands for a failed allocation. Returns SQL_PENDING or SQL_BROKEN. */
+/* Takes over `sql`; NULL stands for a failed allocation. Returns SQL_PENDING, SQL_BROKEN, or
+ * SQL_FAILED for a text that the database's encoding cannot hold. */
 enum sql_status pg_connection_send(struct pg_connection *connection, char *sql,
                                    struct error *error);
 

@@ -27,6 +27,7 @@ struct store {
     struct connector *connector;
     unsigned short random[3];
     bool was_connected;
+    char encoding[ENCODING_NAME_SIZE];
 
     /* These apply while there is no connection. */
     int64_t pause_ms; /* before the next attempt; 0 once a call has succeeded */
@@ -38,7 +39,9 @@ struct store {
     int socket; /* our copy of libpq's descriptor, which epoll watches */
     bool watching_writable;
     bool calling;
+    bool vital;
     int64_t deadline_ms;
+    struct error unsent;    /* why the call was rejected before it was sent, if it was */
     PGnotify *notification; /* the last one handed out */
 };
 
@@ -122,6 +125,11 @@ bool store_is_idle(const struct store *store)
     return store->connection != NULL && !store->calling;
 }
 
+const char *store_encoding(const struct store *store)
+{
+    return store->encoding;
+}
+
 void store_retry_fast(struct store *store, int64_t until_ms)
 {
     store->fast_retry_until_ms = until_ms;
@@ -184,6 +192,7 @@ static bool next_while_connecting(struct store *store, int64_t now_ms, struct st
     if (!watch(store, EPOLL_CTL_ADD, store->socket, EPOLLIN, &event->error))
         return disconnect(store, now_ms, event);
     store->was_connected = true;
+    memcpy(store->encoding, store->connection->encoding, sizeof store->encoding);
     event->kind = STORE_CONNECTED;
     event->listening = store->connection->listening;
     return true;
@@ -216,7 +225,12 @@ static bool end_call(struct store *store, enum sql_status status, int64_t now_ms
         schema_advise_grant(store->connection, connector_target(store->connector)->schema,
                             &event->error);
         return true;
+    case SQL_FAILED:
+        event->kind = STORE_REJECTED;
+        return true;
     case SQL_MISSING:
+        if (!store->vital)
+            return true;
         error_prefix(&event->error, "the schema is gone");
         return disconnect(store, now_ms, event);
     case SQL_BROKEN:
@@ -231,6 +245,10 @@ static bool next_while_connected(struct store *store, int64_t now_ms, struct sto
     if (!pg_connection_transfer(store->connection, &event->error) ||
         !watch_writable(store, &event->error))
         return disconnect(store, now_ms, event);
+    if (store->calling && store->unsent.kind != ERROR_NONE) {
+        event->error = store->unsent;
+        return end_call(store, SQL_FAILED, now_ms, event);
+    }
     if (store->calling) {
         enum sql_status status = pg_connection_status(store->connection, &event->error);
         if (status != SQL_PENDING)
@@ -257,17 +275,23 @@ bool store_next_event(struct store *store, int64_t now_ms, struct store_event *e
                                      : next_while_connecting(store, now_ms, event);
 }
 
-void store_send(struct store *store, const char *function, const char *request, int64_t deadline_ms)
+void store_send(struct store *store, const char *function, const char *request, int64_t deadline_ms,
+                bool vital)
 {
     CHECK(store_is_idle(store));
+    int64_t timeout_ms = deadline_ms - clock_now_ms();
     char *sql = sql_call(connector_target(store->connector)->schema, function, request,
-                         deadline_ms - clock_now_ms());
+                         vital ? timeout_ms : timeout_ms * 2 / 3);
     struct error error;
+    enum sql_status status = pg_connection_send(store->connection, sql, &error);
     store->calling = true;
-    store->deadline_ms = deadline_ms;
-    if (pg_connection_send(store->connection, sql, &error) == SQL_BROKEN ||
-        !watch_writable(store, &error)) {
+    store->vital = vital;
+    store->deadline_ms = TIME_LONG_AGO; /* so that a failure becomes an event at once */
+    store->unsent.kind = ERROR_NONE;
+    if (status == SQL_FAILED)
+        store->unsent = error;
+    else if (status == SQL_BROKEN || !watch_writable(store, &error))
         store->connection->failure = error;
-        store->deadline_ms = TIME_LONG_AGO;
-    }
+    else
+        store->deadline_ms = deadline_ms;
 }

@@ -19,7 +19,8 @@ enum store_event_kind {
     STORE_DISCONNECTED, /* an attempt failed, or the connection broke; a call under way is over */
     STORE_REPLY,        /* the call has committed; `text` is its JSON, or "null" */
     STORE_BUSY,         /* the call met a lock timeout or deadlock, and did nothing */
-    STORE_ERROR,        /* the call raised an error and did nothing; the connection stands */
+    STORE_REJECTED,     /* the call did nothing; one of its values or rows may be the cause */
+    STORE_ERROR, /* the call did nothing, for a cause such as a full disk or a missing right */
     STORE_NOTIFICATION, /* a NOTIFY has arrived; `text` is its payload */
 };
 
@@ -27,8 +28,7 @@ struct store_event {
     enum store_event_kind kind;
     bool listening;
     const char *text;   /* lasts until the next store_next_event() or store_send() */
-    struct error error; /* ERROR_REFUSED if the server answered and said no (password, database,
-                           rights, certificate, schema too new), else ERROR_UNAVAILABLE */
+    struct error error; /* as pg_errors.h sorts it */
 };
 
 /* Checks and copies `config`, and begins to connect. A bad URI or schema name is ERROR_INVALID. */
@@ -46,12 +46,18 @@ bool store_next_event(struct store *store, int64_t now_ms, struct store_event *e
 /* Whether it is connected and has no call under way. */
 bool store_is_idle(const struct store *store);
 
+/* PostgreSQL's name for the encoding of the database; empty until the first connection. */
+const char *store_encoding(const struct store *store);
+
 /* Sends a call; the store must be idle. It ends in exactly one of STORE_REPLY, STORE_BUSY,
- * STORE_ERROR and STORE_DISCONNECTED. At `deadline_ms` the connection is dropped, never cancelled:
- * a cancelled commit can report success. A server that has turned read-only, or has lost the
- * schema, is dropped too. */
-void store_send(struct store *store, const char *function, const char *request,
-                int64_t deadline_ms);
+ * STORE_REJECTED, STORE_ERROR and STORE_DISCONNECTED. At `deadline_ms` the connection is dropped,
+ * never cancelled: a cancelled commit can report success. A server that has turned read-only is
+ * dropped too.
+ *
+ * A `vital` call may use all its time, and if its function is missing the store connects anew, to
+ * install the schema. Any other call must not cost the connection: the server ends it earlier. */
+void store_send(struct store *store, const char *function, const char *request, int64_t deadline_ms,
+                bool vital);
 
 /* Reconnects fast until `until_ms`, while a lease can still be saved: a new attempt starts every
  * twentieth of a lease, even if earlier ones hang. Later ones go one at a time and back off. */

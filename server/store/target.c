@@ -245,7 +245,7 @@ PGconn *target_connect(const struct target *target, const struct db_host *host, 
     options_add(&options, "port", host->port);
     options_add(&options, "sslmode", target->sslmode);
     options_add(&options, "sslrootcert", target->sslrootcert);
-    options_add(&options, "target_session_attrs", "read-write");
+    options_add(&options, "target_session_attrs", "any");
     options_add(&options, "client_encoding", "UTF8");
     return PQconnectStartParams(options.keywords, options.values, 0);
 }

@@ -49,7 +49,7 @@ bool target_check_schema(const char *schema, struct error *error);
 /* Looks the name up anew. Nothing can interrupt this. A Unix socket has one empty address. */
 bool target_resolve(const struct db_host *host, struct addresses *addresses, struct error *error);
 
-/* Begins a non-blocking connect to `host` at the numeric `address`, if that is not empty. Only a
- * server that accepts writes will do. Reads the password file anew. NULL without memory. */
+/* Begins a non-blocking connect to `host` at the numeric `address`, if that is not empty. Any
+ * server will do, even a standby. Reads the password file anew. NULL without memory. */
 PGconn *target_connect(const struct target *target, const struct db_host *host,
                        const char *address);

@@ -134,6 +134,58 @@ def test_a_silent_host_and_a_closed_one_do_not_hide_the_one_that_works(cluster, 
     assert silent.connections >= 2
 
 
+def test_a_host_that_refuses_the_login_does_not_condemn_one_that_is_down(cluster, db):
+    pooler = cluster.own(Pooler(db.server, cluster.port()))
+    down = cluster.proxy()
+    down.refuse()
+    url = url_with_hosts(cluster, pooler.port, down.port).removesuffix("app") + db.schema
+    db.server.sql(f"CREATE DATABASE {db.schema} OWNER baton")
+    node = cluster.serve("a", "g", db=url, ready=False)
+    node.wait_log("no such database")
+    down.heal()
+    node.wait_leading("g")
+
+    refused_by_all = cluster.serve("b", "g", db=url + "_missing", ready=False)
+    assert refused_by_all.wait() == 1
+    assert "no such database" in refused_by_all.log and "does not exist" in refused_by_all.log
+
+
+def test_a_refusal_by_the_host_that_accepts_writes_is_final(cluster, db):
+    db.sql(f"CREATE SCHEMA {db.schema}; CREATE TABLE migrations (name text)")
+    url = url_with_hosts(cluster, cluster.port(), db.server.port)
+    node = cluster.serve("a", "g", db=url, ready=False)
+    assert node.wait() == 1 and "not pgbaton's" in node.log
+
+
+def test_a_full_pooler_that_takes_only_tls_is_retried(cluster, db, tmp_path):
+    certificate, key = Authority(tmp_path).issue("pooler", "DNS:db.test")
+    pooler = Pooler(
+        db.server,
+        cluster.port(),
+        max_client_conn=1,
+        client_tls_sslmode="require",
+        client_tls_cert_file=db.server.install(f"{db.schema}.crt", certificate.read_bytes()),
+        client_tls_key_file=db.server.install(f"{db.schema}.key", key.read_bytes()),
+    )
+    url = db.via(cluster.own(pooler).port).url
+    a = cluster.serve("a", "g", db=url)
+    b = cluster.serve("b", "g", db=url, ready=False)
+    b.wait_log("no more connections")
+    a.stop()
+    b.wait_leading("g")
+
+
+def test_a_standby_that_is_promoted_behind_a_pooler_is_used(new_postgres, new_cluster):
+    primary = new_postgres()
+    standby = new_postgres(primary)
+    cluster = new_cluster(standby.database())
+    pooler = cluster.own(Pooler(standby, cluster.port()))
+    node = cluster.serve("a", "g", db=cluster.db.via(pooler.port).url, ready=False)
+    node.wait_log("standby")
+    standby.promote()
+    node.wait_leading("g")
+
+
 def test_a_stalled_name_lookup_delays_neither_http_nor_stepping_down(cluster, db, tmp_path):
     old = cluster.proxy()
     cluster.own(Pooler(db.server, old.port, host="127.0.0.2"))

@@ -57,6 +57,8 @@ static bool run_switch(struct invocation *invocation, struct error *error)
         opened ? hosted_join(&node.app, invocation->operands[0], NULL, error) : NULL;
     struct filter *filter =
         group ? filter_new(node.app.runtime, group, when_not_leader, control, error) : NULL;
+    if (filter)
+        runtime_require_group(node.app.runtime, invocation->operands[0]);
     bool done = filter && runtime_run(node.app.runtime, error);
     filter_free(filter);
     running_node_close(&node);

@@ -55,7 +55,7 @@ static char *encode(const struct mirror *mirror, const struct request *request)
 {
     struct call call = request->call;
     call.server = mirror->server_ids[call.server];
-    char *text = check_alloc(calls_encode(&call, "", "host"));
+    char *text = check_alloc(calls_encode(&call, "", "host", "UTF8"));
     if (request->kind == REQUEST_CALL)
         return text;
     cJSON *json = cJSON_Parse(text);
