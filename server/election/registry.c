@@ -113,7 +113,7 @@ static bool is_in_use(const struct group *group)
 {
     return group->state != GROUP_OBSERVER || group->ref_count > 0 || group->data ||
            !TAILQ_EMPTY(&group->services) || group->backoff_until_ms != 0 ||
-           owner_matters(group->elector, group->row.main) ||
+           group->claim_retry.at_ms != 0 || owner_matters(group->elector, group->row.main) ||
            owner_matters(group->elector, group->row.guard);
 }
 

@@ -59,7 +59,8 @@ static void every_call_but_a_routine_poll_is_urgent(void **state)
             rig_reply(rig);
     }
     assert_true(rig->calls[CALL_POLL] > 10 && rig->calls[CALL_EXPIRE_SESSION] == 1);
-    elector_step(rig->elector, rig->now_ms);
+    rig_run(rig, 0);
+    assert_false(elector_has_urgent_call(rig->elector, rig->now_ms));
     elector_on_notice(rig->elector, ++rig->version);
     assert_true(elector_has_urgent_call(rig->elector, rig->now_ms));
 }
