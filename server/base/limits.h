@@ -19,8 +19,7 @@
 #define LIMIT_PAGE 1000           /* groups in one page; SQL */
 #define LIMIT_QUERIES_WAITING 256 /* requests that wait for the node's connection */
 #define LIMIT_BACKOFF_MAX_MS 30000
-#define LIMIT_QUERY_WAIT_MIN_MS                                                                    \
-    2000 /* a request waits for its turn for a lease, or this if longer */
+#define LIMIT_QUERY_WAIT_MIN_MS 2000 /* for a turn at the connection, or a lease if longer */
 
 /* Streams */
 #define LIMIT_JSON_DEPTH 1000
