@@ -10,6 +10,7 @@ DECLARE
     v_old_tables oid[];
     v_old_functions oid[];
     v_statement text;
+    v_publications text;
 BEGIN
     -- Installers queue for this lock. For any other they wait only briefly, because the nodes'
     -- beats would queue behind them.
@@ -24,6 +25,16 @@ BEGIN
                        'applied_at timestamptz NOT NULL DEFAULT now())', v_name);
     END IF;
     SELECT coalesce(max(version), 0) INTO v_version FROM migrations WHERE oldest_program > 0;
+    -- A dump of the schema alone has no rows, so a function says what was applied too. Version 1
+    -- had none.
+    IF to_regprocedure('applied_migrations()') IS NOT NULL THEN
+        IF v_version < (SELECT max(version) FROM applied_migrations()) THEN
+            INSERT INTO migrations SELECT * FROM applied_migrations() ON CONFLICT DO NOTHING;
+            v_version := (SELECT max(version) FROM migrations);
+        END IF;
+    ELSIF v_version = 0 AND to_regprocedure('rehearse_takeover(integer)') IS NOT NULL THEN
+        INSERT INTO migrations VALUES (1, 1) RETURNING version INTO v_version;
+    END IF;
     IF v_version >= ALL (p_versions) THEN
         RETURN;
     END IF;
@@ -51,13 +62,28 @@ BEGIN
                      ELSE replace(v_statement, 'CREATE OR REPLACE ', 'CREATE ') END;
     END LOOP;
 
+    EXECUTE format('CREATE OR REPLACE FUNCTION applied_migrations() '
+                   'RETURNS TABLE (version integer, oldest_program integer) LANGUAGE sql AS %L',
+                   (SELECT 'VALUES ' || string_agg((version, oldest_program)::text, ', '
+                                                   ORDER BY version) FROM migrations));
+
+    SELECT string_agg(quote_ident(pubname), ', ') INTO v_publications FROM pg_publication
+    WHERE pubname IN (SELECT pubname FROM pg_publication_tables WHERE schemaname = v_name);
+    IF v_publications IS NOT NULL THEN
+        RAISE WARNING USING ERRCODE = '01PB1', MESSAGE = format(
+            'publication %s includes the tables of schema %I, and its subscribers stop until they '
+            'have the same tables: load `pg_dump --schema-only` of that schema into each, then run '
+            'ALTER SUBSCRIPTION ... REFRESH PUBLICATION; or publish only your own tables',
+            v_publications, v_name);
+    END IF;
+
     IF v_version = 0 THEN
         -- Without this row, the first call begins a quiet period.
         INSERT INTO server (started_at, table_oid, id, quiet_ms)
-        SELECT pg_postmaster_start_time(), 'server'::regclass, new_server_id(), 0
-        WHERE NOT p_was_lost;
+        SELECT pg_postmaster_start_time(), 'server'::regclass, 0, 0 WHERE NOT p_was_lost;
         RETURN;
     END IF;
+    PERFORM repair_tables(); -- for what happened before the schema had its triggers
 
     -- Replaced objects keep their grants. On a new table, a role gets what it has on `sessions` if
     -- it could run a node or has that on every table. A new function gets the grants of beat(),

@@ -48,7 +48,9 @@ cJSON *admin_run(struct admin *admin, struct operation operation, struct error *
             progress_at_ms = now_ms + PROGRESS_MS;
         }
         poll(NULL, 0, (int)time_min((now_ms - asked_ms) * REST_FACTOR, POLL_MS));
-        admin_wait(admin, operation.until_ms);
+        admin_wait(admin, operation.pause_ms
+                              ? time_min(operation.until_ms, now_ms + operation.pause_ms)
+                              : operation.until_ms);
     }
     admin->moved = operation.moved;
     operation_free(&operation);

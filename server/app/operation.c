@@ -6,6 +6,9 @@
 
 #include "base/clock.h"
 
+#define FIRST_PAUSE_MS 25
+#define LAST_PAUSE_MS 400
+
 static struct operation call(const char *function, const char *field, const char *text)
 {
     struct operation operation = {
@@ -89,6 +92,7 @@ static enum operation_step follow_handover(struct operation *operation, const cJ
         operation->function = "show_group";
         operation->moved = json_is_true(reply, "moved");
         operation->old_epoch = operation->moved ? json_integer(reply, "from_epoch") : 0;
+        operation->old_session = operation->moved ? json_integer(reply, "from_session") : 0;
         return OPERATION_NEXT;
     }
     int64_t epoch = json_integer(reply, "leader_epoch");
@@ -100,10 +104,23 @@ static enum operation_step follow_handover(struct operation *operation, const cJ
     }
     const char *leader = json_text(reply, "leader_id", "");
     const char *to = json_text(operation->request, "to", leader);
-    if (strcmp(leader, to) == 0)
+    const cJSON *guard = json_member(reply, "guard");
+    if (strcmp(leader, to) != 0) {
+        error_set(error, ERROR_CONFLICT, "%s leads instead of %s; the history says why", leader,
+                  to);
+        return OPERATION_FAILED;
+    }
+    if (json_integer(guard, "session") == operation->old_session) {
+        error_set(error, ERROR_CONFLICT, "the group came back to %s; the history says why", leader);
+        return OPERATION_FAILED;
+    }
+    if (!cJSON_IsFalse(json_member(guard, "acknowledged")))
         return OPERATION_DONE;
-    error_set(error, ERROR_CONFLICT, "%s leads instead of %s; the history says why", leader, to);
-    return OPERATION_FAILED;
+    /* The acknowledgement comes with a beat, of which nobody is notified. */
+    operation->pause_ms =
+        time_min(time_max(2 * operation->pause_ms, FIRST_PAUSE_MS), LAST_PAUSE_MS);
+    error_set(error, ERROR_UNAVAILABLE, "%s has the group, but has not begun to lead", leader);
+    return OPERATION_WAIT;
 }
 
 struct operation operation_handover(const char *group, const char *to, int64_t if_epoch,
@@ -125,6 +142,18 @@ struct operation operation_set_drained(const char *id, bool drained)
     return operation;
 }
 
+void operation_name_closing(const cJSON *node, int64_t count, char text[static ERROR_TEXT_SIZE])
+{
+    const cJSON *name = NULL;
+    text[0] = '\0';
+    cJSON_ArrayForEach (name, json_member(node, "closing")) {
+        size_t used = strlen(text);
+        count--;
+        snprintf(text + used, ERROR_TEXT_SIZE - used, "%s%s%s", used > 0 ? ", " : "",
+                 cJSON_GetStringValue(name), count > 0 && !name->next ? ", ..." : "");
+    }
+}
+
 static enum operation_step follow_drain(struct operation *operation, const cJSON *reply,
                                         struct error *error)
 {
@@ -139,8 +168,10 @@ static enum operation_step follow_drain(struct operation *operation, const cJSON
     }
     if (held == 0)
         return OPERATION_DONE;
-    error_set(error, ERROR_UNAVAILABLE, "%s is still closing %" PRId64 " group%s", id, held,
-              held == 1 ? "" : "s");
+    char names[ERROR_TEXT_SIZE];
+    operation_name_closing(reply, held, names);
+    error_set(error, ERROR_UNAVAILABLE, "%s is still closing %" PRId64 " group%s%s%s", id, held,
+              held == 1 ? "" : "s", names[0] ? ": " : "", names);
     return OPERATION_WAIT;
 }
 

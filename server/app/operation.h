@@ -30,6 +30,8 @@ struct operation {
     bool waiting;         /* an outage of the database no longer ends it */
     int64_t until_ms;     /* of the wait */
     int64_t old_epoch;    /* of a handover: the one that has to end */
+    int64_t old_session;  /* of a handover: the one that has to give the group up */
+    int64_t pause_ms;     /* if not 0, the longest wait before the next call */
     int64_t newest_epoch; /* of a handover: the highest that the caller can tell of */
 };
 
@@ -48,8 +50,8 @@ struct operation operation_show_leader(const char *group);
 struct operation operation_history(const char *group);
 struct operation operation_nodes(void);
 
-/* Its result is that of operation_show_group() once the new leader leads. It fails if that is
- * another than `to`. `to` may be NULL, and `if_epoch` 0. */
+/* Its result is that of operation_show_group() once the new leader has begun. It fails if that is
+ * another than `to`, or the old leader. `to` may be NULL, and `if_epoch` 0. */
 struct operation operation_handover(const char *group, const char *to, int64_t if_epoch,
                                     int64_t timeout_ms);
 
@@ -74,3 +76,6 @@ void operation_free(struct operation *operation);
 /* Why `group`, a result of operation_show_group(), has no leader yet, such as "a is closing its
  * services". Empty if it has one. */
 void operation_why_no_leader(const cJSON *group, char text[static ERROR_TEXT_SIZE]);
+
+/* The groups that `node`, an item of operation_nodes(), is closing, of `count` in all. */
+void operation_name_closing(const cJSON *node, int64_t count, char text[static ERROR_TEXT_SIZE]);

@@ -62,6 +62,8 @@ static void take_step(struct task *task, cJSON *reply, struct error error)
     }
     if (step == OPERATION_NEXT || step == OPERATION_WAIT) {
         int64_t wait_ms = time_min(task->operation.until_ms - clock_now_ms(), POLL_MS);
+        if (task->operation.pause_ms)
+            wait_ms = time_min(wait_ms, task->operation.pause_ms);
         set_timer(task, step == OPERATION_NEXT || task->changed ? 0 : wait_ms);
         return;
     }

@@ -47,3 +47,8 @@ bool text_check_name(const char *what, const char *name, struct error *error)
         return error_set(error, ERROR_INVALID, "%s \"%s\" must not contain \"/\"", what, name);
     return true;
 }
+
+bool text_is_dot_segment(const char *name)
+{
+    return strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+}

@@ -17,3 +17,6 @@ bool text_check_label(const char *what, const char *text, size_t max_bytes, stru
 
 /* Checks the name of a group, service or node: a label that is not empty and has no '/'. */
 bool text_check_name(const char *what, const char *name, struct error *error);
+
+/* Whether it is "." or "..", which clients drop from the path of a URL. */
+bool text_is_dot_segment(const char *name);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/limits.h"
+#include "base/text.h"
 #include "election/events.h"
 #include "election/lease.h"
 #include "election/registry.h"
@@ -107,8 +108,10 @@ static struct claim make_claim(const struct group *group, int64_t now_ms)
         claim.reason = release->reason;
         claim.detail = release->detail;
         claim.mark = release->mark;
-        if (release->led)
+        if (release->led) {
             claim.behind_ms = time_min(age_ms(group->progress_ms, now_ms), PROTOCOL_LAG_MAX_MS);
+            claim.stopped_ms = age_ms(release->stopped_ms, now_ms);
+        }
     }
     return claim;
 }
@@ -184,7 +187,10 @@ void claims_conclude(struct elector *elector, const struct reply *reply, int64_t
         if (!group || group_in_leadership(group))
             continue;
         /* When the back-off ends its standing changes, and it is reported again. */
-        group->rejection = "this path has its limit of groups; use another path";
+        group->rejection =
+            text_is_dot_segment(group->name)
+                ? "a new group cannot be named \".\" or \"..\", which no URL can address"
+                : "this path has its limit of groups; use another path";
         group->backoff_until_ms = now_ms + LIMIT_BACKOFF_MAX_MS;
         group->told.standing = STANDING_FAILING;
         group_wake(group);

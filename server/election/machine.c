@@ -66,6 +66,7 @@ static void begin_leadership(struct group *group, int64_t now_ms)
     if (group->policy)
         group->policy->leadership_began(group->policy);
     group->elector->leadership_count++;
+    group->elector->session.began_ms = now_ms;
     clear_release(group);
 }
 
@@ -75,6 +76,8 @@ static void begin_close(struct group *group, const struct transition *transition
     /* Past its deadline the node may have been frozen, with input waiting that it has not read. */
     if ((group->leadership.ending & FACT_LEASE_ENDING) == 0)
         progress_measure(group, now_ms);
+    if (transition->fact == FACT_LEASE_ENDING && elector->session.failure[0] != '\0')
+        replace_text(&group->release.detail, elector->session.failure);
     group->release.reason = transition->reason;
     group->release.lagging = group->progress_ms < now_ms;
     if (now_ms - group->leadership.started_ms >= LIMIT_BACKOFF_MAX_MS)
@@ -91,6 +94,8 @@ static void begin_close(struct group *group, const struct transition *transition
 static void end_leadership(struct group *group, int64_t now_ms)
 {
     struct elector *elector = group->elector;
+    /* A node that was frozen learns only now of work that was killed at the deadline. */
+    group->release.stopped_ms = time_min(now_ms, group_kill_at_ms(group));
     if (group->leadership.session == elector->session.id) {
         group->release.epoch = group->leadership.epoch;
         group->release.led = true;
@@ -100,7 +105,7 @@ static void end_leadership(struct group *group, int64_t now_ms)
     elector->leadership_count--;
     if (--elector->closing_count == 0)
         elector->schedule.report_after_ms = TIME_LONG_AGO;
-    session_end_leadership(elector, group->leadership.session);
+    session_end_leadership(elector, group->leadership.session, group->release.stopped_ms);
 }
 
 static void take_transition(struct group *group, const struct transition *transition,

@@ -45,7 +45,8 @@ struct claim {
     const char *reason;
     const char *detail;
     const char *mark;
-    int64_t behind_ms; /* or PROTOCOL_NONE */
+    int64_t behind_ms;  /* or PROTOCOL_NONE */
+    int64_t stopped_ms; /* since the work stopped */
 };
 
 /* A leader's progress in its groups, counted from its previous beat. See progress.h. */
@@ -75,7 +76,9 @@ struct call {
     int64_t quiet_ms;    /* settle: what is left of the quiet period, or PROTOCOL_NONE */
     int64_t target;      /* expire_session, close_session */
     int64_t target_beat; /* expire_session */
-    const char *reason;  /* close_session */
+    const char *reason;  /* close_session, with the next two */
+    const char *detail;  /* or NULL */
+    int64_t stopped_ms;  /* since the last of its work stopped */
 };
 
 static inline bool call_is_renewal(const struct call *call)
@@ -123,6 +126,6 @@ struct reply {
     size_t group_count;
     const struct reply_owner *owners; /* of those groups' guards */
     size_t owner_count;
-    const char *const *rejected; /* groups for which the path has no room */
+    const char *const *rejected; /* new groups that have no room, or are named "." or ".." */
     size_t rejected_count;
 };

@@ -1,5 +1,7 @@
 #include "election/schedule.h"
 
+#include <stdio.h>
+
 #include "base/check.h"
 #include "election/claims.h"
 #include "election/events.h"
@@ -13,6 +15,7 @@
 #define SESSION_ID_BITS 52 /* exact in JSON */
 #define PATIENT_CALL_MS 2000
 #define FAST_POLL_MIN_MS 25
+#define EARLY_BEAT_MS 20 /* leaves the processor to the services that are starting */
 #define SETTLE_STEP_MS 10
 #define SETTLE_PAUSE_MAX_MS 100
 
@@ -37,7 +40,13 @@ static int64_t renew_at_ms(const struct elector *elector)
         return elector->shutting_down ? TIME_NEVER : after_ms;
     if (session->in_jeopardy)
         return after_ms;
-    return time_max(after_ms, lease_beat_at_ms(session->renewed_ms, elector->config.lease_ms));
+    int64_t lease_ms = elector->config.lease_ms;
+    int64_t at_ms = lease_beat_at_ms(session->renewed_ms, lease_ms);
+    /* A handover waits for the beat that shows that the new leader has read its grant. */
+    if (session->began_ms != 0)
+        at_ms = time_min(at_ms, time_max(session->began_ms + EARLY_BEAT_MS,
+                                         session->renewed_ms + lease_pause_ms(lease_ms)));
+    return time_max(after_ms, at_ms);
 }
 
 static bool is_behind(const struct elector *elector)
@@ -142,6 +151,7 @@ static void fill_in(struct elector *elector, struct call *call, int64_t now_ms)
     case CALL_BEAT:
         call->progress = progress_describe(elector, now_ms);
         elector->session.answered_ms = TIME_NEVER;
+        elector->session.began_ms = 0;
         break;
     case CALL_REPORT:
         call->claims = elector->schedule.claims;
@@ -159,7 +169,7 @@ static void fill_in(struct elector *elector, struct call *call, int64_t now_ms)
         break;
     case CALL_CLOSE_SESSION:
         call->target = session_to_close(elector);
-        call->reason = call->target == call->session ? "resigned" : "lease_expired";
+        session_describe_end(elector, call, now_ms);
         break;
     case CALL_POLL:
         break;
@@ -286,6 +296,20 @@ void elector_on_failure(struct elector *elector, int64_t now_ms)
         elector_on_busy(elector, now_ms);
     elector->schedule.just_renewed = false;
     session_set_jeopardy(elector, true);
+}
+
+void elector_note_failure(struct elector *elector, const char *cause, int64_t now_ms)
+{
+    struct session *session = &elector->session;
+    /* A call that fails after the moment to stop is not why the lease lapsed: the node may have
+     * been frozen. */
+    if (now_ms >= lease_stop_at_ms(session->renewed_ms, elector->config.lease_ms))
+        return;
+    (void)snprintf(session->failure, sizeof session->failure, "database unavailable: %s", cause);
+    /* Every encoding of a database can store ASCII. */
+    for (char *at = session->failure; *at != '\0'; at++)
+        if (*at < ' ' || *at > '~')
+            *at = '?';
 }
 
 void elector_on_notice(struct elector *elector, int64_t version)

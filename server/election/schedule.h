@@ -32,6 +32,9 @@ void elector_on_busy(struct elector *elector, int64_t now_ms);
  * calls go on. `by_request` says that one of its values or rows may be the cause. */
 void elector_on_error(struct elector *elector, const char *cause, bool by_request, int64_t now_ms);
 
+/* Why the database could not be used. If the lease runs out, the history gives this cause. */
+void elector_note_failure(struct elector *elector, const char *cause, int64_t now_ms);
+
 /* A notification: the path has reached `version`, or (0) there is work to settle. */
 void elector_on_notice(struct elector *elector, int64_t version);
 

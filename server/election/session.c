@@ -17,7 +17,8 @@ static void forget_retired(struct session *session, size_t at)
 static void lose_session(struct elector *elector, const char *why)
 {
     struct session *session = &elector->session;
-    struct retired retired = {.id = session->id};
+    struct retired retired = {.id = session->id, .stopped_ms = session->stopped_ms};
+    memcpy(retired.failure, session->failure, sizeof retired.failure);
     struct group *group = NULL;
     TAILQ_FOREACH (group, &elector->groups, link) {
         if (group_in_leadership(group) && group->leadership.session == session->id)
@@ -72,6 +73,7 @@ static void renew(struct elector *elector, int64_t now_ms)
     if (session->lapsed)
         elector_wake_groups(elector); /* a guard may be waiting for a fresh lease */
     session->lapsed = false;
+    session->failure[0] = '\0';
     session->renewed_ms = elector->schedule.sent_ms;
     session->answered_ms = now_ms;
     session_set_jeopardy(elector, false);
@@ -107,11 +109,32 @@ void session_on_reply(struct elector *elector, int64_t now_ms)
         renew(elector, now_ms);
 }
 
-void session_end_leadership(struct elector *elector, int64_t session)
+void session_end_leadership(struct elector *elector, int64_t id, int64_t stopped_ms)
 {
-    for (size_t i = 0; i < elector->session.retired_count; i++)
-        if (elector->session.retired[i].id == session)
-            elector->session.retired[i].leadership_count--;
+    struct session *session = &elector->session;
+    if (id == session->id)
+        session->stopped_ms = stopped_ms;
+    for (size_t i = 0; i < session->retired_count; i++) {
+        if (session->retired[i].id == id) {
+            session->retired[i].leadership_count--;
+            session->retired[i].stopped_ms = time_max(session->retired[i].stopped_ms, stopped_ms);
+        }
+    }
+}
+
+void session_describe_end(const struct elector *elector, struct call *call, int64_t now_ms)
+{
+    const struct session *session = &elector->session;
+    call->reason = "resigned";
+    call->stopped_ms = now_ms - session->stopped_ms;
+    for (size_t i = 0; i < session->retired_count; i++) {
+        const struct retired *retired = &session->retired[i];
+        if (retired->id == call->target) {
+            call->reason = "lease_expired";
+            call->detail = retired->failure[0] != '\0' ? retired->failure : NULL;
+            call->stopped_ms = now_ms - retired->stopped_ms;
+        }
+    }
 }
 
 int64_t session_to_close(const struct elector *elector)

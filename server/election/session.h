@@ -8,7 +8,10 @@ void session_check(struct elector *elector, int64_t now_ms);
 int64_t session_wake_at_ms(const struct elector *elector);
 void session_on_reply(struct elector *elector, int64_t now_ms);
 void session_set_jeopardy(struct elector *elector, bool in_jeopardy);
-void session_end_leadership(struct elector *elector, int64_t session);
+void session_end_leadership(struct elector *elector, int64_t id, int64_t stopped_ms);
+
+/* Fills in why and when the work of the call's target ended. */
+void session_describe_end(const struct elector *elector, struct call *call, int64_t now_ms);
 
 /* A session of ours under which nothing runs, or will, any more; else 0. */
 int64_t session_to_close(const struct elector *elector);

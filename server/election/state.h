@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "election/policy.h"
 #include "election/protocol.h"
 
@@ -44,6 +45,7 @@ struct release {
     const char *reason;
     char *detail;
     char *mark;
+    int64_t stopped_ms;
     bool led;     /* false for a guard that was never used */
     bool lagging; /* its output had not kept up */
 };
@@ -140,12 +142,17 @@ struct session {
     int64_t renewed_ms;
     int64_t answered_ms; /* when the last beat returned; TIME_NEVER if it did not */
     bool in_jeopardy;
-    bool lapsed; /* the moment to stop has come */
+    bool lapsed;        /* the moment to stop has come */
+    int64_t began_ms;   /* when a leadership began that no beat has told of yet, or 0 */
+    int64_t stopped_ms; /* when work last stopped */
+    char failure[LIMIT_DETAIL_BYTES + 1]; /* why calls have failed since the last renewal */
 
     /* Earlier sessions, to be ended once their leaderships are over. */
     struct retired {
         int64_t id;
         size_t leadership_count;
+        int64_t stopped_ms;
+        char failure[LIMIT_DETAIL_BYTES + 1];
     } retired[RETIRED_SESSIONS];
     size_t retired_count;
 };

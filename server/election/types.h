@@ -58,8 +58,10 @@ enum event_kind {
     EVENT_REJECTED,       /* the database turned down `group`, or the session; `text` says why */
     /* The rest come from node/. */
     EVENT_DB_UP,
-    EVENT_DB_DOWN, /* once per outage and cause; `text` is the cause */
-    EVENT_FATAL,   /* the database refused at first start, and the node has given up; `text` */
+    EVENT_DB_DOWN,    /* once per outage and cause; `text` is the cause */
+    EVENT_DB_LOCKED,  /* `text` names transactions whose locks hold up calls */
+    EVENT_DB_WARNING, /* `text` is a warning from installing the schema */
+    EVENT_FATAL,      /* the database refused at first start, and the node has given up; `text` */
 };
 
 struct event {

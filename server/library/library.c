@@ -129,6 +129,8 @@ static void log_event(const pgbaton_node *node, const struct event *event)
         [EVENT_BLOCKED] = "a fenced transaction holds up the election",
         [EVENT_SESSION_LOST] = "session lost",
         [EVENT_NEW_SERVER] = "the database has restarted or failed over",
+        [EVENT_DB_LOCKED] = "a lock holds up the election",
+        [EVENT_DB_WARNING] = "schema installed with a warning",
         [EVENT_REJECTED] = "turned down by the database",
         [EVENT_DB_UP] = "database is up",
         [EVENT_DB_DOWN] = "database is down",

@@ -147,6 +147,7 @@ static void on_outage(struct node *node, const struct error *error)
 {
     node->stats.call_failures += node->call || node->query;
     node->call = NULL;
+    elector_note_failure(node->elector, error->text, clock_now_ms());
     elector_on_failure(node->elector, clock_now_ms());
     bool is_new = node->stats.db_up || strcmp(node->outage.text, error->text) != 0;
     node->stats.db_up = false;
@@ -203,6 +204,11 @@ static void on_sql_error(struct node *node, const struct store_event *event)
 
 static void on_store_event(struct node *node, const struct store_event *event)
 {
+    if (event->text[0] != '\0' && (event->kind == STORE_CONNECTED || event->kind == STORE_BUSY))
+        elector_emit(
+            node->elector,
+            &(struct event){.kind = event->kind == STORE_BUSY ? EVENT_DB_LOCKED : EVENT_DB_WARNING,
+                            .text = event->text});
     if (event->kind == STORE_CONNECTED) {
         node->stats.connects++;
         elector_set_notified(node->elector, event->listening);
@@ -217,6 +223,7 @@ static void on_store_event(struct node *node, const struct store_event *event)
     } else if (event->kind == STORE_BUSY) {
         node->stats.call_failures++;
         node->call = NULL;
+        elector_note_failure(node->elector, event->error.text, clock_now_ms());
         elector_on_busy(node->elector, clock_now_ms());
     } else if (event->kind == STORE_DISCONNECTED) {
         on_outage(node, &event->error);

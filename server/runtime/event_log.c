@@ -41,6 +41,12 @@ void event_log(const struct elector *elector, const struct event *event)
     case EVENT_DB_DOWN:
         log_warn("database unavailable, retrying", reason);
         break;
+    case EVENT_DB_LOCKED:
+        log_warn("a lock holds up the election", LOG_TEXT("blocked_by", event->text));
+        break;
+    case EVENT_DB_WARNING:
+        log_warn("schema installed with a warning", reason);
+        break;
     case EVENT_RENEWED:
         log_debug("lease renewed");
         break;

@@ -5,6 +5,7 @@
 
 #include "base/check.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "log/log.h"
 #include "runtime/event_log.h"
 #include "runtime/systemd.h"
@@ -41,6 +42,12 @@ static void on_event(void *user, const struct event *event)
     if (event->kind == EVENT_DB_UP && runtime->required_group != NULL &&
         !node_check_group_name(runtime->node, runtime->required_group, &error))
         runtime_fail(runtime, &error);
+    /* Only the database knows whether a group of such a name exists from before it was refused. */
+    if (event->kind == EVENT_REJECTED && event->group != NULL && runtime->required_group != NULL &&
+        text_is_dot_segment(runtime->required_group)) {
+        error_set(&error, ERROR_INVALID, "%s", event->text);
+        runtime_fail(runtime, &error);
+    }
 }
 
 static void on_readable(uv_poll_t *handle, int status, int events)

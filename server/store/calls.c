@@ -94,6 +94,7 @@ static void add_claims(struct builder *builder, cJSON *request, const struct cal
         add_label(builder, item, "detail", claim->detail);
         add_text(builder, item, "mark", claim->mark);
         add_unless(builder, item, "behind_ms", claim->behind_ms, PROTOCOL_NONE);
+        add_unless(builder, item, "stopped_ms", claim->stopped_ms, 0);
     }
     cJSON *listed = NULL;
     cJSON_ArrayForEach (listed, settings)
@@ -150,6 +151,8 @@ char *calls_encode(const struct call *call, const char *path, const char *host_n
     add_unless(&builder, request, "quiet_ms", call->quiet_ms, PROTOCOL_NONE);
     add_unless(&builder, request, "target", call->target, 0);
     add_text(&builder, request, "reason", call->reason);
+    add_text(&builder, request, "detail", call->detail);
+    add_unless(&builder, request, "stopped_ms", call->stopped_ms, 0);
     char *text = builder.failed ? NULL : cJSON_PrintUnformatted(request);
     cJSON_Delete(request);
     return text;

@@ -76,6 +76,8 @@ cJSON *client_run(struct client *client, char *sql, int64_t deadline_ms, struct 
     enum sql_status status = pg_connection_run(client->connection, sql, deadline_ms, error);
     if (status == SQL_DENIED) {
         schema_advise_grant(client->connection, client->target->schema, error);
+    } else if (status == SQL_BUSY) {
+        schema_name_blockers(client->connection, client->target->schema, error);
     } else if (status == SQL_MISSING) {
         client->schema.version = 0;
         error_set(error, ERROR_NOT_FOUND, "%s; run `pgbaton migrate`",
@@ -128,7 +130,7 @@ void client_wait(struct client *client, int64_t timeout_ms)
 {
     if (!client->tried_listening && client->schema.version > 0) {
         client->tried_listening = true;
-        (void)schema_listen(client->connection, &client->schema,
+        (void)schema_listen(client->connection, client->target, &client->schema,
                             clock_now_ms() + CONNECT_TIMEOUT_MS, NULL);
         /* Changes from before the LISTEN were not announced, so the caller must read again. */
         return;
@@ -155,4 +157,9 @@ bool client_migrate(struct client *client, int64_t timeout_ms, int *before, int 
         return false;
     *after = state.version;
     return true;
+}
+
+const char *client_warning(const struct client *client)
+{
+    return client->connection->warning.text;
 }

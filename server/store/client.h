@@ -31,3 +31,6 @@ void client_wait(struct client *client, int64_t timeout_ms);
 /* Installs or upgrades the schema, and says which version it had before (0: none) and has now. */
 bool client_migrate(struct client *client, int64_t timeout_ms, int *before, int *after,
                     struct error *error);
+
+/* What the operator must know after client_migrate(), or an empty text. */
+const char *client_warning(const struct client *client);

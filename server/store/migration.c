@@ -64,6 +64,15 @@ char *migration_statements(const char *schema, bool was_lost)
     return sql_end(&sql);
 }
 
+char *migration_trial(const char *schema)
+{
+    struct sql sql;
+    sql_begin(&sql);
+    add_statements(&sql, schema, false);
+    sql_add(&sql, "ROLLBACK");
+    return sql_end(&sql);
+}
+
 char *migration_script(const char *schema, struct error *error)
 {
     if (!target_check_schema(schema, error))
@@ -87,4 +96,14 @@ char *migration_script(const char *schema, struct error *error)
     if (script == NULL)
         error_memory(error);
     return script;
+}
+
+char *migration_blockers_query(const char *schema, int64_t older_than_ms)
+{
+    struct sql sql;
+    sql_begin(&sql);
+    sql_add(&sql, "SET LOCAL search_path = %s, pg_temp; SET LOCAL lock_timeout = %d;",
+            sql_identifier(schema).text, (int)older_than_ms);
+    add_files(&sql, "blockers.sql", "", "");
+    return sql_end(&sql);
 }

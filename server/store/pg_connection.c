@@ -7,6 +7,7 @@
 
 #include "base/check.h"
 #include "base/clock.h"
+#include "store/migration.h"
 
 static const char *field(const PGresult *result, int code)
 {
@@ -17,6 +18,9 @@ static const char *field(const PGresult *result, int code)
 static void on_notice(void *user, const PGresult *notice)
 {
     struct pg_connection *connection = user;
+    if (strcmp(field(notice, PG_DIAG_SQLSTATE), MIGRATION_WARNING) == 0)
+        error_set(&connection->warning, ERROR_CONFLICT, "%s",
+                  field(notice, PG_DIAG_MESSAGE_PRIMARY));
     /* When the wait for a synchronous standby is cancelled, the commit reports success with only
      * this warning, though a failover would lose it. */
     if (strcmp(field(notice, PG_DIAG_SOURCE_FUNCTION), "SyncRepWaitForLSN") == 0 ||

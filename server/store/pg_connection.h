@@ -18,6 +18,7 @@ struct pg_connection {
     bool listening;                    /* it receives the notifications of the path */
     PGresult *result;     /* the last query's error, or else the last rows that it returned */
     struct error failure; /* once this is set, the connection counts as broken */
+    struct error warning; /* from installing the schema, or empty */
 };
 
 /* For pg_login(), which opens connections. Takes over `pq`, also on failure. */

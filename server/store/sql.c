@@ -66,15 +66,16 @@ char *sql_end(struct sql *sql)
 }
 
 /* The timeout replaces a lower one on the role, and ends a call whose caller has given up. It does
- * not apply to the commit. */
+ * not apply to the commit. A wait for a lock ends sooner, so that the caller learns the cause. */
 char *sql_call(const char *schema, const char *function, const char *request, int64_t timeout_ms)
 {
     struct sql sql;
     sql_begin(&sql);
     sql_add(&sql,
             "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = %d; "
-            "SELECT %s.%s(",
-            clock_timeout_ms(time_max(timeout_ms, 1), 0), sql_identifier(schema).text,
+            "SET LOCAL lock_timeout = %d; SELECT %s.%s(",
+            clock_timeout_ms(time_max(timeout_ms, 1), 0),
+            clock_timeout_ms(time_max(timeout_ms * 2 / 3, 1), 0), sql_identifier(schema).text,
             sql_identifier(function).text);
     sql_add_literal(&sql, request);
     sql_add(&sql, "::jsonb), current_setting('transaction_read_only')");

@@ -11,6 +11,7 @@
 #include "base/check.h"
 #include "base/clock.h"
 #include "store/connector.h"
+#include "store/migration.h"
 #include "store/pg_connection.h"
 #include "store/schema.h"
 #include "store/sql.h"
@@ -41,7 +42,11 @@ struct store {
     bool calling;
     bool vital;
     int64_t deadline_ms;
-    struct error unsent;    /* why the call was rejected before it was sent, if it was */
+    struct error unsent;  /* why the call was rejected before it was sent, if it was */
+    bool asking_blockers; /* the call was BUSY, and we are asking who held it up */
+    bool named_blockers;  /* the last answer did, and `busy` has them */
+    int64_t ask_again_ms;
+    struct error busy;      /* why the last call that we asked about was BUSY */
     PGnotify *notification; /* the last one handed out */
 };
 
@@ -100,7 +105,7 @@ static void close_connection(struct store *store)
     close(store->socket);
     pg_connection_close(store->connection);
     store->connection = NULL;
-    store->calling = false;
+    store->calling = store->asking_blockers = false;
 }
 
 void store_free(struct store *store)
@@ -194,6 +199,7 @@ static bool next_while_connecting(struct store *store, int64_t now_ms, struct st
     store->was_connected = true;
     memcpy(store->encoding, store->connection->encoding, sizeof store->encoding);
     event->kind = STORE_CONNECTED;
+    event->text = store->connection->warning.text;
     event->listening = store->connection->listening;
     return true;
 }
@@ -207,10 +213,59 @@ static bool watch_writable(struct store *store, struct error *error)
                  store->watching_writable ? EPOLLIN | EPOLLOUT : EPOLLIN, error);
 }
 
+static void send_query(struct store *store, char *sql, int64_t deadline_ms)
+{
+    struct error error;
+    enum sql_status status = pg_connection_send(store->connection, sql, &error);
+    store->calling = true;
+    store->deadline_ms = TIME_LONG_AGO; /* so that a failure becomes an event at once */
+    store->unsent.kind = ERROR_NONE;
+    if (status == SQL_FAILED)
+        store->unsent = error;
+    else if (status == SQL_BROKEN || !watch_writable(store, &error))
+        store->connection->failure = error;
+    else
+        store->deadline_ms = deadline_ms;
+}
+
+/* Before it reports a call as BUSY, the store asks who held it up. It asks once per lease, as
+ * reading pg_locks briefly stops all locking on the server. Returns whether there is an event. */
+static bool end_busy_call(struct store *store, int64_t now_ms, struct store_event *event)
+{
+    if (now_ms < store->ask_again_ms) {
+        event->kind = STORE_BUSY;
+        if (store->named_blockers)
+            event->error = store->busy;
+        return true;
+    }
+    store->asking_blockers = true;
+    store->ask_again_ms = now_ms + store->lease_ms;
+    store->busy = event->error;
+    const char *schema = connector_target(store->connector)->schema;
+    send_query(store, migration_blockers_query(schema, store->lease_ms / 10),
+               now_ms + store->lease_ms / 5);
+    return false;
+}
+
+static bool end_blockers_query(struct store *store, enum sql_status status,
+                               struct store_event *event)
+{
+    store->asking_blockers = false;
+    event->kind = STORE_BUSY;
+    event->text = status == SQL_DONE ? pg_connection_value(store->connection, 0, "") : "";
+    store->named_blockers = event->text[0] != '\0';
+    if (store->named_blockers)
+        error_set(&store->busy, ERROR_UNAVAILABLE, SCHEMA_LOCKED "%s", event->text);
+    event->error = store->busy;
+    return true;
+}
+
 static bool end_call(struct store *store, enum sql_status status, int64_t now_ms,
                      struct store_event *event)
 {
     store->calling = false;
+    if (store->asking_blockers && status != SQL_BROKEN)
+        return end_blockers_query(store, status, event);
     event->kind = STORE_ERROR;
     switch (status) {
     case SQL_DONE:
@@ -219,8 +274,7 @@ static bool end_call(struct store *store, enum sql_status status, int64_t now_ms
         event->text = pg_connection_value(store->connection, 0, "null");
         return true;
     case SQL_BUSY:
-        event->kind = STORE_BUSY;
-        return true;
+        return end_busy_call(store, now_ms, event);
     case SQL_DENIED:
         schema_advise_grant(store->connection, connector_target(store->connector)->schema,
                             &event->error);
@@ -282,16 +336,6 @@ void store_send(struct store *store, const char *function, const char *request, 
     int64_t timeout_ms = deadline_ms - clock_now_ms();
     char *sql = sql_call(connector_target(store->connector)->schema, function, request,
                          vital ? timeout_ms : timeout_ms * 2 / 3);
-    struct error error;
-    enum sql_status status = pg_connection_send(store->connection, sql, &error);
-    store->calling = true;
     store->vital = vital;
-    store->deadline_ms = TIME_LONG_AGO; /* so that a failure becomes an event at once */
-    store->unsent.kind = ERROR_NONE;
-    if (status == SQL_FAILED)
-        store->unsent = error;
-    else if (status == SQL_BROKEN || !watch_writable(store, &error))
-        store->connection->failure = error;
-    else
-        store->deadline_ms = deadline_ms;
+    send_query(store, sql, deadline_ms);
 }

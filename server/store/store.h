@@ -15,10 +15,10 @@
 struct store;
 
 enum store_event_kind {
-    STORE_CONNECTED,    /* the schema is usable; `listening` says if notifications can arrive */
+    STORE_CONNECTED,    /* the schema is usable; `text` is a warning from installing it, or "" */
     STORE_DISCONNECTED, /* an attempt failed, or the connection broke; a call under way is over */
     STORE_REPLY,        /* the call has committed; `text` is its JSON, or "null" */
-    STORE_BUSY,         /* the call met a lock timeout or deadlock, and did nothing */
+    STORE_BUSY,         /* a lock held the call up, and it did nothing; `text` may name holders */
     STORE_REJECTED,     /* the call did nothing; one of its values or rows may be the cause */
     STORE_ERROR, /* the call did nothing, for a cause such as a full disk or a missing right */
     STORE_NOTIFICATION, /* a NOTIFY has arrived; `text` is its payload */
@@ -26,7 +26,7 @@ enum store_event_kind {
 
 struct store_event {
     enum store_event_kind kind;
-    bool listening;
+    bool listening;     /* STORE_CONNECTED: notifications can arrive */
     const char *text;   /* lasts until the next store_next_event() or store_send() */
     struct error error; /* as pg_errors.h sorts it */
 };

@@ -24,6 +24,12 @@ static const char facts_query[] =
     "  'may_create', coalesce("
     "      (SELECT has_schema_privilege(oid, 'USAGE') AND has_schema_privilege(oid, 'CREATE')"
     "       FROM ours), has_database_privilege(current_database(), 'CREATE'))::text,"
+    "  'publication', (SELECT string_agg(quote_ident(pubname), ', ') FROM pg_publication"
+    "      WHERE puballtables OR pubname IN ("
+    "          SELECT pubname FROM pg_publication_tables JOIN ours ON schemaname = nspname)),"
+    "  'missing', (SELECT min(wanted) FROM unnest('{server,paths,sessions,mains,guards,candidates,"
+    "history,drains,once_keys}'::text[]) wanted WHERE NOT EXISTS ("
+    "      SELECT FROM pg_class JOIN ours ON relnamespace = ours.oid WHERE relname = wanted)),"
     "  'lacking', (SELECT min(wanted || ' on ' || relname)"
     "      FROM pg_class c JOIN ours ON relnamespace = ours.oid,"
     "           unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) wanted"
@@ -47,7 +53,7 @@ static bool read_server(struct client *client, struct survey *survey, struct err
     struct sql sql;
     sql_begin(&sql);
     sql_add(&sql, "SET LOCAL statement_timeout = 0; "
-                  "WITH ours AS (SELECT oid FROM pg_namespace WHERE nspname = ");
+                  "WITH ours AS (SELECT oid, nspname FROM pg_namespace WHERE nspname = ");
     sql_add_literal(&sql, client->target->schema);
     sql_add(&sql, "%s", facts_query);
     int64_t sent_wall_ms = clock_wall_ms();
@@ -62,6 +68,7 @@ static bool read_server(struct client *client, struct survey *survey, struct err
     survey->direct =
         !client->target->pooled && number_of(survey, "pid") == PQbackendPID(client->connection->pq);
     survey->server_version = text_of(survey, "server_version");
+    survey->publication = text_of(survey, "publication");
     survey->encoding = text_of(survey, "encoding");
     survey->statement_timeout_ms = number_of(survey, "statement_timeout");
     survey->idle_session_timeout_ms = number_of(survey, "idle_session_timeout");
@@ -102,10 +109,19 @@ static void read_schema(struct client *client, struct survey *survey)
         return;
     *error = (struct error){0};
     survey->schema_version = state.version;
-    if (state.version < migration_latest() && strcmp(text_of(survey, "may_create"), "true") != 0) {
+    if (state.version == 0) {
+        schema_try_install(client->connection, schema, clock_now_ms() + TIMEOUT_MS, error);
+    } else if (text_of(survey, "missing")[0] != '\0') {
+        error_set(
+            error, ERROR_REFUSED,
+            "schema %s has lost its table %s; restore the table, or drop the schema so that the "
+            "nodes install it again",
+            sql_identifier(schema).text, text_of(survey, "missing"));
+    } else if (state.version < migration_latest() &&
+               strcmp(text_of(survey, "may_create"), "true") != 0) {
         error_set(error, ERROR_REFUSED, "the role may not create it");
         schema_advise_install(client->connection, schema, state.version, error);
-    } else if (state.version > 0 && text_of(survey, "lacking")[0] != '\0') {
+    } else if (text_of(survey, "lacking")[0] != '\0') {
         error_set(error, ERROR_REFUSED, "the role lacks %s", text_of(survey, "lacking"));
         schema_advise_grant(client->connection, schema, error);
     }
@@ -117,6 +133,8 @@ bool survey_take(struct client *client, struct survey *survey, struct error *err
     read_connection(client, survey);
     if (!read_server(client, survey, error))
         return false;
+    (void)snprintf(survey->blockers, sizeof survey->blockers, "%s",
+                   schema_blockers(client->connection, client->target->schema));
     read_schema(client, survey);
     return true;
 }

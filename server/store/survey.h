@@ -31,8 +31,10 @@ struct survey {
     int64_t max_connections; /* for ordinary roles */
     int64_t clock_ahead_ms;  /* the server's clock less ours, beyond what the round trip explains */
 
-    int schema_version;        /* 0 if not installed */
-    struct error schema_error; /* ERROR_NONE if a node of this role could start */
+    int schema_version;             /* 0 if not installed */
+    struct error schema_error;      /* ERROR_NONE if a node of this role could start */
+    char blockers[ERROR_TEXT_SIZE]; /* transactions that hold up calls, or empty */
+    const char *publication;        /* those that include the schema's tables, or empty */
 
     cJSON *strings;
 };

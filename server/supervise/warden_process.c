@@ -95,7 +95,8 @@ static void wait_until(struct helper_loop *loop, int64_t at_ms)
         helper_loop_wait(loop, at_ms);
 }
 
-static bool end_session(const struct supervision *supervision, struct error *error)
+static bool end_session(const struct supervision *supervision, int64_t stopped_ms,
+                        struct error *error)
 {
     struct client *client = client_open(&supervision->store, error);
     if (!client)
@@ -104,6 +105,7 @@ static bool end_session(const struct supervision *supervision, struct error *err
     cJSON *request = json_object();
     json_add_integer(request, "session", supervision->shared->session);
     json_add_text(request, "reason", "crashed");
+    json_add_integer(request, "stopped_ms", clock_now_ms() - stopped_ms);
     cJSON *reply = client_call(client, "end_session", request, supervision->lease_ms, error);
     bool ended = reply != NULL;
     cJSON_Delete(reply);
@@ -132,8 +134,9 @@ static bool clean_up_after_node(struct supervision *supervision, struct helper_l
     release_stdin_and_stdout();
     wait_until(loop, supervision->shared->promised_ms);
     die_after(supervision->lease_ms);
+    int64_t stopped_ms = clock_now_ms();
     int64_t pause_ms = FIRST_PAUSE_MS;
-    while (!end_session(supervision, error)) {
+    while (!end_session(supervision, stopped_ms, error)) {
         int64_t retry_at_ms = clock_now_ms() + pause_ms;
         if (retry_at_ms >= give_up_ms)
             return false;

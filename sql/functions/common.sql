@@ -9,38 +9,12 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT (date_part('epoch', p_span) * 1000)::bigint 
 CREATE OR REPLACE FUNCTION refusal(p_kind text, p_detail text) RETURNS json
 LANGUAGE sql STABLE AS $$ SELECT json_build_object('error', p_kind, 'detail', p_detail) $$;
 
--- An id that no other server has had. It does not use random(), which a pooled backend's previous
--- client may have seeded.
-CREATE OR REPLACE FUNCTION new_server_id() RETURNS bigint LANGUAGE sql AS $$
-    SELECT ('x' || left(md5(concat(clock_timestamp(), pg_backend_pid(),
-                                   pg_postmaster_start_time())), 13))::bit(52)::bigint + 1
+-- When a session's work stopped: p_ago_ms ago if its node or warden has said so, and in any case by
+-- the end of its lease.
+CREATE OR REPLACE FUNCTION stopped_at(p_lease_expires_at timestamptz, p_ago_ms bigint)
+RETURNS timestamptz LANGUAGE sql AS $$
+    SELECT least(clock_timestamp() - milliseconds(coalesce(p_ago_ms, 0)), p_lease_expires_at)
 $$;
-
--- Starts every call of a node: bounds its waits for locks, and notices a new server.
---
--- A new server may have lost a grant. Its owner was last renewed before this server took commits,
--- and stops within its lease of that; so no guard is granted for the longest lease on record.
-CREATE OR REPLACE FUNCTION begin_call(p_request jsonb) RETURNS server LANGUAGE plpgsql AS $$
-DECLARE
-    v_lease_ms integer := coalesce((p_request->>'lease_ms')::integer, 10000);
-    v_server server;
-BEGIN
-    PERFORM set_config('lock_timeout', (v_lease_ms / 5)::text, true);
-    SELECT * INTO v_server FROM server
-    WHERE started_at = pg_postmaster_start_time() AND table_oid = tableoid;
-    IF NOT FOUND THEN
-        INSERT INTO server AS s (started_at, table_oid, id, quiet_ms)
-        SELECT pg_postmaster_start_time(), 'server'::regclass, new_server_id(),
-               greatest(max(lease_ms), v_lease_ms)
-        FROM sessions
-        ON CONFLICT (only_row) DO UPDATE
-        SET (started_at, table_oid, id, quiet_ms) =
-            (excluded.started_at, excluded.table_oid, excluded.id, excluded.quiet_ms)
-        WHERE (s.started_at, s.table_oid) <> (excluded.started_at, excluded.table_oid);
-        SELECT * INTO STRICT v_server FROM server;
-    END IF;
-    RETURN v_server;
-END $$;
 
 -- Held until commit by whatever changes a path's candidates, mains or guards. So versions rise in
 -- commit order, and the statements that follow it see all earlier changes.
@@ -54,7 +28,24 @@ BEGIN
     RETURN true;
 END $$;
 
+-- The channel of a path's notifications. Released nodes work it out themselves with md5(). A server
+-- in FIPS mode refuses that, so they cannot run there, and any other hash will do.
+CREATE OR REPLACE FUNCTION channel(p_path text) RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN 'pgbaton_' || md5(current_schema() || '/' || p_path);
+EXCEPTION WHEN internal_error THEN
+    RETURN 'pgbaton_' || to_hex(hashtextextended(current_schema() || '/' || p_path, 0));
+END $$;
+
+CREATE OR REPLACE FUNCTION listen_to(p_path text) RETURNS void
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    EXECUTE format('LISTEN %I', channel(p_path));
+END $$;
+
 -- Tells the path's nodes its new version, or (0) that there is work for settle().
-CREATE OR REPLACE FUNCTION announce(p_path text, p_version bigint) RETURNS void LANGUAGE sql AS $$
-    SELECT pg_notify('pgbaton_' || md5(current_schema() || '/' || p_path), p_version::text)
-$$;
+CREATE OR REPLACE FUNCTION announce(p_path text, p_version bigint) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pg_notify(channel(p_path), p_version::text);
+END $$;

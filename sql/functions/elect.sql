@@ -208,6 +208,10 @@ DECLARE
     v_grants record := fill_guards(p_server, v_new.due, v_new.due_to);
     v_changed bigint[] := p_changed || v_vacated || v_new.moved || v_grants.changed;
 BEGIN
+    -- Rows that somebody deleted after this call began must not lead to a grant.
+    IF NOT EXISTS (SELECT FROM server WHERE only_row AND id = p_server.id) THEN
+        RAISE serialization_failure USING MESSAGE = 'the tables were changed during this call';
+    END IF;
     IF v_new.vacant || v_grants.waiting || v_new.retried <> '{}' THEN
         PERFORM count_retries(v_new.vacant || v_grants.waiting, v_new.retried);
     END IF;

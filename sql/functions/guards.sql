@@ -4,15 +4,17 @@
 -- it does not wait for the transactions that have passed fence(), while new ones fail there.
 CREATE OR REPLACE FUNCTION vacate_guards(p_groups bigint[], p_reason text DEFAULT NULL,
                                          p_detail text DEFAULT NULL, p_mark text DEFAULT NULL,
-                                         p_behind_ms bigint DEFAULT NULL)
+                                         p_behind_ms bigint DEFAULT NULL,
+                                         p_stopped_ms bigint DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO history (group_id, slot, epoch, started_at, ended_at, leader_id, reason, detail)
-    SELECT g.group_id, g.term % 100, g.epoch, g.since, coalesce(s.ended_at, clock_timestamp()),
+    SELECT g.group_id, g.term % 100, g.epoch, g.since,
+           greatest(g.since, coalesce(s.ended_at, stopped_at(s.lease_expires_at, p_stopped_ms))),
            s.name,
            coalesce(p_reason, s.ended, (SELECT reason FROM mains WHERE id = g.group_id),
                     'resigned'),
-           p_detail
+           coalesce(p_detail, s.ended_detail)
     FROM guards g, LATERAL (SELECT * FROM sessions WHERE id = g.owner OFFSET 0) s
     WHERE g.group_id = ANY (p_groups)
     ON CONFLICT (group_id, slot) DO UPDATE

@@ -68,7 +68,8 @@ BEGIN
                  FROM sessions WHERE id = p_main.owner AND ended IS NULL),
         'guard', (SELECT json_build_object('id', name, 'url', url, 'session', id,
                                            'epoch', v_guard.epoch,
-                                           'since', time_text(v_guard.since))
+                                           'since', time_text(v_guard.since),
+                                           'acknowledged', seen >= p_main.version)
                   FROM sessions WHERE id = v_guard.owner AND ended IS NULL),
         'blocked_by', p_main.blocked_by,
         'quiet_ms', coalesce((SELECT quiet_ms FROM server WHERE only_row), 0),
@@ -168,13 +169,28 @@ BEGIN
         FROM (SELECT epoch, leader_id, started_at, ended_at, reason, detail
               FROM history WHERE group_id = v_main.id
               UNION ALL
-              SELECT g.epoch, s.name, g.since, s.ended_at, s.ended, NULL
-              FROM guards g JOIN sessions s ON s.id = g.owner WHERE g.group_id = v_main.id) h
+              -- As in the `leaders` view, a lease that has run out has ended the leadership.
+              SELECT g.epoch, s.name, g.since,
+                     CASE WHEN is_over THEN greatest(g.since, ends_at) END,
+                     CASE WHEN is_over THEN coalesce(s.ended, 'lease_expired') END, s.ended_detail
+              FROM guards g JOIN sessions s ON s.id = g.owner,
+                   coalesce(s.ended_at, s.lease_expires_at) ends_at,
+                   LATERAL (SELECT s.ended IS NOT NULL OR ends_at <= now() AS is_over) lease
+              WHERE g.group_id = v_main.id) h
         ORDER BY epoch DESC));
 END $$;
 
+-- For each session, how many groups it has lost and is still closing, and the first few by name.
+CREATE OR REPLACE FUNCTION closing_groups(p_path paths)
+RETURNS TABLE (session bigint, count bigint, names text[]) LANGUAGE sql STABLE AS $$
+    SELECT g.owner, count(*), (array_agg(m.name ORDER BY m.name))[:5]
+    FROM mains m, LATERAL (SELECT owner FROM guards WHERE group_id = m.id OFFSET 0) g
+    WHERE m.path_id = p_path.id AND m.reason IS NOT NULL
+    GROUP BY g.owner
+$$;
+
 CREATE OR REPLACE FUNCTION list_nodes(request jsonb) RETURNS json
-LANGUAGE plpgsql STABLE SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql STABLE SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     v_path paths := (SELECT p FROM paths p WHERE path = request->>'path');
     v_drained text[] := ARRAY(SELECT name FROM drains WHERE path = request->>'path' ORDER BY name);
@@ -185,7 +201,9 @@ BEGIN
             'started_at', time_text(started_at), 'lease_ms', lease_ms,
             'lease_left_ms', greatest(in_milliseconds(lease_expires_at - clock_timestamp()), 0),
             'drained', name = ANY (v_drained),
-            'groups_led', coalesce((v_path.led->>id::text)::integer, 0))
-        FROM sessions WHERE path = v_path.path AND ended IS NULL ORDER BY name, id),
+            'groups_led', coalesce((v_path.led->>id::text)::integer, 0),
+            'groups_closing', coalesce(c.count, 0), 'closing', coalesce(c.names, '{}'))
+        FROM sessions LEFT JOIN closing_groups(v_path) c ON c.session = id
+        WHERE path = v_path.path AND ended IS NULL ORDER BY name, id),
         'drained', v_drained);
 END $$;

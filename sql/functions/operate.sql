@@ -55,6 +55,7 @@ BEGIN
         END IF;
     END IF;
     RETURN json_build_object('to', v_owner.name, 'session', v_owner.id, 'from_epoch', v_epoch,
+                             'from_session', v_main.owner,
                              'moved', v_owner.id IS DISTINCT FROM v_main.owner);
 END $$;
 
@@ -87,6 +88,9 @@ BEGIN
                         WHERE path = v_path AND name = v_name AND ended IS NULL);
     RETURN json_build_object(
         'id', v_name, 'drained', v_drained, 'live', v_sessions <> '{}',
+        'closing', ARRAY(SELECT unnest(names)
+                         FROM closing_groups((SELECT p FROM paths p WHERE path = v_path))
+                         WHERE session = ANY (v_sessions) ORDER BY 1 LIMIT 5),
         'guards_held', (SELECT count(*) FROM candidates c
                         WHERE session = ANY (v_sessions)
                           AND session = (SELECT owner FROM guards WHERE group_id = c.group_id)));

@@ -4,7 +4,8 @@
 -- All live sessions, and the next page of groups that changed after the version that the caller
 -- has seen. STABLE, so both are from one snapshot. Versions of another server mean nothing here.
 CREATE OR REPLACE FUNCTION reply(p_request jsonb, p_server server, p_yielded boolean DEFAULT false,
-                                 p_rejected text[] DEFAULT NULL)
+                                 p_rejected text[] DEFAULT NULL,
+                                 p_settings_changed json[] DEFAULT NULL)
 RETURNS json LANGUAGE plpgsql STABLE AS $$
 DECLARE
     v_path paths := (SELECT p FROM paths p WHERE path = p_request->>'path');
@@ -44,5 +45,6 @@ BEGIN
                      FROM sessions WHERE path = v_path.path AND ended IS NULL),
         'groups', v_groups,
         'owners', v_owners,
-        'rejected', p_rejected);
+        'rejected', p_rejected,
+        'settings_changed', p_settings_changed);
 END $$;

@@ -7,7 +7,7 @@ DECLARE
     v_nobody jsonb := jsonb_build_object('lease_ms', p_lease_ms);
 BEGIN
     PERFORM close_session(v_nobody), settle(v_nobody), poll(v_nobody), vacate_guards('{}'),
-            fill_guards(NULL, '{}', '{}'), least_loaded('{0}', '{0}', '{0}');
+            fill_guards(NULL, '{}', '{}'), least_loaded('{0}', '{0}', '{0}'), channel('');
 END $$;
 
 -- A node picks a new session id for each attempt, so a late attempt only makes a session that
@@ -81,7 +81,10 @@ DECLARE
     v_server server := begin_call(request);
 BEGIN
     PERFORM lock_path(request->>'path');
-    UPDATE sessions SET ended = 'lease_expired', ended_at = clock_timestamp()
+    UPDATE sessions
+    SET ended = 'lease_expired', ended_at = stopped_at(lease_expires_at, 0),
+        ended_detail = CASE WHEN lease_expires_at - milliseconds(lease_ms) < v_server.noticed_at
+                            THEN 'not renewed since the database restarted or failed over' END
     WHERE id = (request->>'target')::bigint AND ended IS NULL
       AND beat = (request->>'beat')::bigint
       AND v_server.id = (request->>'server')::bigint
@@ -101,7 +104,9 @@ DECLARE
     v_server server := begin_call(request);
 BEGIN
     PERFORM lock_path(request->>'path');
-    UPDATE sessions SET ended = request->>'reason', ended_at = clock_timestamp()
+    UPDATE sessions
+    SET ended = request->>'reason', ended_detail = request->>'detail',
+        ended_at = stopped_at(lease_expires_at, (request->>'stopped_ms')::bigint)
     WHERE id = (request->>'target')::bigint AND ended IS NULL;
     PERFORM work_off(request->>'path', v_server);
     IF EXISTS (SELECT FROM sessions WHERE id = (request->>'target')::bigint) THEN
@@ -115,7 +120,9 @@ END $$;
 CREATE OR REPLACE FUNCTION end_session(request jsonb) RETURNS json
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
-    UPDATE sessions SET ended = request->>'reason', ended_at = clock_timestamp()
+    UPDATE sessions
+    SET ended = request->>'reason', ended_detail = request->>'detail',
+        ended_at = stopped_at(lease_expires_at, (request->>'stopped_ms')::bigint)
     WHERE id = (request->>'session')::bigint AND ended IS NULL;
     IF FOUND THEN
         PERFORM announce(request->>'path', 0);
@@ -134,8 +141,9 @@ DECLARE
     v_quiet_ms integer := (request->>'quiet_ms')::integer;
 BEGIN
     IF v_server.id = (request->>'server')::bigint AND v_quiet_ms < v_server.quiet_ms THEN
-        UPDATE server SET quiet_ms = least(quiet_ms, v_quiet_ms) WHERE id = v_server.id
-        RETURNING * INTO STRICT v_server;
+        UPDATE server SET quiet_ms = least(quiet_ms, v_quiet_ms), written_by = own_xmin()
+        WHERE id = v_server.id AND written_by = xmin::text::bigint;
+        v_server := begin_call(request);
     END IF;
     IF NOT lock_path(request->>'path', p_wait => false) THEN
         RETURN reply(request, v_server, p_yielded => true);

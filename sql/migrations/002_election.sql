@@ -1,4 +1,16 @@
 DROP FUNCTION IF EXISTS read_roster(text), clear_departed(bigint[], bigint[]),
     confront_blockers(bigint, bigint), outstanding(paths, bigint, server),
-    rank_candidates(bigint[], roster, bigint[], text, timestamptz);
+    rank_candidates(bigint[], roster, bigint[], text, timestamptz),
+    vacate_guards(bigint[], text, text, text, bigint), create_groups(text, text[]),
+    reply(jsonb, server, boolean, text[]);
 ALTER TYPE roster RENAME TO session_sets;
+
+ALTER TABLE server
+    ADD written_by bigint,      -- the row's own xmin, unless somebody else has written it
+    ADD noticed_at timestamptz; -- when the first call reached this server
+UPDATE server SET written_by = txid_current() % (1::bigint << 32);
+
+ALTER TABLE sessions ADD ended_detail text;
+
+ALTER TABLE mains ADD settings jsonb; -- the last that a candidate brought, without its priority
+CREATE INDEX mains_closing ON mains (path_id) WHERE reason IS NOT NULL;

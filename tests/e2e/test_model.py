@@ -40,7 +40,7 @@ def test_model_answers_random_calls_as_the_sql_does(db, seed):
     db.sql(
         f'CREATE SCHEMA "{db.schema}"; SET search_path = "{db.schema}", pg_catalog;\n'
         + (ROOT / "tests/sim/mirror/schema.sql").read_text()
-        + script.replace(", pg_temp;", ", pg_catalog;")
+        + script.replace(", pg_temp;", ", pg_catalog, pg_temp;")
     )
     lines = run("pgbaton-mirror", db.url, db.schema, seed, CALLS)
     replies = [line for line in lines if line.startswith("  SQL:")]

@@ -89,6 +89,22 @@ def test_names_survive_another_encoding_and_old_string_rules(postgres, new_clust
     assert "LATIN1" in cluster.cli("doctor", db=url).stdout
 
 
+def test_a_server_that_refuses_md5_elects_and_notifies(postgres, new_cluster, role):
+    postgres.sql(f"CREATE DATABASE {role} OWNER {role}")
+    postgres.sql(
+        """ALTER FUNCTION md5(text) RENAME TO md5_outside_fips_mode;
+        CREATE FUNCTION pg_catalog.md5(text) RETURNS text LANGUAGE plpgsql AS $$ BEGIN
+            RAISE internal_error USING MESSAGE = 'could not compute MD5 hash: unsupported';
+        END $$""",
+        dbname=role,
+    )
+    cluster = new_cluster(postgres.database())
+    proxy = cluster.proxy()
+    url = cluster.db.via(proxy.port).url_for(role, role).removesuffix("app") + role
+    cluster.serve("a", "g", db=url).wait_leading("g")
+    wait_for(lambda: proxy.notifications, "a notification on the node's channel")
+
+
 def test_two_schemas_in_one_database_hold_separate_elections(postgres, new_cluster):
     for name in "ab":
         new_cluster(postgres.database()).serve(name, "g").wait_leading("g")
@@ -200,3 +216,12 @@ def test_commands_do_not_install_the_schema(cluster, db):
         result = cluster.cli(command)
         assert "not installed" in result.log + result.stdout
     assert db.sql(f"SELECT to_regnamespace('{db.schema}')") == ""
+
+
+@pytest.mark.parametrize("name", [".", ".."])
+def test_no_new_group_gets_a_name_that_urls_cannot_hold(cluster, db, name):
+    refused = cluster.run("a", name, ["true"])
+    assert refused.wait() == 2 and "no URL can address" in refused.log
+    assert db.sql("SELECT count(*) FROM mains") == "0"
+    db.sql(f"SET search_path = {db.schema}, pg_temp; SELECT create_groups('', '{{{name}}}')")
+    assert cluster.run("a", name, ["true"]).wait() == 0

@@ -20,7 +20,10 @@
  * @property {number} lease_left_ms
  */
 
-/** @typedef {Session & {version: string, started_at: string, groups_led: number}} Member */
+/**
+ * @typedef {Session & {version: string, started_at: string, groups_led: number,
+ *   groups_closing: number}} Member
+ */
 /** @typedef {{nodes: Member[], drained: string[]}} Roster */
 
 /**

@@ -36,7 +36,7 @@ function runningRow(app, node) {
   const cells = [
     nodeLink(node, "#/nodes"),
     state(node),
-    count(node.groups_led),
+    count(node.groups_led) + (node.groups_closing ? `, closing ${count(node.groups_closing)}` : ""),
     lease(node),
     name(node.host),
     age(node.started_at),

@@ -29,7 +29,8 @@ static bool examine(struct findings *findings, const struct settings *settings, 
         findings_add(findings, "connection", FINDING_FAILURE, advise_on_connecting(error), "%s",
                      error->text);
     } else {
-        bool usable = survey.schema_version > 0 && survey.schema_error.kind == ERROR_NONE;
+        bool usable = survey.schema_version > 0 && survey.schema_error.kind == ERROR_NONE &&
+                      survey.blockers[0] == '\0';
         int64_t lease_ms = settings->lease_ms;
         doctor_check_database(findings, &survey);
         struct admin admin = {.settings = settings, .call_timeout_ms = 30000};

@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "cli/admin/print.h"
 #include "cli/command.h"
 #include "store/client.h"
 #include "store/migration.h"
@@ -44,6 +45,8 @@ static bool migrate(struct invocation *invocation, struct error *error)
     int before = 0;
     int after = 0;
     bool ok = client != NULL && client_migrate(client, options->timeout_ms, &before, &after, error);
+    if (ok && client_warning(client)[0] != '\0')
+        print_note("warning: %s", client_warning(client));
     client_close(client);
     if (!ok)
         return false;

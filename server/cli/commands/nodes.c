@@ -22,7 +22,11 @@ static void fill(struct table *table, const cJSON *reply)
         table_add_field(table, node, "version");
         table_add_field(table, node, "host");
         table_add_field(table, node, "url");
-        table_add(table, "%s", json_is_true(node, "drained") ? "drained" : "");
+        char closing[ERROR_TEXT_SIZE];
+        operation_name_closing(node, json_integer(node, "groups_closing"), closing);
+        bool drained = json_is_true(node, "drained");
+        table_add(table, "%s%s%s%s", drained ? "drained" : "", drained && closing[0] ? ", " : "",
+                  closing[0] ? "still closing " : "", closing);
     }
     cJSON_ArrayForEach (node, json_member(reply, "drained")) {
         if (!cJSON_IsString(node) || is_running(reply, node->valuestring))

@@ -70,6 +70,30 @@ static void check_rights(struct findings *findings, const struct survey *survey)
     }
 }
 
+static void check_locks(struct findings *findings, const struct survey *survey)
+{
+    if (survey->blockers[0] != '\0') {
+        findings_add(findings, "locks", FINDING_FAILURE,
+                     "end that transaction, with pg_terminate_backend() if need be: leaders stop "
+                     "if it outlasts their lease",
+                     "%s", survey->blockers);
+    } else {
+        findings_add(findings, "locks", FINDING_OK, NULL, "no transaction holds up the election");
+    }
+}
+
+static void check_publication(struct findings *findings, const struct survey *survey)
+{
+    if (survey->publication[0] != '\0') {
+        findings_add(findings, "publication", FINDING_WARNING,
+                     "give each subscriber the same tables (`pg_dump --schema-only` of the schema) "
+                     "and run ALTER SUBSCRIPTION ... REFRESH PUBLICATION; or publish only your own "
+                     "tables",
+                     "%s includes pgbaton's tables, and its subscribers stop if they lack them",
+                     survey->publication);
+    }
+}
+
 static void check_timeouts(struct findings *findings, const struct survey *survey)
 {
     const struct {
@@ -123,6 +147,8 @@ void doctor_check_database(struct findings *findings, const struct survey *surve
     check_tls(findings, survey);
     check_server(findings, survey);
     check_rights(findings, survey);
+    check_locks(findings, survey);
+    check_publication(findings, survey);
     findings_add(findings, "pooler", FINDING_OK, NULL, "%s",
                  survey->direct ? "none; nodes hear of changes at once"
                                 : "a pooler or proxy is in between, so nodes poll for changes; a "

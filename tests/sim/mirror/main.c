@@ -46,7 +46,8 @@ __attribute__((format(printf, 2, 3))) static char *query(PGconn *connection, con
 static PGconn *connect_to(const char *uri, const char *schema)
 {
     PGconn *connection = PQconnectdb(uri);
-    free(query(connection, "SET search_path = \"%s\", pg_catalog; SET synchronous_commit = off",
+    free(query(connection,
+               "SET search_path = \"%s\", pg_catalog, pg_temp; SET synchronous_commit = off",
                schema));
     return connection;
 }
@@ -185,9 +186,8 @@ int main(int argc, char **argv)
     mirror.server_ids = check_alloc(calloc(count + 2, sizeof *mirror.server_ids));
     mirror.caller = connect_to(argv[1], argv[2]);
     mirror.rival = connect_to(argv[1], argv[2]);
-    char *channel = query(mirror.caller, "SELECT md5(current_schema() || '/')");
-    free(query(mirror.caller, "LISTEN pgbaton_%s", channel));
-    free(channel);
+    free(query(mirror.caller, "SET mirror.wall_ms = 0; SET mirror.started = 1; "
+                              "SELECT listen_to(''), begin_call('{}')"));
     model_init(&mirror.model);
 
     while (count > 0 && compare_next(&mirror))

@@ -1,4 +1,4 @@
-/* sessions.sql, report.sql and operate.sql of sql/functions. */
+/* server.sql, sessions.sql, report.sql and operate.sql of sql/functions. */
 #include <string.h>
 
 #include "base/check.h"
@@ -57,7 +57,10 @@ static void begin_call(struct model *model, const struct call *call)
     model->server = model->started;
     model->quiet_ms = call->lease_ms;
     FOR_SESSIONS(session, model)
-    model->quiet_ms = time_max(model->quiet_ms, session->shown.lease_ms);
+    {
+        model->quiet_ms = time_max(model->quiet_ms, session->shown.lease_ms);
+        session->led = session->ended ? 0 : session->led; /* repair_paths() counts again */
+    }
 }
 
 static void open_session(struct model *model, const struct call *call, int64_t wall_ms)

@@ -85,7 +85,7 @@ static void a_leaders_beat_carries_its_lag(void **state)
     group_set_policy(rig->group, policy);
     group_join(rig->group);
     rig_grant(rig, 5);
-    rig_run(rig, 200);
+    rig_run(rig, 50 + 200); /* the early beat of a new leader, and a regular one */
     const struct progress *progress = &rig->last[CALL_BEAT].progress;
     assert_int_equal(progress->laggard_count, 1);
     assert_int_equal(progress->laggards[0].offset_ms, 200 - 3000);
