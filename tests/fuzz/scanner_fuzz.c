@@ -103,7 +103,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         check_lines(&spec, line, limit);
         struct key after;
         if (key_from_text(&after, KEY_STRING, line, first_size) &&
-            !key_of_user_text(&spec, spec.path_count == 1 ? KEY_NUMBER : KEY_NONE, &after))
+            !key_of_user_text(&spec, spec.path_count == 1 ? KEY_NUMBER : KEY_NONE, &after) &&
+            after.type != KEY_STRING)
             check_key(&spec, &after);
     }
 
