@@ -41,15 +41,17 @@ bool admit_scan(const struct stream *stream, const struct tuple *tuple, const ch
 static bool read_key(const struct stream *stream, const struct tuple *tuple,
                      const struct scan_result *scan, struct tuple_key *key, struct error *error)
 {
-    const struct key_spec *spec = &stream->key_spec;
-    if (!key_of_scan(spec, scan, stream->options.key_order == STREAM_KEY_UNIQUE, &key->value,
-                     error))
-        return append_last_key(stream, error);
-    if (spec->kind == KEY_SPEC_PLAIN) {
-        key->offset = (size_t)(scan->values[0].text - tuple->line);
-        key->size = scan->values[0].size;
+    const struct scan_value *field = &scan->values[0];
+    /* The usual key is read here, which saves a call for each tuple. */
+    if (stream->key_spec.kind == KEY_SPEC_PLAIN && field->text &&
+        !scan_key(&key->value, field->text, field->size)) {
+        key->offset = (size_t)(field->text - tuple->line);
+        key->size = field->size;
+        return true;
     }
-    return true;
+    bool allow_null = stream->options.key_order == STREAM_KEY_UNIQUE;
+    return key_of_scan(&stream->key_spec, scan, allow_null, &key->value, error) ||
+           append_last_key(stream, error);
 }
 
 static enum producer_result refuse_key(const struct stream *stream, const struct key *key,
