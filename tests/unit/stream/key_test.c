@@ -208,6 +208,39 @@ static void copied_keys_of_any_size_are_found_again(void **state)
     }
 }
 
+static void lines_of_one_shape_each_get_their_own_digest(void **state)
+{
+    (void)state;
+    struct rig rig;
+    open_with_key(&rig, ".", STREAM_KEY_RISING);
+    char text[1000] = "";
+    for (int i = 0; i < 60; i++)
+        (void)snprintf(text + strlen(text), sizeof text - strlen(text), "{\"k\":%d}\n", i % 30);
+    assert_int_equal(rig_write(&rig, text), PRODUCER_OK);
+    assert_int_equal(stream_stats(rig.stream).accepted, 30);
+    assert_int_equal(stream_stats(rig.stream).duplicates, 30);
+    rig_close(&rig);
+}
+
+static void a_line_that_cannot_fit_with_its_key_is_refused_and_not_left_waiting(void **state)
+{
+    (void)state;
+    struct rig rig;
+    open_with_key(&rig, ".k", STREAM_KEY_UNIQUE);
+    struct stream_options options = *stream_options(rig.stream);
+    options.buffer_bytes = options.max_tuple_bytes = STREAM_BUFFER_MIN_BYTES;
+    assert_true(stream_configure(rig.stream, &options, NULL));
+    enum producer_result result = PRODUCER_OK;
+    for (int size = 3000; result == PRODUCER_OK; size++) {
+        char text[2 * STREAM_BUFFER_MIN_BYTES];
+        (void)snprintf(text, sizeof text, "{\"k\":\"%0*d\"%*s}\n", LIMIT_KEY_BYTES, size, size, "");
+        result = rig_write(&rig, text);
+    }
+    assert_int_equal(result, PRODUCER_FAILED);
+    assert_non_null(strstr(rig.error.text, "buffer and memory can hold"));
+    rig_close(&rig);
+}
+
 static void a_successor_starts_after_a_mark_of_any_kind(void **state)
 {
     (void)state;
@@ -246,6 +279,8 @@ int main(void)
         cmocka_unit_test(a_bad_setting_is_refused_with_its_cause),
         cmocka_unit_test(only_unique_keys_may_lack_a_field),
         cmocka_unit_test(copied_keys_of_any_size_are_found_again),
+        cmocka_unit_test(lines_of_one_shape_each_get_their_own_digest),
+        cmocka_unit_test(a_line_that_cannot_fit_with_its_key_is_refused_and_not_left_waiting),
         cmocka_unit_test(a_successor_starts_after_a_mark_of_any_kind),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
