@@ -222,7 +222,7 @@ static void lines_of_one_shape_each_get_their_own_digest(void **state)
     rig_close(&rig);
 }
 
-static void a_line_that_cannot_fit_with_its_key_is_refused_and_not_left_waiting(void **state)
+static void a_line_that_cannot_fit_with_its_key_is_refused(void **state)
 {
     (void)state;
     struct rig rig;
@@ -235,6 +235,7 @@ static void a_line_that_cannot_fit_with_its_key_is_refused_and_not_left_waiting(
         char text[2 * STREAM_BUFFER_MIN_BYTES];
         (void)snprintf(text, sizeof text, "{\"k\":\"%0*d\"%*s}\n", LIMIT_KEY_BYTES, size, size, "");
         result = rig_write(&rig, text);
+        assert_in_range(stream_stats(rig.stream).memory_bytes, 1, STREAM_BUFFER_MIN_BYTES);
     }
     assert_int_equal(result, PRODUCER_FAILED);
     assert_non_null(strstr(rig.error.text, "buffer and memory can hold"));
@@ -280,7 +281,7 @@ int main(void)
         cmocka_unit_test(only_unique_keys_may_lack_a_field),
         cmocka_unit_test(copied_keys_of_any_size_are_found_again),
         cmocka_unit_test(lines_of_one_shape_each_get_their_own_digest),
-        cmocka_unit_test(a_line_that_cannot_fit_with_its_key_is_refused_and_not_left_waiting),
+        cmocka_unit_test(a_line_that_cannot_fit_with_its_key_is_refused),
         cmocka_unit_test(a_successor_starts_after_a_mark_of_any_kind),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
