@@ -62,7 +62,7 @@ bool request_body_begin(struct request *request)
     const char *transfer = request_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING);
     if (transfer && strcasecmp(transfer, "chunked") != 0)
         return reply_problem(
-            request, MHD_HTTP_BAD_REQUEST,
+            request, MHD_HTTP_NOT_IMPLEMENTED,
             "the only Transfer-Encoding is chunked; name gzip in Content-Encoding");
     return !request->has_body || read_codings(request);
 }

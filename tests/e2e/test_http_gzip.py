@@ -31,7 +31,7 @@ def test_content_encoding_is_a_list_of_codings_in_any_case(cluster):
         refusal = a.post(TUPLES, bodies[1], headers={"Content-Encoding": header})
         assert cause in detail(refusal, 415) and refusal.headers["Accept-Encoding"] == "gzip"
     transfer = head("POST", TUPLES, "Transfer-Encoding: gzip, chunked") + b"1\r\nx\r\n0\r\n\r\n"
-    assert read_response(connect(a, transfer)).status == 400
+    assert read_response(connect(a, transfer)).status == 501
     assert metric(a, "tuples_accepted_total", "g") == len(expected)
 
 
