@@ -57,6 +57,7 @@ enum event_kind {
     EVENT_NEW_SERVER,     /* the database restarted or failed over */
     EVENT_REJECTED,       /* the database turned down `group`, or the session; `text` says why */
     /* The rest come from node/. */
+    EVENT_SETTINGS_DIFFER, /* from those that `group` had last; `text` has the old values as JSON */
     EVENT_DB_UP,
     EVENT_DB_DOWN,    /* once per outage and cause; `text` is the cause */
     EVENT_DB_LOCKED,  /* `text` names transactions whose locks hold up calls */

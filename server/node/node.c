@@ -14,6 +14,7 @@
 #include "store/calls.h"
 #include "store/encoding.h"
 #include "store/pg_errors.h"
+#include "json/json.h"
 
 struct node {
     struct elector *elector;
@@ -162,6 +163,22 @@ static void on_outage(struct node *node, const struct error *error)
     fail_queries(node, &failure);
 }
 
+/* Settings that were given over HTTP end with the process, which should not pass unnoticed. */
+static void tell_changed_settings(struct node *node, const cJSON *reply)
+{
+    const cJSON *changes = json_member(reply, "settings_changed");
+    const cJSON *change = NULL;
+    cJSON_ArrayForEach (change, changes) {
+        struct group *group = elector_find(node->elector, json_text(change, "name", ""));
+        char *was = cJSON_PrintUnformatted(json_member(change, "was"));
+        if (group)
+            elector_emit(
+                node->elector,
+                &(struct event){.kind = EVENT_SETTINGS_DIFFER, .group = group, .text = was});
+        free(was);
+    }
+}
+
 static void on_reply(struct node *node, const char *text)
 {
     CHECK(node->call != NULL);
@@ -180,6 +197,7 @@ static void on_reply(struct node *node, const char *text)
     node->renewal_failed = node->renewal_failed && !call_is_renewal(node->call);
     node->call = NULL;
     elector_on_reply(node->elector, &parsed.reply, now_ms);
+    tell_changed_settings(node, parsed.json);
     calls_free_reply(&parsed);
     if (!node->stats.db_up && !node->renewal_failed) {
         node->stats.db_up = node->was_up = true;

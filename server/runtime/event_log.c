@@ -35,6 +35,10 @@ void event_log(const struct elector *elector, const struct event *event)
     case EVENT_REJECTED:
         log_error("database rejected a request", group, reason);
         break;
+    case EVENT_SETTINGS_DIFFER:
+        log_warn("joined with other settings than the group last had", group,
+                 LOG_TEXT("was", event->text));
+        break;
     case EVENT_DB_UP:
         log_info("database connected");
         break;

@@ -1,5 +1,6 @@
 """Routing, errors, and the routes that tell or change who leads."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
@@ -316,3 +317,20 @@ def test_head_leaves_nothing_on_the_connection(cluster):
     assert statuses == [b"HTTP/1.1 200"] * 7 + [b"HTTP/1.1 404", b"HTTP/1.1 200"]
     assert b"text/plain" in heads[0] and b"Pgbaton-Epoch" in heads[1]
     assert body == b'{"status":"ok"}\n'
+
+
+def test_a_restart_forgets_the_settings_of_a_put_and_the_log_says_so(cluster):
+    warning = "joined with other settings"
+    a = cluster.serve("a", "same")
+    for settings in ({"key": "first"}, {"key": "seq", "priority": 5}):
+        assert a.put("/groups/g/candidate", json=settings).status in (200, 201)
+        wait_for(
+            lambda: (a.get("/groups/g").json.get("settings") or {}).get("key") == settings["key"]
+        )
+    a.stop()
+    assert warning not in a.log
+
+    a = cluster.serve("a", "g", "same", log_format="json")
+    a.wait_log(warning)
+    (line,) = [json.loads(line) for line in a.log.splitlines() if warning in line]
+    assert (line["group"], json.loads(line["was"])) == ("g", {"key": "seq"})
