@@ -322,11 +322,13 @@ def test_head_leaves_nothing_on_the_connection(cluster):
 def test_a_restart_forgets_the_settings_of_a_put_and_the_log_says_so(cluster):
     warning = "joined with other settings"
     a = cluster.serve("a", "same")
+
+    def reported_keys():
+        return [each["settings"]["key"] for each in a.get("/groups/g").json.get("candidates", [])]
+
     for settings in ({"key": "first"}, {"key": "seq", "priority": 5}):
         assert a.put("/groups/g/candidate", json=settings).status in (200, 201)
-        wait_for(
-            lambda: (a.get("/groups/g").json.get("settings") or {}).get("key") == settings["key"]
-        )
+        wait_for(lambda: reported_keys() == [settings["key"]])
     a.stop()
     assert warning not in a.log
 
