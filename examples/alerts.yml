@@ -50,6 +50,13 @@ groups:
           summary: "{{ $labels.instance }} dropped tuples of {{ $labels.group }} that it still owed"
           description: "Raise the group's `buffer`, or the node's `memory`."
 
+      - alert: PgbatonTuplesLost
+        expr: increase(pgbaton_tuples_lost_total[5m]) + increase(pgbaton_replay_gaps_total[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Tuples of {{ $labels.group }} may have been lost in a takeover"
+          description: "The log of {{ $labels.instance }} has the cause."
+
       - alert: PgbatonConsumersCutOff
         expr: increase(pgbaton_consumers_cut_off_total[5m]) > 0
         labels: {severity: warning}

@@ -21,6 +21,12 @@ bool app_open(struct app *app, const struct settings *settings, const char *url,
     return true;
 }
 
+bool app_run(struct app *app, struct error *error)
+{
+    bool ran = runtime_run(app->runtime, error);
+    return feeds_conclude(app->feeds, ran ? error : NULL) && ran;
+}
+
 void app_close(struct app *app)
 {
     http_services_free(app->http_services);

@@ -1,7 +1,7 @@
 /* The layer under the commands and the HTTP API, which only parse and print. An app is a node with
  * all that it needs to host groups (app/hosted_group.h) and to run operations (app/task.h).
  *
- *     app_open(); host groups; runtime_run(); free your own parts; app_close(); */
+ *     app_open(); host groups; app_run(); free your own parts; app_close(); */
 #pragma once
 
 #include <stdbool.h>
@@ -27,6 +27,9 @@ struct app {
 bool app_open(struct app *app, const struct settings *settings, const char *url,
               struct error *error);
 void app_close(struct app *app);
+
+/* runtime_run(), which also fails if tuples have been lost. */
+bool app_run(struct app *app, struct error *error);
 
 /* What the tuples of all groups take. */
 size_t app_memory_bytes(const struct app *app);

@@ -36,6 +36,7 @@ struct group *hosted_join(struct app *app, const char *name, const struct group_
     if (!feed || (old && !stream_configure(feed_stream(feed), &chosen->stream, error)))
         return NULL;
 
+    feed_set_stop_timeout(feed, chosen->stop_timeout_ms);
     struct hosted_group *hosted =
         check_alloc(malloc(sizeof *hosted + (settings ? sizeof *settings : 0)));
     hosted->feed = feed;

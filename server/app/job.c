@@ -180,7 +180,7 @@ bool job_run(struct job *job, struct app *app, struct error *error)
     limit_wait(job);
     if (job->config.once_key)
         ask_once(job, operation_once_check(job->config.group, job->config.once_key), on_checked);
-    bool ok = runtime_run(app->runtime, error);
+    bool ok = app_run(app, error);
     task_cancel(job->once);
     return ok;
 }

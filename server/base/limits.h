@@ -25,7 +25,7 @@
 #define LIMIT_JSON_DEPTH 1000
 #define LIMIT_KEY_BYTES 256 /* a key's text */
 #define LIMIT_KEY_DEPTH 16  /* fields in the `key` setting */
-#define LIMIT_MARK_BYTES (2 * LIMIT_KEY_BYTES + 64)
+#define LIMIT_MARK_BYTES (2 * LIMIT_KEY_BYTES + 128)
 
 /* HTTP */
 #define LIMIT_CONNECTIONS 8192

@@ -104,6 +104,7 @@ struct reply_group {
     const char *mark;   /* or NULL */
     int64_t behind_ms;  /* or PROTOCOL_NONE */
     const char *blocked_by;
+    int64_t main_fed_ms; /* for how long the feed has reached the owner of main, or PROTOCOL_NONE */
 };
 
 struct reply_owner {

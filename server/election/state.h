@@ -11,6 +11,7 @@
 #include "election/protocol.h"
 
 #define RETIRED_SESSIONS 8
+#define ENDED_EPOCHS 4
 #define REASON_SIZE 24
 #define RANK_EMPTY ((struct rank){.fed_ms = TIME_NEVER, .idle_ms = TIME_NEVER})
 
@@ -37,6 +38,19 @@ struct leadership {
     bool lost;          /* beats never extend it again */
     bool detached;      /* beats do not extend it for now */
     int64_t renewed_ms; /* what a detached one counts from */
+};
+
+/* See succession.h. */
+struct succession {
+    bool has_successor;
+    bool successor_began;
+    bool led_elsewhere;
+    int64_t successor_fed_ms;
+    int64_t newest_epoch;
+    struct ended_epoch {
+        int64_t epoch; /* 0 for none */
+        int64_t progress_ms;
+    } ended[ENDED_EPOCHS]; /* the newest first */
 };
 
 /* The guard to free, and what to leave with it. */
@@ -99,6 +113,7 @@ struct group {
     struct row row;
     struct leadership leadership;
     struct release release;
+    struct succession succession;
     struct told told;
     size_t batch_limit; /* while its claim may be the cause of an SQL error; else 0 */
     struct retry claim_retry;

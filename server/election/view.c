@@ -1,5 +1,6 @@
 #include "election/view.h"
 
+#include "election/succession.h"
 #include <stdio.h>
 #include <string.h>
 
@@ -49,6 +50,7 @@ static void apply_row(struct group *group, const struct reply_group *read, int64
         elector->view.caught_up_ms != TIME_LONG_AGO)
         group->progress_ms =
             time_min(group->progress_ms, elector->view.caught_up_ms - read->behind_ms);
+    succession_on_row(group, read);
     if (read->guard != elector->session.id || read->guard == 0)
         group->spent_epoch = time_max(group->spent_epoch, read->epoch);
     group->blocked = read->blocked_by && group->candidate &&

@@ -6,18 +6,18 @@
 #include "base/check.h"
 #include "base/clock.h"
 #include "election/service.h"
+#include "election/succession.h"
 #include "feed/feed_liveness.h"
+#include "feed/offload.h"
+#include "feed/step_down.h"
 #include "log/log.h"
 
-/* How long a step-down waits for output that has been taken to reach its consumers. */
-#define FLUSH_MS 1000
-#define FLUSH_LOOK_EVERY_MS 5
-/* The least time between two log lines about a group's losses, and about its skipped lines. */
-#define LOG_EVERY_MS 5000
+#define LOG_EVERY_MS 5000 /* about a group's skipped lines */
 
 struct feeds {
     uv_loop_t *loop;
     struct memory_budget *budget;
+    struct loss_total lost;
     LIST_HEAD(, feed) all;
 };
 
@@ -29,14 +29,13 @@ struct feed {
     struct replay_source source;
     uv_timer_t timer;
     int64_t timer_at_ms;
-    bool closing;
-    int64_t close_by_ms;
+    int64_t epoch; /* of its last leadership */
+    bool closed;   /* by feed_close() */
+    struct losses losses;
+    struct step_down step_down;
 
-    /* What the log has been told. */
-    uint64_t dropped;
-    uint64_t skipped;
-    uint64_t consumers_cut_off;
-    int64_t next_log_ms;
+    uint64_t logged_skips;
+    int64_t next_skip_count_ms;
     int64_t next_skip_reason_ms;
 };
 
@@ -85,8 +84,40 @@ static void on_skipped(void *user, const struct error *why)
     }
     log_warn("bad tuple skipped", LOG_TEXT("group", group_name(feed->group)),
              LOG_TEXT("reason", why->text));
-    feed->skipped++;
+    feed->logged_skips++;
     feed->next_skip_reason_ms = now_ms + LOG_EVERY_MS;
+}
+
+static bool may_finish(void *user, int64_t now_ms)
+{
+    const struct feed *feed = user;
+    return group_may_finish(feed->group, now_ms);
+}
+
+static bool accepts(void *user, int64_t now_ms, struct error *error)
+{
+    const struct feed *feed = user;
+    if (feed->closed)
+        return error_set(error, ERROR_NOT_FOUND, "this node has left the group");
+    return group_status(feed->group, now_ms).candidate ||
+           error_set(error, ERROR_UNAVAILABLE, "this node is shutting down");
+}
+
+static int64_t kept_up_in_ms(void *user, int64_t epoch, bool *may_lack)
+{
+    const struct feed *feed = user;
+    if (epoch == feed->epoch)
+        return TIME_NEVER;
+    bool followed = false;
+    int64_t at_ms = group_progress_after_ms(feed->group, epoch, &followed);
+    *may_lack = followed && at_ms < feed->losses.opened_ms;
+    return at_ms;
+}
+
+static void offload(void *user, void (*work)(void *job), void (*done)(void *job), void *job)
+{
+    const struct feed *feed = user;
+    offload_run(feed->timer.loop, work, done, job);
 }
 
 static const struct stream_callbacks stream_callbacks = {
@@ -96,52 +127,35 @@ static const struct stream_callbacks stream_callbacks = {
     .input = on_input,
     .skipped = on_skipped,
     .tick_at = tick_at,
+    .may_finish = may_finish,
+    .accepts = accepts,
+    .kept_up_in_ms = kept_up_in_ms,
+    .offload = offload,
 };
 
-/* Logs what has been lost since the last time, or returns when it may. */
-static int64_t log_losses(struct feed *feed, int64_t now_ms)
+/* Logs how many lines have been skipped since the last time, or returns when it may. */
+static int64_t log_skips(struct feed *feed, int64_t now_ms)
 {
-    struct stream_stats stats = stream_stats(feed->stream);
-    struct log_field group = LOG_TEXT("group", group_name(feed->group));
-    if (stats.consumers_cut_off > feed->consumers_cut_off)
-        log_warn(
-            "slow consumer cut off", group,
-            LOG_NUMBER("consumers", stats.consumers_cut_off - feed->consumers_cut_off),
-            LOG_NUMBER("consumer_timeout_ms", stream_options(feed->stream)->consumer_timeout_ms));
-    feed->consumers_cut_off = stats.consumers_cut_off;
-
-    if (stats.dropped == feed->dropped && stats.skipped == feed->skipped)
+    uint64_t skipped = stream_stats(feed->stream).skipped;
+    if (skipped == feed->logged_skips)
         return TIME_NEVER;
-    if (now_ms < feed->next_log_ms)
-        return feed->next_log_ms;
-    if (stats.dropped > feed->dropped)
-        log_warn("tuples dropped that a replay or a consumer was owed", group,
-                 LOG_NUMBER("tuples", stats.dropped - feed->dropped),
-                 LOG_TEXT("hint", "raise buffer or memory"));
-    if (stats.skipped > feed->skipped)
-        log_warn("more bad tuples skipped", group,
-                 LOG_NUMBER("tuples", stats.skipped - feed->skipped));
-    feed->dropped = stats.dropped;
-    feed->skipped = stats.skipped;
-    feed->next_log_ms = now_ms + LOG_EVERY_MS;
+    if (now_ms < feed->next_skip_count_ms)
+        return feed->next_skip_count_ms;
+    log_warn("more bad tuples skipped", LOG_TEXT("group", group_name(feed->group)),
+             LOG_NUMBER("tuples", skipped - feed->logged_skips));
+    feed->logged_skips = skipped;
+    feed->next_skip_count_ms = now_ms + LOG_EVERY_MS;
     return TIME_NEVER;
 }
 
-/* Frees the guard once consumers have what they took, so that the mark can be exact. */
-static void try_to_close(struct feed *feed, int64_t now_ms)
+static void continue_step_down(struct feed *feed, int64_t now_ms)
 {
-    if (!feed->closing)
+    if (feed->step_down.phase == STEP_DOWN_NONE)
         return;
-    int64_t by_ms = time_min(feed->close_by_ms, group_kill_at_ms(feed->group));
-    if (now_ms < by_ms && !stream_is_flushed(feed->stream)) {
-        tick_at(feed, time_min(by_ms, now_ms + FLUSH_LOOK_EVERY_MS));
-        return;
-    }
-    char mark[LIMIT_MARK_BYTES + 1];
-    if (stream_mark(feed->stream, mark))
-        group_leave_mark(feed->group, mark);
-    feed->closing = false;
-    service_closed(feed->service);
+    bool leaving = !accepts(feed, now_ms, NULL);
+    tick_at(feed, step_down_continue(&feed->step_down, &feed->losses, leaving, now_ms));
+    if (feed->step_down.phase == STEP_DOWN_NONE)
+        service_closed(feed->service);
 }
 
 static void on_timer(uv_timer_t *timer)
@@ -150,25 +164,25 @@ static void on_timer(uv_timer_t *timer)
     int64_t now_ms = clock_now_ms();
     feed->timer_at_ms = TIME_NEVER;
     tick_at(feed, stream_tick(feed->stream, now_ms));
-    tick_at(feed, log_losses(feed, now_ms));
-    try_to_close(feed, now_ms);
+    continue_step_down(feed, now_ms);
+    tick_at(feed, losses_tick(&feed->losses, now_ms));
+    tick_at(feed, log_skips(feed, now_ms));
 }
 
 static void on_start(void *user, int64_t epoch)
 {
-    const struct feed *feed = user;
-    (void)epoch;
-    stream_lead(feed->stream, group_mark(feed->group), clock_now_ms());
+    struct feed *feed = user;
+    stream_lead(feed->stream, losses_on_lead(&feed->losses, feed->epoch), clock_now_ms());
+    feed->epoch = epoch;
 }
 
 static void on_stop(void *user)
 {
     struct feed *feed = user;
     int64_t now_ms = clock_now_ms();
-    stream_step_down(feed->stream, now_ms);
-    feed->closing = true;
-    feed->close_by_ms = now_ms + FLUSH_MS;
-    try_to_close(feed, now_ms);
+    step_down_begin(&feed->step_down, feed->stream, now_ms);
+    continue_step_down(feed, now_ms);
+    tick_at(feed, losses_tick(&feed->losses, now_ms));
 }
 
 static void on_timer_closed(uv_handle_t *timer)
@@ -176,14 +190,20 @@ static void on_timer_closed(uv_handle_t *timer)
     free(timer->data);
 }
 
-static void feed_free(void *user)
+static void feed_free(struct feed *feed)
 {
-    struct feed *feed = user;
-    log_losses(feed, TIME_NEVER);
+    log_skips(feed, TIME_NEVER - LOG_EVERY_MS);
     stream_free(feed->stream);
     LIST_REMOVE(&feed->source, link);
     LIST_REMOVE(feed, link);
     uv_close((uv_handle_t *)&feed->timer, on_timer_closed);
+}
+
+static void on_removed(void *user)
+{
+    struct feed *feed = user;
+    losses_on_end(&feed->losses);
+    feed_free(feed);
 }
 
 static const struct service_ops service_ops = {
@@ -191,7 +211,7 @@ static const struct service_ops service_ops = {
     .passive = true,
     .start = on_start,
     .stop = on_stop,
-    .removed = feed_free,
+    .removed = on_removed,
 };
 
 struct feeds *feeds_new(uv_loop_t *loop, int64_t memory_bytes)
@@ -203,6 +223,14 @@ struct feeds *feeds_new(uv_loop_t *loop, int64_t memory_bytes)
     feeds->loop = loop;
     feeds->budget = memory_budget_new((size_t)memory_bytes, seed);
     return feeds;
+}
+
+bool feeds_conclude(struct feeds *feeds, struct error *error)
+{
+    struct feed *feed = NULL;
+    LIST_FOREACH (feed, &feeds->all, link)
+        losses_on_end(&feed->losses);
+    return losses_check(&feeds->lost, error);
 }
 
 void feeds_free(struct feeds *feeds)
@@ -237,6 +265,8 @@ struct feed *feed_new(struct feeds *feeds, struct group *group,
         free(feed);
         return NULL;
     }
+    feed->losses = (struct losses){
+        .group = group, .stream = feed->stream, .total = &feeds->lost, .opened_ms = clock_now_ms()};
     uv_timer_init(feeds->loop, &feed->timer);
     feed->timer.data = feed;
     LIST_INSERT_HEAD(&feeds->all, feed, link);
@@ -245,8 +275,14 @@ struct feed *feed_new(struct feeds *feeds, struct group *group,
     return feed;
 }
 
+void feed_set_stop_timeout(struct feed *feed, int64_t timeout_ms)
+{
+    feed->step_down.timeout_ms = timeout_ms;
+}
+
 void feed_close(struct feed *feed)
 {
+    feed->closed = true;
     service_remove(feed->service);
 }
 

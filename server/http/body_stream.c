@@ -46,7 +46,7 @@ static ssize_t read_body(void *user, uint64_t position, char *buffer, size_t siz
     return aborted ? MHD_CONTENT_READER_END_WITH_ERROR : MHD_CONTENT_READER_END_OF_STREAM;
 }
 
-void body_stream_begin(struct body_stream *body, int64_t epoch)
+void body_stream_begin(struct body_stream *body, int64_t epoch, uint64_t position)
 {
     struct request *request = body->request;
     struct MHD_Response *response = response_from_reader(request, 1, read_body, request, NULL);
@@ -56,6 +56,8 @@ void body_stream_begin(struct body_stream *body, int64_t epoch)
         char digits[sizeof "-9223372036854775808"];
         snprintf(digits, sizeof digits, "%" PRId64, epoch);
         response_add_header(response, "Pgbaton-Epoch", digits);
+        snprintf(digits, sizeof digits, "%" PRIu64, position);
+        response_add_header(response, "Pgbaton-Position", digits);
     }
     body->written_ms = clock_now_ms();
     if (body->keepalive_ms > 0)

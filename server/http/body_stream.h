@@ -21,8 +21,8 @@ struct body_stream {
 bool body_stream_init(struct body_stream *body, struct request *request, struct error *error);
 
 /* Replies 200 to a request after async_begin_stream(), and schedules it once the headers have gone.
- * An `epoch` other than 0 is sent as Pgbaton-Epoch. */
-void body_stream_begin(struct body_stream *body, int64_t epoch);
+ * An `epoch` other than 0 is sent as Pgbaton-Epoch, and `position` with it. */
+void body_stream_begin(struct body_stream *body, int64_t epoch, uint64_t position);
 
 /* Sends what is left of the last write. Returns whether the body takes more; if not, the
  * request will be scheduled when it does, or has been aborted and its state is gone. */

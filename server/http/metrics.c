@@ -20,6 +20,7 @@ struct metric_values {
 
     double accepted, accepted_bytes, duplicates, conflicts, skipped, dropped, delivered_bytes,
         cut_off;
+    double lost, replay_gaps;
     double producers, consumers, behind_seconds, buffer, buffer_limit, buffer_tuples;
 };
 
@@ -63,6 +64,10 @@ const struct metric metrics[] = {
     {"tuples_skipped_total", METRIC_STREAM, AT(skipped), "Bad lines that were skipped."},
     {"tuples_dropped_total", METRIC_STREAM, AT(dropped),
      "Tuples dropped while a replay or a consumer was owed them."},
+    {"tuples_lost_total", METRIC_STREAM, AT(lost),
+     "Tuples that a consumer was owed when this node stepped down, and its successor may lack."},
+    {"replay_gaps_total", METRIC_STREAM, AT(replay_gaps),
+     "Leaderships that began with tuples perhaps missing before the replay."},
     {"accepted_bytes_total", METRIC_STREAM, AT(accepted_bytes), "Bytes of the tuples taken in."},
     {"delivered_bytes_total", METRIC_STREAM, AT(delivered_bytes),
      "Bytes of tuples sent, summed over consumers."},
@@ -123,6 +128,8 @@ static bool read_stream(const struct stream *stream, struct metric_values *value
     values->conflicts = (double)stats.conflicts;
     values->skipped = (double)stats.skipped;
     values->dropped = (double)stats.dropped;
+    values->lost = (double)stats.lost;
+    values->replay_gaps = (double)stats.replay_gaps;
     values->delivered_bytes = (double)stats.delivered_bytes;
     values->cut_off = (double)stats.consumers_cut_off;
     values->producers = (double)stats.producers;

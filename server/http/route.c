@@ -24,7 +24,7 @@ static const struct route routes[] = {
     {"DELETE", "/groups/{group}/services/{service}", handle_service_delete, ACCESS_ADMIN,
      QUERY("instance"), .work = WORK_SERVICE},
     {"GET", "/groups/{group}/tuples", handle_tuples, ACCESS_READ,
-     QUERY("from", "after", "keepalive", "lossy")},
+     QUERY("from", "after", "digest", "age", "order", "epoch", "position", "keepalive", "lossy")},
     {"GET", "/groups/{group}/ports/out", handle_port_out, ACCESS_READ,
      QUERY("from", "keepalive", "lossy")},
     {"GET", "/groups/{group}/ports/when-leader", handle_port_when_leader, ACCESS_READ,

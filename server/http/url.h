@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-#define URL_MAX_PARAMETERS 8
+#define URL_MAX_PARAMETERS 12
 
 struct url_parameter {
     const char *name;

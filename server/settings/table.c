@@ -110,8 +110,9 @@ const struct setting node_setting_table[] = {
 const struct setting group_setting_table[] = {
     {GROUP("priority", SETTING_INTEGER, priority, SETTINGS_NODE), .fallback = "0", .min = INT32_MIN,
      .max = INT32_MAX, .help = "the candidate with the highest gets a vacancy"},
-    {GROUP("stop-timeout", SETTING_DURATION, stop_timeout_ms, SETTINGS_SERVICE), .fallback = "20s",
-     .max = DAY_MS, .help = "time from SIGTERM to SIGKILL in an orderly stop"},
+    {GROUP("stop-timeout", SETTING_DURATION, stop_timeout_ms, SETTINGS_SERVICE | SETTINGS_STREAM),
+     .fallback = "20s", .max = DAY_MS,
+     .help = "time for services and output to finish in an orderly stop"},
     {GROUP("period", SETTING_DURATION, stream.period_ms, SETTINGS_STREAM), .fallback = "10s",
      .max = DAY_MS, .help = "how far back a new leader replays"},
     {GROUP("format", SETTING_CHOICE, stream.format, SETTINGS_STREAM), .fallback = "json",

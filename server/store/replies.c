@@ -51,6 +51,7 @@ static bool read_group(const cJSON *item, void *into)
     group->mark = cJSON_GetStringValue(take(&at));
     group->behind_ms = json_to_integer(take(&at), PROTOCOL_NONE);
     group->blocked_by = cJSON_GetStringValue(take(&at));
+    group->main_fed_ms = json_to_integer(take(&at), PROTOCOL_NONE);
     return group->name != NULL;
 }
 

@@ -6,6 +6,11 @@
 #include "stream/key_reader.h"
 #include "stream/lookup.h"
 
+#define NOT_RISING "does not rise, and is not held"
+#define NOT_RISING_TEXT                                                                            \
+    NOT_RISING " (strings compare byte by byte; if they change width or have no order, set "       \
+               "key-order = unique)"
+
 /* Adds the last key to `error`, to help find the place in the feed. Always returns false. */
 static bool append_last_key(const struct stream *stream, struct error *error)
 {
@@ -34,7 +39,12 @@ bool admit_scan(const struct stream *stream, const struct tuple *tuple, const ch
 {
     return key_scan_line(&stream->key_spec, stream->options.format == STREAM_FORMAT_JSON,
                          tuple->line, tuple->size, limit, scan) ||
-           error_set(error, ERROR_INVALID, "not a JSON object: %s, at byte %td%s", scan->problem,
+           admit_explain(tuple, scan, error);
+}
+
+bool admit_explain(const struct tuple *tuple, const struct scan_result *scan, struct error *error)
+{
+    return error_set(error, ERROR_INVALID, "not a JSON object: %s, at byte %td%s", scan->problem,
                      scan->problem_at - tuple->line + 1, hint_for(tuple, scan->problem_at));
 }
 
@@ -81,7 +91,8 @@ static enum producer_result admit_duplicate(struct producer *producer, const str
         producer->next_duplicate++;
     } else if (lookup_place_after(stream, key, &producer->next_duplicate) != LOOKUP_FOUND ||
                producer->next_duplicate == stream->tuples.first) {
-        return refuse_key(stream, key, "does not rise, and is not held", error);
+        return refuse_key(stream, key, key->type == KEY_STRING ? NOT_RISING_TEXT : NOT_RISING,
+                          error);
     } else if (!holds_line(&stream->tuples, producer->next_duplicate - 1, tuple)) {
         if (stream->options.on_conflict == STREAM_CONFLICT_FAIL)
             return refuse_key(stream, key, "is already held, with another line (see on-conflict)",

@@ -13,6 +13,9 @@ static inline bool admit_copies_keys(const struct stream *stream)
 bool admit_scan(const struct stream *stream, const struct tuple *tuple, const char *limit,
                 struct scan_result *scan, struct error *error);
 
+/* Puts a failed scan into words. Always returns false. */
+bool admit_explain(const struct tuple *tuple, const struct scan_result *scan, struct error *error);
+
 /* Checks the key of a line that has been scanned, and stores the line or counts a duplicate. */
 enum producer_result admit_line(struct producer *producer, const struct tuple *tuple,
                                 const struct scan_result *scan, struct error *error);

@@ -59,14 +59,23 @@ bool consumers_are_flushed(const struct stream *stream)
     return true;
 }
 
+static bool may_lose_given(const struct cursor *cursor)
+{
+    struct cursor_queue queue = queue_of(cursor);
+    return (cursor->resets && consumers_is_writing(cursor)) || (queue.abandoned && queue.bytes > 0);
+}
+
+uint64_t consumers_safe_place(const struct cursor *cursor)
+{
+    return may_lose_given(cursor) ? consumers_received_place(cursor)
+                                  : place_max(cursor->given, cursor->min_place);
+}
+
 bool consumers_may_lose_given(const struct stream *stream)
 {
     const struct cursor *cursor = NULL;
-    LIST_FOREACH (cursor, &stream->cursors, link) {
-        struct cursor_queue queue = queue_of(cursor);
-        if ((cursor->resets && consumers_is_writing(cursor)) ||
-            (queue.abandoned && queue.bytes > 0))
+    LIST_FOREACH (cursor, &stream->cursors, link)
+        if (may_lose_given(cursor))
             return true;
-    }
     return false;
 }

@@ -18,5 +18,8 @@ uint64_t consumers_slowest_received(const struct stream *stream);
 
 bool consumers_are_flushed(const struct stream *stream);
 
+/* Up to where its reader is sure to get the tuples, even if the cursor is cut off now. */
+uint64_t consumers_safe_place(const struct cursor *cursor);
+
 /* Whether tuples that count as given may never reach their reader. */
 bool consumers_may_lose_given(const struct stream *stream);

@@ -10,17 +10,18 @@
 struct cursor *cursor_open(struct stream *stream, const struct cursor_request *request,
                            int64_t now_ms, struct error *error)
 {
+    bool resumes = request->after || request->epoch != 0;
     struct cursor draft = {
         .stream = stream,
         .queue = request->queue,
         .user = request->user,
         .port = request->port,
-        .state = request->after ? CURSOR_SEEKING : CURSOR_IDLE,
+        .state = resumes ? CURSOR_SEEKING : CURSOR_IDLE,
         .lossy = request->lossy,
         .resets = request->resets,
         .active_ms = now_ms,
     };
-    if (request->after && !resume_begin(&draft, request, error))
+    if (resumes && !resume_begin(&draft, request, error))
         return NULL;
     if (request->port == CURSOR_TUPLES &&
         !(stream->output.leading && stream->callbacks->leads(stream->user, now_ms))) {
@@ -30,12 +31,13 @@ struct cursor *cursor_open(struct stream *stream, const struct cursor_request *r
     struct cursor *cursor = check_alloc(malloc(sizeof *cursor));
     *cursor = draft;
     LIST_INSERT_HEAD(&stream->cursors, cursor, link);
-    if (request->after) {
-        stream->seeking_cursors++;
+    stream->seeking_cursors += resumes;
+    if (request->after)
         resume_check(cursor, now_ms);
-    } else {
+    else if (resumes)
+        resume_by_epoch(cursor, request, now_ms);
+    else
         output_place_cursor(cursor, request->from, now_ms);
-    }
     if (cursor->state == CURSOR_SEEKING)
         stream->callbacks->tick_at(stream->user, now_ms + stream->options.period_ms);
     cursor->wake = request->wake; /* set last, since its owner does not have the cursor yet */
@@ -60,6 +62,15 @@ static enum cursor_state state_inside_line(struct cursor *cursor, int64_t now_ms
     return cursor->stream ? CURSOR_DATA : cursor->state;
 }
 
+static bool may_put_out(const struct cursor *cursor, int64_t now_ms)
+{
+    const struct stream *stream = cursor->stream;
+    if (!stream->output.finishing)
+        return stream->callbacks->leads(stream->user, now_ms);
+    return cursor->place < stream->output.finish_end &&
+           stream->callbacks->may_finish(stream->user, now_ms);
+}
+
 static enum cursor_state find_state(struct cursor *cursor, int64_t now_ms)
 {
     const struct stream *stream = cursor->stream;
@@ -78,8 +89,8 @@ static enum cursor_state find_state(struct cursor *cursor, int64_t now_ms)
     position_skip_ahead(cursor);
     if (cursor->place == stream->tuples.end)
         return CURSOR_IDLE;
-    bool allowed = !position_reads_output(cursor) || stream->callbacks->leads(stream->user, now_ms);
-    return allowed ? CURSOR_DATA : CURSOR_IDLE;
+    return !position_reads_output(cursor) || may_put_out(cursor, now_ms) ? CURSOR_DATA
+                                                                         : CURSOR_IDLE;
 }
 
 static enum cursor_state find_run(struct cursor *cursor, size_t max_bytes, int64_t now_ms,
@@ -98,6 +109,8 @@ static enum cursor_state find_run(struct cursor *cursor, size_t max_bytes, int64
         end = tuples_run_end(tuples, cursor->place, max_bytes);
     if (!position_reads_output(cursor))
         end = tuples_skip_role(tuples, cursor->place, end, first.led);
+    else if (cursor->offset == 0 && cursor->stream->output.finishing)
+        end = place_min(end, cursor->stream->output.finish_end);
     struct tuple last = tuples_get(tuples, end - 1);
 
     run->bytes = first.line + cursor->offset;
@@ -111,8 +124,9 @@ enum cursor_state cursor_peek(struct cursor *cursor, size_t max_bytes, int64_t n
                               struct cursor_run *run)
 {
     const struct stream *stream = cursor->stream;
-    if (stream && cursor->leadership_ended && cursor->given < cursor->place)
-        stream->callbacks->tick_at(stream->user, now_ms); /* the stream may be flushed now */
+    if (stream && cursor->given < cursor->place &&
+        (cursor->leadership_ended || (stream->output.finishing && stream->output.leading)))
+        stream->callbacks->tick_at(stream->user, now_ms); /* it may be finished or flushed now */
     cursor->given = cursor->place;
     return find_run(cursor, max_bytes, now_ms, run);
 }
@@ -156,6 +170,11 @@ void cursor_advance(struct cursor *cursor, size_t size, int64_t now_ms)
         wake_producers(stream);
 }
 
+uint64_t cursor_position(const struct cursor *cursor)
+{
+    return place_max(cursor->place, cursor->min_place);
+}
+
 bool cursor_is_cut_off(const struct cursor *cursor)
 {
     return cursor->state == CURSOR_CUT_OFF;
@@ -171,7 +190,9 @@ bool cursor_is_caught_up(const struct cursor *cursor)
 void cursor_explain(const struct cursor *cursor, struct error *error)
 {
     char json[KEY_JSON_SIZE];
-    if (cursor->state == CURSOR_GAP || cursor->state == CURSOR_AHEAD)
+    if (cursor->state == CURSOR_GAP && cursor->after.type == KEY_NONE)
+        error_set(error, ERROR_CONFLICT, "%s", cursor->cause);
+    else if (cursor->state == CURSOR_GAP || cursor->state == CURSOR_AHEAD)
         error_set(error, ERROR_CONFLICT, "key %.300s %s", key_to_json(&cursor->after, json),
                   cursor->cause);
     else

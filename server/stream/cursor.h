@@ -15,7 +15,7 @@ struct cursor_run {
     size_t size;
 };
 
-/* Fails with ERROR_INVALID for an `after` that cannot be a key of this stream, and with
+/* Fails with ERROR_INVALID for a place to resume at that this stream cannot have, and with
  * ERROR_UNAVAILABLE for CURSOR_TUPLES on a node that does not lead. */
 struct cursor *cursor_open(struct stream *stream, const struct cursor_request *request,
                            int64_t now_ms, struct error *error);
@@ -36,6 +36,10 @@ enum cursor_state cursor_peek_tuple(struct cursor *cursor, int64_t now_ms, struc
 
 /* Takes the first `size` bytes of the run just peeked. */
 void cursor_advance(struct cursor *cursor, size_t size, int64_t now_ms);
+
+/* The number of the next tuple, among all that this stream has accepted. While a mark is awaited,
+ * the cursor may yet start later than that. */
+uint64_t cursor_position(const struct cursor *cursor);
 
 /* Asks without peeking, for when earlier bytes have not left the process yet. */
 bool cursor_is_cut_off(const struct cursor *cursor);

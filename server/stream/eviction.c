@@ -150,7 +150,7 @@ enum producer_result eviction_make_space(struct stream *stream, const struct tup
                 return PRODUCER_FULL;
         } else {
             bool done = (!rebuild || index_rebuild(&stream->index, tuples)) &&
-                        (!grow || tuples_grow(tuples, block_bytes, now_ms));
+                        (!grow || tuples_grow(tuples, block_bytes, tuple));
             if (tuples->block_count == 0)
                 index_clear(&stream->index);
             memory_budget_update(stream);

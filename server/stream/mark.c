@@ -10,13 +10,18 @@
 #include "stream/output.h"
 
 /* Nodes of different versions exchange marks, so the format is fixed: "i:" and a decimal integer,
- * or "s:" and the text of any other key in hexadecimal. OLD comes first if the tuple is more than a
- * period old. */
+ * or "s:" and the text of any other key in hexadecimal. Before that stand, where they apply:
+ * MARK_LOST; ORDER, a fingerprint and a colon, if keys need not rise; and OLD, if the tuple is more
+ * than a period old. Without a key it is MARK_LOST alone, or COVERED. A mark that a node cannot
+ * read gives the window.
+ */
+#define ORDER "order:"
 #define OLD "old:"
+#define COVERED "covered"
 
 static const char hex[] = "0123456789abcdef";
 
-static void format_mark(const struct key *key, bool old, char mark[static LIMIT_MARK_BYTES + 1])
+static void format_mark(const struct key *key, bool old, char *mark)
 {
     if (old)
         mark = stpcpy(mark, OLD);
@@ -32,11 +37,28 @@ static void format_mark(const struct key *key, bool old, char mark[static LIMIT_
     *mark = '\0';
 }
 
+static bool skip_prefix(const char **mark, const char *prefix)
+{
+    bool found = strncmp(*mark, prefix, strlen(prefix)) == 0;
+    *mark += found ? strlen(prefix) : 0;
+    return found;
+}
+
+static bool parse_order(const char **mark, char order[static FINGERPRINT_ORDER_SIZE])
+{
+    if (!skip_prefix(mark, ORDER))
+        return true;
+    size_t count = strspn(*mark, hex);
+    if (count >= FINGERPRINT_ORDER_SIZE)
+        return false;
+    *(char *)mempcpy(order, *mark, count) = '\0';
+    *mark += count;
+    return skip_prefix(mark, ":");
+}
+
 static bool parse_mark(struct key *key, bool *old, const char *mark)
 {
-    *old = strncmp(mark, OLD, strlen(OLD)) == 0;
-    if (*old)
-        mark += strlen(OLD);
+    *old = skip_prefix(&mark, OLD);
     if (strncmp(mark, "i:", 2) == 0)
         return key_from_text(key, KEY_INTEGER, mark + 2, strlen(mark + 2));
     if (strncmp(mark, "s:", 2) != 0)
@@ -53,7 +75,7 @@ static bool parse_mark(struct key *key, bool *old, const char *mark)
     return true;
 }
 
-bool mark_make(const struct stream *stream, char mark[static LIMIT_MARK_BYTES + 1])
+static bool format_last_given(const struct stream *stream, char *mark)
 {
     const struct tuples *tuples = &stream->tuples;
     uint64_t place = output_delivered_place(stream);
@@ -63,9 +85,25 @@ bool mark_make(const struct stream *stream, char mark[static LIMIT_MARK_BYTES + 
     struct key key = tuples->dropped_key;
     if (place > tuples->first)
         tuples_key(tuples, place - 1, &key);
+    char order[FINGERPRINT_ORDER_SIZE] = "";
+    if (lookup_uses_index(stream))
+        fingerprint_order(tuples, place, order);
+    if (order[0])
+        mark = stpcpy(stpcpy(stpcpy(mark, ORDER), order), ":");
     uint64_t recent = tuples_since(tuples, stream->output.ended_ms - stream->options.period_ms);
     format_mark(&key, recent > place_max(place - 1, tuples->first), mark);
     return true;
+}
+
+bool mark_make(const struct stream *stream, enum mark_verdict verdict,
+               char mark[static LIMIT_MARK_BYTES + 1])
+{
+    char *rest = stpcpy(mark, verdict == VERDICT_LOST ? MARK_LOST : "");
+    if (format_last_given(stream, rest) || verdict == VERDICT_LOST)
+        return true;
+    /* Groups whose stream was never used leave none, so that thousands can end with one call. */
+    memcpy(mark, COVERED, sizeof COVERED);
+    return verdict == VERDICT_COVERED && (stream->tuples.end > 0 || stream->output.had_consumer);
 }
 
 /* A mark does not tell a string from a number or a list, but the stream's own keys do. */
@@ -82,7 +120,9 @@ bool mark_await(struct stream *stream, const char *mark, int64_t now_ms)
     struct key key = {0};
     bool old = false;
     uint64_t place = 0;
-    if (!mark || stream->key_spec.kind == KEY_SPEC_NONE || !parse_mark(&key, &old, mark))
+    stream->output.has_gap |= mark && skip_prefix(&mark, MARK_LOST);
+    if (!mark || stream->key_spec.kind == KEY_SPEC_NONE ||
+        !parse_order(&mark, stream->output.mark_order) || !parse_mark(&key, &old, mark))
         return false;
     /* Feeds are within a period of each other, so an old tuple should be here already. If its key
      * came later, that would be from a feed that has started again. */
@@ -105,7 +145,14 @@ int64_t mark_check(struct stream *stream, int64_t now_ms)
         now_ms <= until_ms ? find_mark(stream, output->mark, &place) : LOOKUP_MISSED;
     if (result == LOOKUP_NOT_YET && now_ms < until_ms)
         return until_ms;
-    output->delivered_is_known |= result == LOOKUP_FOUND;
-    output_start_at(stream, result == LOOKUP_FOUND ? place : output->start, now_ms);
+    bool found = result == LOOKUP_FOUND;
+    /* In another order, a tuple before the marked one may be one that never came out. */
+    if (found && !fingerprint_order_matches(&stream->tuples, place, output->mark_order)) {
+        output->reordered_end = place;
+        found = false;
+    }
+    output->delivered_is_known |= found;
+    output->has_gap &= !found;
+    output_start_at(stream, found ? place : output->start, now_ms);
     return TIME_NEVER;
 }

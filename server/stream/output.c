@@ -16,10 +16,15 @@ uint64_t output_delivered_place(const struct stream *stream)
     return place_min(stream->output.delivered, consumers_slowest_given(stream, true));
 }
 
+static int64_t window_ms(const struct stream *stream)
+{
+    return stream->callbacks->kept_up_ms(stream->user) - stream->options.period_ms;
+}
+
 uint64_t output_replay_start(const struct stream *stream)
 {
-    int64_t window_ms = stream->callbacks->kept_up_ms(stream->user) - stream->options.period_ms;
-    return place_max(tuples_since(&stream->tuples, window_ms), output_delivered_place(stream));
+    return place_max(tuples_since(&stream->tuples, window_ms(stream)),
+                     output_delivered_place(stream));
 }
 
 /* While leading: where a consumer starts that asks for nothing else. */
@@ -81,6 +86,14 @@ static void note_departure(struct cursor *cursor, int64_t now_ms)
     struct output *output = &stream->output;
     if (!consumers_include(cursor))
         return;
+    if (output->finishing && (output->leading || cursor->leadership_ended)) {
+        /* Only a cursor that ends after its leadership is closed in order, and so sent in full. */
+        bool in_order = !output->leading && !consumers_is_writing(cursor);
+        output->left_behind =
+            place_min(output->left_behind,
+                      in_order ? consumers_safe_place(cursor) : consumers_received_place(cursor));
+        stream->callbacks->tick_at(stream->user, now_ms);
+    }
     if (!output->leading && cursor->leadership_ended) {
         output->delivered = place_min(output->delivered, cursor->given);
         if (consumers_is_writing(cursor))
@@ -130,6 +143,10 @@ void output_start_at(struct stream *stream, uint64_t start, int64_t now_ms)
     output->start = output->delivered = start;
     output->replay_end = stream->tuples.end;
     output->started_ms = now_ms;
+    if (output->has_gap) {
+        stream->replay_gaps++;
+        stream->callbacks->tick_at(stream->user, now_ms);
+    }
 
     struct cursor *cursor = NULL;
     LIST_FOREACH (cursor, &stream->cursors, link) {
@@ -149,8 +166,11 @@ void output_begin(struct stream *stream, int64_t now_ms)
     struct output *output = &stream->output;
     CHECK(!output->leading);
     uint64_t start = output_replay_start(stream);
+    bool has_gap = tuples_dropped_since(&stream->tuples, window_ms(stream)) &&
+                   output_delivered_place(stream) < stream->tuples.first;
     *output = (struct output){
         .leading = true,
+        .has_gap = has_gap,
         .start = start,
         .delivered = start,
         .replay_end = stream->tuples.end,

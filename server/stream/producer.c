@@ -7,6 +7,7 @@
 #include "base/check.h"
 #include "stream/admit.h"
 #include "stream/lag.h"
+#include "stream/long_line.h"
 #include "stream/memory_budget.h"
 #include "stream/position.h"
 #include "stream/resume.h"
@@ -45,6 +46,7 @@ void producer_close(struct producer *producer)
         LIST_REMOVE(producer, link);
         producer->stream->waiting_producers -= producer->waiting;
     }
+    long_line_free(producer->long_line, false);
     free(producer->partial);
     free(producer->shape);
     free(producer);
@@ -69,12 +71,17 @@ static enum producer_result refuse_line(const struct batch *batch)
     return PRODUCER_OK;
 }
 
-static enum producer_result refuse_long_line(const struct batch *batch)
+static void explain_long_line(const struct batch *batch)
 {
     bool by_setting =
         (int64_t)batch->longest_line == batch->producer->stream->options.max_tuple_bytes;
     error_set(batch->error, ERROR_LIMIT, "longer than %zu bytes, the most that %s",
               batch->longest_line, by_setting ? "max-tuple allows" : "buffer and memory can hold");
+}
+
+static enum producer_result refuse_long_line(const struct batch *batch)
+{
+    explain_long_line(batch);
     return refuse_line(batch);
 }
 
@@ -102,7 +109,7 @@ static void note_scan(struct producer *producer, const char *line, const struct 
 static struct tuple tuple_of(const struct batch *batch, const char *line, const char *newline)
 {
     const char *end = newline > line && newline[-1] == '\r' ? newline - 1 : newline;
-    return (struct tuple){line, (size_t)(end - line), batch->now_ms, batch->led};
+    return (struct tuple){line, (size_t)(end - line), batch->now_ms, batch->led, false};
 }
 
 /* `newline` ends the line, and the bytes up to `limit` can be read. */
@@ -118,7 +125,14 @@ static enum producer_result take_line(const struct batch *batch, const char *lin
     enum producer_result result = PRODUCER_OK;
     if (tuple.size > batch->longest_line) {
         result = refuse_long_line(batch);
-    } else if (!is_blank(producer->stream, &tuple)) {
+    } else if (is_blank(producer->stream, &tuple)) {
+        result = PRODUCER_OK;
+    } else if (producer->partial_size > 0 && tuple.size > LONG_LINE_BYTES) {
+        producer->long_line = long_line_begin(producer, producer->partial, tuple);
+        producer->partial = NULL;
+        producer->partial_capacity = 0;
+        result = PRODUCER_FULL;
+    } else {
         struct scan_result scan;
         result = admit_scan(producer->stream, &tuple, limit, &scan, batch->error)
                      ? admit_line(producer, &tuple, &scan, batch->error)
@@ -181,11 +195,41 @@ static void clear_partial(struct producer *producer)
     }
 }
 
+/* Stores the line that the other thread has checked. */
+static enum producer_result take_long_line(const struct batch *batch)
+{
+    struct producer *producer = batch->producer;
+    struct long_line *line = producer->long_line;
+    if (!long_line_is_ready(line))
+        return PRODUCER_FULL;
+    line->tuple.arrived_ms = batch->now_ms;
+    line->tuple.led = batch->led;
+    uint64_t accepted = producer->counts.accepted;
+    enum producer_result result = PRODUCER_FAILED;
+    if (!line->tuple.line)
+        error_memory(batch->error);
+    else if (line->tuple.size > batch->longest_line)
+        explain_long_line(batch);
+    else if (line->valid || admit_explain(&line->tuple, &line->scan, batch->error))
+        result = admit_line(producer, &line->tuple, &line->scan, batch->error);
+    if (result == PRODUCER_FULL)
+        return result;
+    long_line_free(line, producer->counts.accepted > accepted);
+    producer->long_line = NULL;
+    producer->partial_size = 0;
+    if (result == PRODUCER_FAILED)
+        result = refuse_line(batch);
+    producer->counts.line += result == PRODUCER_OK;
+    return result;
+}
+
 /* Takes a piece of a line that is spread over several writes. The last piece has the newline. */
 static enum producer_result take_piece(const struct batch *batch, const char *bytes, size_t size)
 {
     struct producer *producer = batch->producer;
     bool last = bytes[size - 1] == '\n';
+    if (producer->long_line) /* its end is being offered again */
+        return last ? take_long_line(batch) : PRODUCER_OK;
     if (!producer->discarding &&
         producer->partial_size + size > batch->longest_line + FRAME_BYTES) {
         if (refuse_long_line(batch) == PRODUCER_FAILED)
@@ -257,6 +301,8 @@ enum producer_result producer_write(struct producer *producer, const char *bytes
         error_set(error, ERROR_NOT_FOUND, "this node has left the group");
         return PRODUCER_FAILED;
     }
+    if (!stream->callbacks->accepts(stream->user, now_ms, error))
+        return PRODUCER_FAILED;
     const struct batch batch = {
         .producer = producer,
         .now_ms = now_ms,

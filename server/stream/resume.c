@@ -1,5 +1,7 @@
 #include "stream/resume.h"
 
+#include <string.h>
+
 #include "stream/key_reader.h"
 #include "stream/lookup.h"
 #include "stream/mark.h"
@@ -17,11 +19,44 @@ static bool holds_all_above(const struct tuples *tuples, const struct key *key)
            (key->type == KEY_INTEGER && first.integer - 1 == key->integer);
 }
 
+/* A fingerprint is up to `size` - 1 hexadecimal digits, in whole groups of `unit`. */
+static bool copy_fingerprint(char *copy, size_t size, size_t unit, const char *text)
+{
+    size_t count = text ? strlen(text) : 0;
+    if (count == 0)
+        return true;
+    if (count >= size || count % unit != 0 || strspn(text, "0123456789abcdef") != count)
+        return false;
+    memcpy(copy, text, count + 1);
+    return true;
+}
+
+static bool check_position(const struct stream *stream, const struct cursor_request *request,
+                           struct error *error)
+{
+    bool may_lack = false;
+    return request->position <= stream->tuples.end ||
+           stream->callbacks->kept_up_in_ms(stream->user, request->epoch, &may_lack) !=
+               TIME_NEVER ||
+           error_set(error, ERROR_INVALID, "position is beyond the tuples of this epoch");
+}
+
 bool resume_begin(struct cursor *cursor, const struct cursor_request *request, struct error *error)
 {
     const struct stream *stream = cursor->stream;
     if (request->port != CURSOR_TUPLES)
-        return error_set(error, ERROR_INVALID, "after works on tuples only, not on a port");
+        return error_set(error, ERROR_INVALID, "%s works on tuples only, not on a port",
+                         request->after ? "after" : "epoch");
+    if (!request->after)
+        return check_position(stream, request, error);
+    cursor->digest_ms = request->digest_ms;
+    if (!copy_fingerprint(cursor->digest, sizeof cursor->digest, sizeof cursor->digest - 1,
+                          request->digest))
+        return error_set(error, ERROR_INVALID, "digest must be 16 digits from 0-9 and a-f");
+    if (!copy_fingerprint(cursor->order, sizeof cursor->order, FINGERPRINT_SAMPLE_DIGITS,
+                          request->order))
+        return error_set(error, ERROR_INVALID,
+                         "order must be up to 16 groups of 4 digits from 0-9 and a-f");
     if (stream->key_spec.kind == KEY_SPEC_NONE)
         return error_set(error, ERROR_INVALID, "after needs a key, and this group has none");
     if (!key_from_text(&cursor->after, KEY_STRING, request->after, request->after_size))
@@ -31,6 +66,77 @@ bool resume_begin(struct cursor *cursor, const struct cursor_request *request, s
     return !wanted ||
            error_set(error, ERROR_INVALID, "after must be %s, like this group's key \"%s\"", wanted,
                      stream->options.key);
+}
+
+static void put_in_service(struct cursor *cursor, uint64_t place, int64_t now_ms)
+{
+    cursor->stream->seeking_cursors--;
+    cursor->state = CURSOR_IDLE;
+    cursor->active_ms = now_ms;
+    cursor->place = cursor->given = place;
+    output_add_cursor(cursor);
+    wake_cursor(cursor);
+}
+
+void resume_by_epoch(struct cursor *cursor, const struct cursor_request *request, int64_t now_ms)
+{
+    const struct stream *stream = cursor->stream;
+    const struct tuples *tuples = &stream->tuples;
+    bool may_lack = false;
+    int64_t kept_up_ms = stream->callbacks->kept_up_in_ms(stream->user, request->epoch, &may_lack);
+    uint64_t place = request->position;
+    bool dropped = place < tuples->first;
+    if (kept_up_ms != TIME_NEVER) {
+        int64_t window_ms = kept_up_ms - stream->options.period_ms;
+        place = tuples_since(tuples, window_ms);
+        dropped = tuples_dropped_since(tuples, window_ms);
+        may_lack |= stream->output.has_gap;
+    }
+    if (dropped)
+        output_end_and_wake(cursor, CURSOR_GAP,
+                            "this node has dropped tuples that the consumer may not have had",
+                            now_ms);
+    else if (may_lack)
+        output_end_and_wake(cursor, CURSOR_GAP,
+                            "an earlier leader may have had tuples that this node lacks", now_ms);
+    else
+        put_in_service(cursor, place, now_ms);
+}
+
+/* A feed that has started again uses its keys again. Lines are compared only where that can be so,
+ * because collectors that stamp their own times give each node another line for one key. */
+static bool is_another_feed(const struct cursor *cursor, enum lookup_result result, uint64_t place)
+{
+    const struct tuples *tuples = &cursor->stream->tuples;
+    if (!cursor->digest[0] || tuples->began_ms <= cursor->digest_ms || place <= tuples->first)
+        return false;
+    char held[FINGERPRINT_LINE_SIZE];
+    struct tuple tuple = tuples_get(tuples, place - 1);
+    fingerprint_line(tuple.line, tuple.size, held);
+    return result != LOOKUP_FOUND || strcmp(held, cursor->digest) != 0;
+}
+
+/* A consumer that brings no evidence of its own is judged by the last leader's. */
+static bool is_in_another_order(const struct cursor *cursor, uint64_t place)
+{
+    const struct stream *stream = cursor->stream;
+    if (!lookup_uses_index(stream))
+        return false;
+    return cursor->order[0] ? !fingerprint_order_matches(&stream->tuples, place, cursor->order)
+                            : place <= stream->output.reordered_end;
+}
+
+/* Why tuples may be missing if the cursor goes on at `place`, or NULL. */
+static const char *find_gap(const struct cursor *cursor, enum lookup_result result, uint64_t place)
+{
+    if (result == LOOKUP_MISSED && !holds_all_above(&cursor->stream->tuples, &cursor->after))
+        return "is older than what this node holds, so tuples may be missing";
+    if (is_another_feed(cursor, result, place))
+        return "had another line than this node was fed, so the feed has started again";
+    if (is_in_another_order(cursor, place))
+        return "follows other keys on this node, so the feeds differ in order and tuples may be "
+               "missing";
+    return NULL;
 }
 
 static void give_up(struct cursor *cursor, int64_t now_ms)
@@ -63,17 +169,13 @@ void resume_check(struct cursor *cursor, int64_t now_ms)
     if (result == LOOKUP_NOT_YET) {
         if (now_ms >= cursor->active_ms + stream->options.period_ms)
             give_up(cursor, now_ms);
-    } else if (result == LOOKUP_MISSED && !holds_all_above(&stream->tuples, &cursor->after)) {
-        output_end_and_wake(cursor, CURSOR_GAP,
-                            "is older than what this node holds, so tuples may be missing", now_ms);
-    } else {
-        stream->seeking_cursors--;
-        cursor->state = CURSOR_IDLE;
-        cursor->active_ms = now_ms;
-        cursor->place = cursor->given = place;
-        output_add_cursor(cursor);
-        wake_cursor(cursor);
+        return;
     }
+    const char *gap = find_gap(cursor, result, place);
+    if (gap)
+        output_end_and_wake(cursor, CURSOR_GAP, gap, now_ms);
+    else
+        put_in_service(cursor, place, now_ms);
 }
 
 int64_t resume_check_all(struct stream *stream, int64_t now_ms)

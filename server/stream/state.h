@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "base/clock.h"
+#include "stream/fingerprint.h"
 #include "stream/index.h"
 #include "stream/options.h"
 #include "stream/shape.h"
@@ -34,8 +35,9 @@ struct producer {
     char *partial;           /* the start of a line whose end has not come */
     size_t partial_size;
     size_t partial_capacity;
-    struct shape *shape; /* NULL until it has sent a few lines */
-    unsigned scans;      /* how many lines in a row have needed the scanner */
+    struct long_line *long_line; /* the present line, while it is dealt with on another thread */
+    struct shape *shape;         /* NULL until it has sent a few lines */
+    unsigned scans;              /* how many lines in a row have needed the scanner */
 };
 
 struct cursor {
@@ -59,8 +61,11 @@ struct cursor {
     uint64_t given;     /* the place up to which tuples have left the process */
     uint64_t run_end;   /* the place after the run last peeked, which has `run_size` bytes */
     size_t run_size;
-    int64_t active_ms; /* when it last took something, or else opened */
-    struct key after;  /* a string, until the type of the stream's keys is known */
+    int64_t active_ms;                  /* when it last took something, or else opened */
+    struct key after;                   /* a string, until the type of the stream's keys is known */
+    char digest[FINGERPRINT_LINE_SIZE]; /* these three as in its request; empty for none */
+    int64_t digest_ms;
+    char order[FINGERPRINT_ORDER_SIZE];
 };
 
 /* The output of the present leadership, or else of the last one. */
@@ -71,8 +76,14 @@ struct output {
     int64_t started_ms;
     int64_t ended_ms;
     struct key *mark; /* set while its tuple is awaited; `start` is then that of the window */
+    char mark_order[FINGERPRINT_ORDER_SIZE];
+    uint64_t reordered_end; /* before this place the last leader's feed had another order, or 0 */
+    bool has_gap;           /* tuples may be missing before `start` */
     bool had_consumer;
-    uint64_t delivered; /* how far the output got, not counting the cursors that are still open */
+    bool finishing; /* it goes on only up to `finish_end` */
+    uint64_t finish_end;
+    uint64_t left_behind; /* once finishing: the first tuple owed to a consumer that is gone */
+    uint64_t delivered;   /* how far the output got, not counting the cursors that are still open */
     bool delivered_is_known; /* a consumer or a mark confirmed it, so a mark can be made of it */
     /* A consumer that leaves while it is owed tuples has a period in which to come back. */
     uint64_t departed_place;     /* the first of those tuples, or NO_PLACE */
@@ -104,11 +115,13 @@ struct stream {
     int64_t shrink_until_ms;
     bool awaits_memory; /* it waits for a larger stream to shrink */
 
-    uint64_t accepted_bytes; /* these seven are as in struct stream_stats */
+    uint64_t accepted_bytes; /* the rest are as in struct stream_stats */
     uint64_t duplicates;
     uint64_t conflicts;
     uint64_t skipped;
     uint64_t dropped;
+    uint64_t lost;
+    uint64_t replay_gaps;
     uint64_t delivered_bytes;
     uint64_t consumers_cut_off;
 };

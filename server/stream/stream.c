@@ -93,6 +93,8 @@ struct stream_stats stream_stats(const struct stream *stream)
         .conflicts = stream->conflicts,
         .skipped = stream->skipped,
         .dropped = stream->dropped,
+        .lost = stream->lost,
+        .replay_gaps = stream->replay_gaps,
         .delivered_bytes = stream->delivered_bytes,
         .consumers_cut_off = stream->consumers_cut_off,
         .held_tuples = tuples->end - tuples->first,
@@ -150,9 +152,10 @@ bool stream_is_flushed(const struct stream *stream)
     return consumers_are_flushed(stream);
 }
 
-bool stream_mark(const struct stream *stream, char mark[static LIMIT_MARK_BYTES + 1])
+bool stream_mark(const struct stream *stream, enum mark_verdict verdict,
+                 char mark[static LIMIT_MARK_BYTES + 1])
 {
-    return mark_make(stream, mark);
+    return mark_make(stream, verdict, mark);
 }
 
 bool stream_holds_input(const struct stream *stream)

@@ -8,12 +8,14 @@
 #include "stream/options.h"
 
 struct stream_stats {
-    uint64_t accepted; /* these eight only ever rise */
+    uint64_t accepted; /* up to `consumers_cut_off`, these only ever rise */
     uint64_t accepted_bytes;
     uint64_t duplicates;
     uint64_t conflicts; /* the duplicates that had another line */
     uint64_t skipped;
     uint64_t dropped;         /* for lack of memory, while a replay or a consumer was owed them */
+    uint64_t lost;            /* not put out, and perhaps held by no other node */
+    uint64_t replay_gaps;     /* leaderships whose replay may have begun too late */
     uint64_t delivered_bytes; /* summed over consumers, without lossy ones */
     uint64_t consumers_cut_off;
     uint64_t held_tuples;
@@ -54,7 +56,8 @@ void stream_step_down(struct stream *stream, int64_t now_ms);
 bool stream_is_flushed(const struct stream *stream);
 
 /* After stepping down: writes the mark for the successor, if there is one to leave. */
-bool stream_mark(const struct stream *stream, char mark[static LIMIT_MARK_BYTES + 1]);
+bool stream_mark(const struct stream *stream, enum mark_verdict verdict,
+                 char mark[static LIMIT_MARK_BYTES + 1]);
 
 /* The age of the oldest tuple that the output still owes or that waits in the kernel, else 0. A
  * tuple that back-pressure may have held up is as old as the back-pressure. */

@@ -149,22 +149,51 @@ static bool grow_ring(struct tuples *tuples)
     return true;
 }
 
-bool tuples_grow(struct tuples *tuples, size_t block_bytes, int64_t now_ms)
+/* Enough for a copy of any key, since the line has not been scanned yet. */
+static size_t prepared_bytes(const struct tuple *tuple)
+{
+    return tuples_block_bytes(tuple->size + LIMIT_KEY_BYTES);
+}
+
+void tuples_prepare(struct tuple *tuple)
+{
+    struct block *block = malloc(prepared_bytes(tuple));
+    if (block)
+        *(char *)mempcpy(block->lines, tuple->line, tuple->size) = '\n';
+    tuple->line = block ? block->lines : NULL;
+    tuple->prepared = block != NULL;
+}
+
+static struct block *prepared_block(const struct tuple *tuple)
+{
+    return (void *)(tuple->line - offsetof(struct block, lines));
+}
+
+void tuples_discard(const struct tuple *tuple)
+{
+    if (tuple->prepared)
+        free(prepared_block(tuple));
+}
+
+bool tuples_grow(struct tuples *tuples, size_t block_bytes, const struct tuple *tuple)
 {
     if (tuples->block_count == tuples->ring_size && !grow_ring(tuples))
         return false;
-    struct block *block = malloc(block_bytes);
+    CHECK(!tuple->prepared || block_bytes <= prepared_bytes(tuple));
+    struct block *block = tuple->prepared ? prepared_block(tuple) : malloc(block_bytes);
     if (!block)
         return false;
     *block = (struct block){
         .first = tuples->end,
-        .opened_ms = now_ms,
+        .opened_ms = tuple->arrived_ms,
         .bytes = block_bytes,
         .stride = wanted_stride(tuples),
         .entries = (void *)((char *)block + block_bytes),
     };
     *slot_at(tuples, tuples->block_count++) = (struct ring_slot){block->first, block};
     tuples->newest = block;
+    if (tuples->end == 0)
+        tuples->began_ms = tuple->arrived_ms;
     tuples->bytes += block_bytes;
     return true;
 }
@@ -184,7 +213,8 @@ __attribute__((always_inline)) static inline void fetch_ahead(const struct block
 void tuples_append(struct tuples *tuples, const struct tuple *tuple, const struct tuple_key *key)
 {
     struct block *block = tuples->newest;
-    memcpy(block->lines + block->used, tuple->line, tuple->size);
+    if (!tuple->prepared)
+        memcpy(block->lines + block->used, tuple->line, tuple->size);
     block->used += tuple->size;
     block->lines[block->used++] = '\n';
     block->count++;
@@ -218,6 +248,7 @@ void tuples_drop_block(struct tuples *tuples)
 {
     struct block *block = block_at(tuples, 0);
     tuples_key(tuples, tuples->first + block->count - 1, &tuples->dropped_key);
+    tuples->dropped_ms = tuples_get(tuples, tuples->first + block->count - 1).arrived_ms;
     tuples->first += block->count;
     tuples->bytes -= block->bytes;
     tuples->ring_start++;
@@ -311,6 +342,11 @@ uint64_t tuples_since(const struct tuples *tuples, int64_t at_ms)
             high = middle;
     }
     return low;
+}
+
+bool tuples_dropped_since(const struct tuples *tuples, int64_t at_ms)
+{
+    return tuples->first > 0 && tuples->dropped_ms >= at_ms;
 }
 
 uint64_t tuples_above(const struct tuples *tuples, const struct key *key)

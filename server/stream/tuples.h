@@ -17,13 +17,16 @@ struct tuples {
     enum key_type key_type; /* set by the first tuple */
     size_t key_bytes;       /* what a new block sets aside for a copy of each key, or 0 */
     struct key dropped_key; /* of tuple `first` - 1 */
+    int64_t dropped_ms;     /* when that one arrived */
+    int64_t began_ms;       /* and when tuple 0 did */
 };
 
 struct tuple {
     const char *line; /* followed by a newline */
     size_t size;
     int64_t arrived_ms;
-    bool led; /* this node led when it arrived */
+    bool led;      /* this node led when it arrived */
+    bool prepared; /* by tuples_prepare() */
 };
 
 /* A tuple's key, and where it is written in the line, unless it is to be copied. */
@@ -49,8 +52,13 @@ void tuples_reserve_key(struct tuples *tuples, size_t size);
 /* Whether the newest block can take this tuple. */
 bool tuples_fit(const struct tuples *tuples, const struct tuple *tuple);
 
-/* Adds a block, to which a tuple must be appended next. False without memory. */
-bool tuples_grow(struct tuples *tuples, size_t block_bytes, int64_t now_ms);
+/* Moves a line that needs a block of its own into one, so that appending it copies nothing. This is
+ * safe on any thread. Without memory the line becomes NULL. Discard it unless it is appended. */
+void tuples_prepare(struct tuple *tuple);
+void tuples_discard(const struct tuple *tuple);
+
+/* Adds a block, to which `tuple` must be appended next. False without memory. */
+bool tuples_grow(struct tuples *tuples, size_t block_bytes, const struct tuple *tuple);
 void tuples_append(struct tuples *tuples, const struct tuple *tuple, const struct tuple_key *key);
 
 /* The number after the last tuple of the oldest block, and dropping that block. */
@@ -73,6 +81,9 @@ uint64_t tuples_skip_role(const struct tuples *tuples, uint64_t number, uint64_t
 
 /* The first tuple held that arrived at `at_ms` or later, or `end`. */
 uint64_t tuples_since(const struct tuples *tuples, int64_t at_ms);
+
+/* Whether a tuple that arrived at `at_ms` or later has been dropped. */
+bool tuples_dropped_since(const struct tuples *tuples, int64_t at_ms);
 
 /* With rising keys: the first tuple held whose key is above `key`, or `end`. */
 uint64_t tuples_above(const struct tuples *tuples, const struct key *key);

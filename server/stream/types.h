@@ -24,14 +24,33 @@ struct stream_callbacks {
     void (*skipped)(void *user, const struct error *why);
     /* Call stream_tick() at this time or before; also sent when tuples or consumers were lost. */
     void (*tick_at)(void *user, int64_t at_ms);
+    /* Takes the place of `leads` for the output after backlog_begin_finishing(). */
+    bool (*may_finish)(void *user, int64_t now_ms);
+    /* Fails once input could no longer be put out, because the node is leaving. */
+    bool (*accepts)(void *user, int64_t now_ms, struct error *error);
+    /* What `kept_up_ms` was when that epoch ended; TIME_NEVER for the present one. Sets `may_lack`
+     * if a leader in between can have had tuples that came before this stream was opened. */
+    int64_t (*kept_up_in_ms)(void *user, int64_t epoch, bool *may_lack);
+    /* Runs `work` on another thread, and then `done` on this one, even if the stream has gone. */
+    void (*offload)(void *user, void (*work)(void *job), void (*done)(void *job), void *job);
 };
+
+/* What a leader that steps down knows about the tuples that it did not put out. */
+enum mark_verdict {
+    VERDICT_OPEN,
+    VERDICT_COVERED, /* there are none, or its successor holds them */
+    VERDICT_LOST,
+};
+
+/* A mark that starts with this says that tuples may be missing before the replay. */
+#define MARK_LOST "lost:"
 
 enum producer_result {
     PRODUCER_OK,
     PRODUCER_FULL, /* no space: wait for the wake, then offer what was not taken again */
     /* The lines before stand, and the producer can only be closed. The error starts with "line N"
      * and is ERROR_INVALID, ERROR_CONFLICT (key order), ERROR_LIMIT (size) or ERROR_MEMORY; or it
-     * is ERROR_NOT_FOUND, because the node has left the group. */
+     * is ERROR_NOT_FOUND or ERROR_UNAVAILABLE: the node has left the group, or is shutting down. */
     PRODUCER_FAILED,
 };
 
@@ -70,6 +89,16 @@ struct cursor_request {
     enum cursor_from from;
     const char *after; /* a key as text, or NULL; CURSOR_TUPLES only; overrides `from` */
     size_t after_size;
+    /* Optional with `after`: what stream/fingerprint.h made of its line and of the keys before it.
+     * The line is compared only if this stream's first tuple came after `digest_ms`. */
+    const char *digest;
+    int64_t digest_ms;
+    const char *order;
+    /* Without `after`, an epoch other than 0 resumes a consumer that last read in it. In the
+     * present epoch, that is at `position`; see cursor_position(). CURSOR_TUPLES only; overrides
+     * `from`. */
+    int64_t epoch;
+    uint64_t position;
     bool lossy;  /* no tuple is kept for it, so it slows nobody and skips what it misses */
     bool resets; /* cutting it off also loses what has left the process and is still on its way */
     stream_wake *wake; /* after IDLE or SEEKING when there is news, and whenever the cursor ends */
@@ -84,6 +113,6 @@ enum cursor_state {
     CURSOR_SEEKING, /* `after` has not arrived yet, so hold the reply back */
     CURSOR_ENDED,   /* cleanly, after a whole line: the leadership ended, or the node left */
     CURSOR_CUT_OFF, /* too slow, or ended inside a line: close so that the consumer can tell */
-    CURSOR_GAP,     /* tuples after `after` may be missing */
+    CURSOR_GAP,     /* tuples may be missing where it asked to resume */
     CURSOR_AHEAD,   /* `after` did not arrive within the period */
 };

@@ -24,12 +24,20 @@ BEGIN
         INTO v_groups, v_holders, v_upto, v_more
         FROM (SELECT m.version, g.owner AS holder,
                      json_build_array(m.name, m.owner, g.owner, g.epoch, m.reason, m.starved,
-                                      g.mark, g.behind_ms, m.blocked_by) AS item,
+                                      g.mark, g.behind_ms, m.blocked_by, c.fed_ms) AS item,
                      sum(90 + octet_length(concat(m.name, g.mark, m.blocked_by)))
                          OVER (ORDER BY m.version ROWS UNBOUNDED PRECEDING) <= 12000 AS fits
               FROM (SELECT * FROM mains WHERE path_id = v_path.id AND version > v_seen
                     ORDER BY version LIMIT 135) m, -- one more than can fit
-                   LATERAL (SELECT * FROM guards WHERE group_id = m.id OFFSET 0) g) page;
+                   LATERAL (SELECT * FROM guards WHERE group_id = m.id OFFSET 0) g
+                   -- For how long the feed has reached the owner of main. A candidate that waited
+                   -- for its first tuple has missed none, unless that wait was over a period.
+                   LEFT JOIN LATERAL (
+                       SELECT greatest(in_milliseconds(now() - greatest(least(since, fed_since),
+                                           fed_since - milliseconds(period_ms))), 0) AS fed_ms
+                       FROM candidates
+                       WHERE group_id = m.id AND session = m.owner AND fed_since IS NOT NULL
+                       OFFSET 0) c ON true) page;
         SELECT json_agg(json_build_array(id, name, url)) INTO v_owners
         FROM sessions WHERE id = ANY (v_holders);
     END IF;

@@ -26,6 +26,8 @@ static const char *const count_names[COUNTS] = {
     [COUNT_GAPS] = "gaps that it was told of",
     [COUNT_SUNK] = "tuples given to consumers without a cursor",
     [COUNT_EXCUSED] = "tuples skipped outside the promise's conditions",
+    [COUNT_FOLLOWED] = "tuples given to a consumer that follows without a key",
+    [COUNT_LOSSES_TOLD] = "losses that the operator was told of",
 };
 
 static char last_words[80];

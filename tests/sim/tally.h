@@ -15,6 +15,8 @@ enum count {
     COUNT_GAPS,
     COUNT_SUNK,
     COUNT_EXCUSED,
+    COUNT_FOLLOWED,
+    COUNT_LOSSES_TOLD,
     COUNTS,
 };
 

@@ -32,7 +32,7 @@ static bool serve(struct invocation *invocation, struct error *error)
     for (size_t i = 0; good && i < groups->count; i++)
         good = hosted_join(&node.app, groups->items[i], NULL, error) ||
                error_prefix(error, "group \"%s\"", groups->items[i]);
-    good = good && hosted_join_configured(&node.app, error) && runtime_run(node.app.runtime, error);
+    good = good && hosted_join_configured(&node.app, error) && app_run(&node.app, error);
     running_node_close(&node);
     return good;
 }

@@ -59,7 +59,7 @@ static bool run_switch(struct invocation *invocation, struct error *error)
         group ? filter_new(node.app.runtime, group, when_not_leader, control, error) : NULL;
     if (filter)
         runtime_require_group(node.app.runtime, invocation->operands[0]);
-    bool done = filter && runtime_run(node.app.runtime, error);
+    bool done = filter && app_run(&node.app, error);
     filter_free(filter);
     running_node_close(&node);
     close_file(when_not_leader);

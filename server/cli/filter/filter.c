@@ -18,7 +18,9 @@
 #define READ_BYTES 65536
 #define READS_PER_TURN 8   /* then the loop gets a turn, so that no beat is late */
 #define WRITES_PER_TURN 64 /* for each port and read */
-#define RECHECK_MS 100     /* for changes without an event, such as a tuple leaving the window */
+/* A longer line is written in pieces, so that it is not copied or searched in one turn. */
+#define WRITE_BYTES ((size_t)2 << 20)
+#define RECHECK_MS 100 /* for changes without an event, such as a tuple leaving the window */
 #define FIRST_WAIT_LEASES 2
 
 struct port {
@@ -112,7 +114,8 @@ static bool read_input(struct filter *filter)
 static bool take_input(struct filter *filter)
 {
     filter->wants_input = false;
-    if (!filter->producer || delays_input(filter, clock_now_ms()))
+    if (!filter->producer || runtime_is_shutting_down(filter->runtime) ||
+        delays_input(filter, clock_now_ms()))
         return false;
     if (filter->read_done == filter->read_size && !filter->at_end && !read_input(filter)) {
         filter->wants_input = filter->producer != NULL;
@@ -144,7 +147,7 @@ static bool write_port(struct filter *filter, struct port *port, struct error *e
         struct cursor_run run;
         int64_t now_ms = clock_now_ms();
         if (port->outlet.blocked ||
-            cursor_peek(port->cursor, SIZE_MAX, now_ms, &run) != CURSOR_DATA)
+            cursor_peek(port->cursor, WRITE_BYTES, now_ms, &run) != CURSOR_DATA)
             return true;
         size_t taken = 0;
         if (!outlet_write(&port->outlet, run.bytes, run.size, &taken, error))
@@ -152,6 +155,8 @@ static bool write_port(struct filter *filter, struct port *port, struct error *e
         cursor_advance(port->cursor, taken, now_ms);
         if (port->outlet.blocked)
             return true;
+        if (taken >= WRITE_BYTES / 2)
+            break;
     }
     filter->busy = true;
     return true;

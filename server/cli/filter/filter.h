@@ -18,5 +18,5 @@ struct filter *filter_new(struct runtime *runtime, struct group *group,
                           struct filter_file when_not_leader, struct filter_file control,
                           struct error *error);
 
-/* After runtime_run(). */
+/* After app_run(). */
 void filter_free(struct filter *filter);

@@ -56,6 +56,8 @@ bool outlet_write(struct outlet *outlet, const char *lines, size_t size, size_t 
                   struct error *error)
 {
     *taken = 0;
+    if (lines[size - 1] != '\n')
+        return write_some(outlet, lines, size, taken, error);
     size = pipe_whole_lines(outlet->descriptor.fd, lines, size);
     if (size == 0) {
         outlet->blocked = outlet->must_retry = true;

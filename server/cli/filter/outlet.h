@@ -27,7 +27,8 @@ void outlet_close(struct outlet *outlet);
 /* Goes on with a line that has been begun. Unless `blocked` is then set, all has been written. */
 bool outlet_flush(struct outlet *outlet, struct error *error);
 
-/* After a flush that was not blocked: takes some whole lines, or none and sets `blocked`. */
+/* After a flush that was not blocked: takes some whole lines, or none and sets `blocked`. Of a
+ * piece without a newline it takes any part, and the caller must finish that line. */
 bool outlet_write(struct outlet *outlet, const char *lines, size_t size, size_t *taken,
                   struct error *error);
 

@@ -12,6 +12,7 @@
 #include "http/leader_status.h"
 #include "http/lookup.h"
 #include "http/reply.h"
+#include "http/routes/consume_start.h"
 #include "http/routes/handlers.h"
 #include "http/sse.h"
 #include "stream/cursor.h"
@@ -92,7 +93,7 @@ static void choose_reply(struct request *request)
     enum cursor_state state = cursor_peek(consumer->cursor, 1, now_ms, &run);
     int64_t epoch = group_status(consumer->group, now_ms).epoch;
     if (consumer->port != CURSOR_TUPLES)
-        body_stream_begin(&consumer->body, 0);
+        body_stream_begin(&consumer->body, 0, 0);
     else if (state == CURSOR_GAP)
         refuse_resume(request, MHD_HTTP_GONE);
     else if (state == CURSOR_AHEAD)
@@ -102,7 +103,7 @@ static void choose_reply(struct request *request)
     else if (state == CURSOR_SEEKING)
         connection_pause(request->connection);
     else
-        body_stream_begin(&consumer->body, epoch);
+        body_stream_begin(&consumer->body, epoch, cursor_position(consumer->cursor));
 }
 
 static enum cursor_state write_lines(struct consumer *consumer, int64_t now_ms)
@@ -205,35 +206,6 @@ static const struct async_ops consumer_ops = {
     .release = release,
 };
 
-static bool read_start(const struct request *request, struct cursor_request *start,
-                       struct error *error)
-{
-    static const char *const starts[] = {"now", "oldest", NULL};
-    static const struct setting from_row = {
-        .name = "from", .kind = SETTING_CHOICE, .choices = starts};
-    static const struct setting lossy_row = {.name = "lossy", .kind = SETTING_SWITCH};
-    int from = -1;
-    if (!request_value(request, &from_row, &from, error) ||
-        !request_value(request, &lossy_row, &start->lossy, error))
-        return false;
-    if (from >= 0)
-        start->from = from == 0 ? CURSOR_FROM_NOW : CURSOR_FROM_OLDEST;
-
-    const struct url_parameter *after = url_find(&request->query, "after");
-    if (after && from >= 0)
-        return error_set(error, ERROR_INVALID, "give either from or after, not both");
-    /* A browser reconnects to the URL that it began with, so the header is the newer of the two. */
-    const char *last_event = request_header(request, "Last-Event-ID");
-    if (start->port == CURSOR_TUPLES && last_event && *last_event) {
-        start->after = last_event;
-        start->after_size = strlen(last_event);
-    } else if (after) {
-        start->after = after->value;
-        start->after_size = after->size;
-    }
-    return true;
-}
-
 /* A consumer that goes is noticed at once, so its queue is never left abandoned. */
 static struct cursor_queue queue_of(void *user)
 {
@@ -252,7 +224,7 @@ static void open_consumer(struct request *request, enum cursor_port port)
     };
     struct consumer consumer = {.port = port};
     struct error error;
-    if (!read_start(request, &start, &error) ||
+    if (!consume_start_read(request, &start, &error) ||
         !body_stream_init(&consumer.body, request, &error)) {
         reply_error(request, &error);
         return;

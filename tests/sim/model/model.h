@@ -9,7 +9,7 @@
 #define MODEL_SESSIONS 96
 #define MODEL_GROUPS 6
 #define MODEL_DRAINS 8
-#define MODEL_MARK_SIZE 24
+#define MODEL_MARK_SIZE 64
 #define MODEL_NULL INT64_MIN /* for a moment that is absent */
 
 /* As in sql/. */

@@ -72,6 +72,7 @@ static void print_group(FILE *out, const struct reply_group *group)
     print_text(out, "mark", group->mark);
     print_number(out, "behind", group->behind_ms, PROTOCOL_NONE);
     print_text(out, "blocked_by", group->blocked_by);
+    print_number(out, "main_fed", group->main_fed_ms, PROTOCOL_NONE);
     fputc(']', out);
 }
 

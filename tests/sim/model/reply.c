@@ -1,6 +1,7 @@
 /* sql/functions/reply.sql. */
 #include <string.h>
 
+#include "base/clock.h"
 #include "model/internal.h"
 
 #define ROW_BYTES 90
@@ -46,7 +47,19 @@ static void add_owner(struct answer *answer, const struct model_session *owner)
         (struct reply_owner){.session = owner->shown.id, .id = owner->name};
 }
 
-static void add_page(struct model *model, int64_t seen, struct answer *answer)
+static int64_t main_fed_ms(struct model *model, const struct model_group *group, int64_t wall_ms)
+{
+    const struct model_session *owner = model_find_session(model, group->main);
+    const struct model_candidate *candidate =
+        owner ? &owner->candidates[group - model->groups] : NULL;
+    if (!candidate || !candidate->exists || candidate->fed_since_ms == MODEL_NULL)
+        return PROTOCOL_NONE;
+    int64_t since_ms = time_max(time_min(candidate->since_ms, candidate->fed_since_ms),
+                                candidate->fed_since_ms - candidate->period_ms);
+    return time_max(wall_ms - since_ms, 0);
+}
+
+static void add_page(struct model *model, int64_t seen, int64_t wall_ms, struct answer *answer)
 {
     struct reply *reply = &answer->reply;
     size_t bytes = 0;
@@ -68,6 +81,7 @@ static void add_page(struct model *model, int64_t seen, struct answer *answer)
             .starved = group->starved,
             .mark = mark[0] != '\0' ? mark : NULL,
             .behind_ms = group->behind_ms,
+            .main_fed_ms = main_fed_ms(model, group, wall_ms),
         };
         const struct model_session *owner = model_find_session(model, group->guard);
         if (owner)
@@ -96,5 +110,5 @@ void model_reply(const struct transaction *transaction, bool yielded)
             answer->sessions[answer->reply.session_count++] = session->shown;
     }
     if (call->server == model->server && call->seen < model->version)
-        add_page(model, call->seen, answer);
+        add_page(model, call->seen, transaction->request->wall_ms, answer);
 }

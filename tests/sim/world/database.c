@@ -12,7 +12,7 @@ void database_open(struct world *world)
     struct model *model = &world->storage->model;
     model_init(model);
     if (world_chance(world, 30)) {
-        model->page_bytes = 130; /* one row */
+        model->page_bytes = 160; /* one row */
         model->batch = 1;
     }
     world->database.wall_offset_ms = FIRST_WALL_MS;

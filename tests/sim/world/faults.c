@@ -29,6 +29,7 @@ static void lose_power(const struct blow *blow)
 {
     if (blow->calm)
         promises_expect_takeover(blow->host);
+    delivery_excuse(blow->world, 0);
     host_end(blow->host, last(blow));
 }
 
@@ -124,7 +125,10 @@ static void step_clock(const struct blow *blow)
 {
     struct world *world = blow->world;
     int64_t by_ms = world_chance(world, 25) ? 3600000 : blow->for_ms;
-    database_step_clock(world, world_chance(world, 50) ? by_ms : -by_ms);
+    bool ahead = world_chance(world, 50);
+    database_step_clock(world, ahead ? by_ms : -by_ms);
+    if (ahead) /* candidates seem to have been fed for longer than they have */
+        delivery_excuse(world, TIME_NEVER);
     TRACE(world, NULL, "the server's clock shows %" PRId64,
           world->now_ms + world->database.wall_offset_ms);
 }
@@ -173,16 +177,42 @@ static void stall_sink(const struct blow *blow)
     blow->host->sink.stalled_until_ms = last(blow);
 }
 
+static void slow_consumers(const struct blow *blow)
+{
+    struct blow longer = *blow;
+    longer.for_ms *= 2;
+    blow->host->sink.slow_until_ms = blow->world->tail.consumer.slow_until_ms = last(&longer);
+}
+
+/* The chosen host goes last. As the docs ask, each waits until the one before has been back for a
+ * period, if that one closed promptly. */
+static void restart_in_turn(const struct blow *blow)
+{
+    struct world *world = blow->world;
+    size_t count = world->plan.host_count;
+    struct blow turn = *blow;
+    for (size_t i = 0; i < count; i++) {
+        struct host *host = &world->hosts[((size_t)(blow->host - world->hosts) + 1 + i) % count];
+        turn.for_ms = (int64_t)i * (world->plan.lease_ms + world->plan.stream.period_ms);
+        host->stop_ms = last(&turn);
+        host_wake(host, host->stop_ms);
+    }
+    if (world_chance(world, 50))
+        slow_consumers(&turn);
+}
+
 static void break_tail(const struct blow *blow)
 {
     struct world *world = blow->world;
-    if (world->tail.host && world_chance(world, 50))
+    bool breaks = world->tail.host && world_chance(world, 50);
+    if (breaks)
         traffic_drop_tail(world);
-    world->tail.consumer.stalled_until_ms = last(blow);
+    /* Without a key, the promise needs it back on the same leader within a period. */
+    world->tail.consumer.stalled_until_ms = !breaks || world->plan.tail_has_key ? last(blow) : 0;
 }
 
 /* Those that need a stream come last. */
-#define STREAM_FAULTS 3
+#define STREAM_FAULTS 5
 static const struct {
     const char *name;
     void (*strike)(const struct blow *blow);
@@ -207,6 +237,8 @@ static const struct {
     {"leaves the group", leave_group},
     {"stalled feed", stall_feed},
     {"stalled sink", stall_sink},
+    {"slow sink and tail", slow_consumers},
+    {"rolling restart", restart_in_turn},
     {"stalled or reconnecting tail", break_tail},
 };
 

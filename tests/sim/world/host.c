@@ -111,6 +111,7 @@ static void start(struct host *host)
     host->listener = (struct listener){.on_event = on_event, .user = host};
     elector_listen(host->elector, &host->listener);
     host->shutting_down = false;
+    host->logged_loss = false;
     host->timer_ms = TIME_NEVER;
     link_open(host);
 
@@ -155,6 +156,7 @@ static int64_t find_wake_ms(const struct host *host)
     bool can_call = host->link.connection != 0 && !host->link.calling;
     int64_t at_ms = host_true_ms(host, elector_wake_at_ms(host->elector, can_call));
     at_ms = time_min(at_ms, time_min(link_wake_ms(host), host->timer_ms));
+    at_ms = time_min(at_ms, host->stop_ms);
     for (size_t place = 0; place < host->world->plan.group_count; place++) {
         const struct work *work = &host->works[place];
         at_ms = time_min(at_ms, work->rejoin_ms);
@@ -170,6 +172,11 @@ void host_step(struct host *host)
     platform_enter(host);
     if (!host->elector)
         start(host);
+    if (world->now_ms >= host->stop_ms) {
+        TRACE(world, host, "gets SIGTERM in its turn");
+        host->stop_ms = TIME_NEVER;
+        host_shut_down(host);
+    }
     if (host->feeds)
         promises_on_input_lag(host);
     /* An event loop may serve its sockets before or after its timers. */
@@ -196,7 +203,10 @@ void host_step(struct host *host)
     promises_after_step(host);
     host->wake_ms = find_wake_ms(host);
     if (elector_is_done(host->elector)) {
-        TRACE(world, host, "exits");
+        bool good = !host->feeds || feeds_conclude(host->feeds, NULL);
+        TRACE(world, host, "exits with %d", !good);
+        if (good && host->logged_loss)
+            world_fail(world, "delivery: %c has lost tuples, and exits with 0", host->label);
         host_end(host, world->now_ms + world_draw(world, 0, world->plan.lease_ms));
     }
 }

@@ -26,7 +26,8 @@ static void draw_stream(struct world *world)
     };
     plan->stream.period_ms = world_draw(world, plan->lease_ms / 10, plan->lease_ms * 3 / 2);
     plan->stream.key_order = world_chance(world, 25) ? STREAM_KEY_UNIQUE : STREAM_KEY_RISING;
-    if (plan->has_tail || world_chance(world, 75))
+    plan->tail_has_key = world_chance(world, 60);
+    if ((plan->has_tail && plan->tail_has_key) || world_chance(world, 50))
         memcpy(plan->stream.key, "n", sizeof "n");
     else
         plan->stream.key_order = STREAM_KEY_RISING;
@@ -49,6 +50,7 @@ static void draw_host(struct world *world, struct host *host, bool mixed_leases)
     host->listens = world_chance(world, 85);
     host->priority = world_chance(world, 20) ? 1 : 0;
     host->feed_lag_ms = world_draw(world, 0, plan->stream.period_ms * 9 / 10);
+    host->stop_ms = TIME_NEVER;
     host->wake_ms = world_draw(world, 0, plan->lease_ms / 4);
     TRACE(world, host,
           "named %s, lease %" PRId64 ", clock rate %" PRId64 ", feed lag %" PRId64 "%s", host->name,

@@ -40,6 +40,15 @@ void uv_close(uv_handle_t *handle, uv_close_cb close_cb)
     close_cb(handle);
 }
 
+int uv_queue_work(uv_loop_t *loop, uv_work_t *req, uv_work_cb work_cb,
+                  uv_after_work_cb after_work_cb)
+{
+    (void)loop;
+    work_cb(req);
+    after_work_cb(req, 0);
+    return 0;
+}
+
 int uv_random(uv_loop_t *loop, uv_random_t *req, void *buf, size_t buflen, unsigned flags,
               uv_random_cb cb)
 {
@@ -57,4 +66,5 @@ void log_write(enum log_level level, const char *message, const struct log_field
     (void)level;
     (void)fields;
     TRACE(running->world, running, "logs: %s", message);
+    delivery_on_log(running, message);
 }

@@ -129,7 +129,7 @@ static void on_leading(struct host *host, size_t place, int64_t epoch)
             time_max(tally->slowest_takeover_permille,
                      (world->now_ms - record->takeover_since_ms) * 1000 / record->leader->lease_ms);
     }
-    if (place == 0 && world->plan.has_sinks)
+    if (place == 0 && world->plan.streams)
         world->lacked_key = time_max(world->lacked_key, oldest_key(host) - 1);
     tally->of[COUNT_LEADERSHIPS]++;
     *record = (struct record){.epoch = epoch, .leader = host, .takeover_by_ms = TIME_NEVER};
@@ -144,6 +144,8 @@ void promises_on_state(struct host *host, const struct event *event)
         on_leading(host, place, event->epoch);
     struct record *record = &host->world->records[place];
     record->closing |= event->to == GROUP_CLOSING && event->epoch == record->epoch;
+    if (event->to == GROUP_CLOSING && place == 0 && host->feeds)
+        delivery_on_step_down(host);
     if (event->to == GROUP_CLOSING && host->world->steady_until_ms != TIME_NEVER)
         world_fail(host->world, "blips: %c stops leading %s (%s)", host->label, group_names[place],
                    event->text);
@@ -189,36 +191,64 @@ void promises_on_input_lag(struct host *host)
         host->led_late_key = host->late_key;
 }
 
-/* The promise does not cover a tuple that a leader lacked when it was elected, or one that reached
- * another leader more than a period late. */
-static bool may_skip(const struct host *host, int64_t key)
+/* No promise covers a tuple that reached another leader more than a period late. */
+static bool came_late(const struct host *host, int64_t key)
 {
     FOR_HOSTS(other, host->world)
     {
         if (other != host && key <= other->led_late_key)
             return true;
     }
-    return key <= host->world->lacked_key;
+    return false;
+}
+
+/* A tuple that a leader lacked when it was elected is delivery.c's concern. */
+static bool may_skip(const struct host *host, int64_t key)
+{
+    return came_late(host, key) || key <= host->world->lacked_key;
 }
 
 void promises_on_sunk(struct host *host, int64_t key)
 {
     struct world *world = host->world;
     int64_t skipped = key - 1 - world->sunk_key;
+    if (key == world->handed_over.untold_key)
+        world->handed_over.untold_key = 0;
     if (skipped < 0)
         return;
     if (skipped > 0 && !may_skip(host, key - 1))
         world_fail(world, "streams: tuple %" PRId64 " is lost: %c passes over it", key - 1,
                    host->label);
+    if (skipped > 0 && !came_late(host, world->sunk_key + 1))
+        delivery_on_skip(host, world->sunk_key + 1, key - 1);
     world->tally->of[COUNT_EXCUSED] += (uint64_t)skipped;
     world->tally->of[COUNT_SUNK]++;
     world->sunk_key = key;
+}
+
+/* Without a key, tuples may repeat. */
+static void on_followed(struct host *host, int64_t key)
+{
+    struct world *world = host->world;
+    struct tail *tail = &world->tail;
+    if (key > time_max(tail->key, tail->backlog_key) + 1 && tail->key != 0 && !tail->after_gap &&
+        !may_skip(host, key - 1))
+        world_fail(world, "streams: the tail without a key misses tuple %" PRId64 ", untold",
+                   key - 1);
+    world->tally->of[COUNT_FOLLOWED]++;
+    tail->key = time_max(tail->key, key);
+    tail->position++;
+    tail->after_gap = false;
 }
 
 void promises_on_tailed(struct host *host, int64_t key)
 {
     struct world *world = host->world;
     struct tail *tail = &world->tail;
+    if (!world->plan.tail_has_key) {
+        on_followed(host, key);
+        return;
+    }
     if (key != tail->key + 1 && tail->key != 0 && !tail->after_gap)
         world_fail(world, "streams: %c gives the tail tuple %" PRId64 " after %" PRId64,
                    host->label, key, tail->key);
@@ -234,7 +264,7 @@ void promises_on_refusal(struct host *host, enum cursor_state state)
     struct world *world = host->world;
     struct tail *tail = &world->tail;
     TRACE(world, host, "tells the tail %s", state == CURSOR_GAP ? "of a gap" : "that it is ahead");
-    tail->after_gap = tail->key < oldest_key(host);
+    tail->after_gap = !world->plan.tail_has_key || tail->key < oldest_key(host);
     world->tally->of[COUNT_GAPS] += tail->after_gap;
     if (!tail->after_gap && tail->fed_key >= tail->key)
         world_fail(world, "streams: %c will not resume after tuple %" PRId64 ", which it holds",

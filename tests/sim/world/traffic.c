@@ -55,6 +55,7 @@ void traffic_open(struct host *host)
     struct error error;
     host->feeds = feeds_new(NULL, 1 << 24);
     host->feed = check_alloc(feed_new(host->feeds, group, &plan->stream, &error));
+    feed_set_stop_timeout(host->feed, plan->close_ms);
     CHECK(group_configure(group, &options, &error));
     group_join(group);
     host->producer = producer_open(feed_stream(host->feed), set_flag, &host->producer_woken);
@@ -68,6 +69,9 @@ void traffic_open(struct host *host)
 void traffic_drop_tail(struct world *world)
 {
     struct host *host = world->tail.host;
+    /* The other nodes may never have heard how far back it asked this leader to go. */
+    if (!world->tail.ended_in_order)
+        world->tail.backlog_key = time_max(world->tail.backlog_key, world->tail.fed_key);
     platform_enter(host);
     close_consumer(host, &world->tail.consumer);
     world->tail.host = NULL;
@@ -88,7 +92,8 @@ void traffic_close(struct host *host)
 
 static int64_t input_ms(const struct host *host)
 {
-    if (host->held && !host->producer_woken)
+    if (host->shutting_down || host->works[0].rejoin_ms != TIME_NEVER ||
+        (host->held && !host->producer_woken))
         return TIME_NEVER;
     return time_max(host->next_key * host->world->plan.tuple_every_ms + host->feed_lag_ms,
                     host->feed_stalled_until_ms);
@@ -109,6 +114,8 @@ static void produce(struct host *host)
         host->held = result == PRODUCER_FULL;
         TRACE(world, host, "%s tuple %" PRId64, host->held ? "has no room for" : "is fed",
               host->next_key);
+        if (host->next_key == host->first_key)
+            host->first_fed_ms = world->now_ms;
         host->next_key += !host->held;
     }
 }
@@ -160,7 +167,10 @@ static enum cursor_state consume(struct host *host, struct consumer *consumer)
         consumer->awake = state == CURSOR_DATA;
         if (state != CURSOR_DATA)
             break;
-        if (world_chance(world, 10)) {
+        if (world->now_ms < consumer->slow_until_ms) {
+            run.size = (size_t)((const char *)memchr(run.bytes, '\n', run.size) - run.bytes) + 1;
+            consumer->stalled_until_ms = world->now_ms + 2 * world->plan.tuple_every_ms;
+        } else if (world_chance(world, 10)) {
             run.size = 1 + random_below(&world->random, run.size);
             consumer->stalled_until_ms =
                 world->now_ms + world_draw(world, 0, world->plan.lease_ms / 20);
@@ -172,29 +182,43 @@ static enum cursor_state consume(struct host *host, struct consumer *consumer)
     return state;
 }
 
+static void connect_tail(struct host *host)
+{
+    struct world *world = host->world;
+    struct tail *tail = &world->tail;
+    if (tail->host)
+        traffic_drop_tail(world);
+    platform_enter(host);
+    char after[24];
+    struct cursor_request request = {.port = CURSOR_TUPLES, .from = CURSOR_FROM_OLDEST};
+    if (tail->key > 0 && !tail->after_gap && world->plan.tail_has_key) {
+        request.after = after;
+        request.after_size = (size_t)snprintf(after, sizeof after, "%" PRId64, tail->key);
+    } else if (tail->key > 0 && !tail->after_gap) {
+        request.epoch = tail->epoch;
+        request.position = tail->position;
+    }
+    TRACE(world, host, "the tail connects, having got tuple %" PRId64, tail->key);
+    open_consumer(host, &tail->consumer, request);
+    tail->host = host;
+    tail->ended_in_order = false;
+    tail->epoch = world->records[0].epoch;
+    tail->position = cursor_position(tail->consumer.cursor);
+    tail->fed_key = host->next_key - 1;
+}
+
 static void serve_tail(struct host *host)
 {
     struct world *world = host->world;
     struct tail *tail = &world->tail;
-    /* It gives up on a node as soon as another one leads. */
-    if (tail->host != host && host_leads(host, 0)) {
-        if (tail->host)
-            traffic_drop_tail(world);
-        platform_enter(host);
-        char after[24];
-        struct cursor_request request = {.port = CURSOR_TUPLES, .from = CURSOR_FROM_OLDEST};
-        if (tail->key > 0 && !tail->after_gap) {
-            request.after = after;
-            request.after_size = (size_t)snprintf(after, sizeof after, "%" PRId64, tail->key);
-        }
-        TRACE(world, host, "the tail asks for tuples after %s", request.after ? after : "none");
-        open_consumer(host, &tail->consumer, request);
-        tail->host = host;
-        tail->fed_key = host->next_key - 1;
-    }
+    /* It gives up on a node as soon as another one leads, unless it is busy with its own reader. */
+    if (tail->host != host && host_leads(host, 0) &&
+        world->now_ms >= tail->consumer.stalled_until_ms)
+        connect_tail(host);
     enum cursor_state state = tail->host == host ? consume(host, &tail->consumer) : CURSOR_IDLE;
     if (state == CURSOR_GAP || state == CURSOR_AHEAD)
         promises_on_refusal(host, state);
+    tail->ended_in_order |= state == CURSOR_ENDED && host->link.connection != 0;
     if (state >= CURSOR_ENDED)
         traffic_drop_tail(world);
 }

@@ -125,6 +125,10 @@ bool world_run(struct world *world, uint64_t seed, FILE *trace)
         run_until(world, world->fault_ms);
         faults_end(world);
         require_recovery(world);
+        /* A node that has only just reconnected needs a moment to tell. */
+        run_until(world,
+                  world->now_ms + (world->handed_over.untold_key ? world->plan.lease_ms : 0));
+        delivery_check(world);
     }
 
     world->trace = NULL;

@@ -43,6 +43,7 @@ struct plan {
     bool streams; /* in the first group */
     bool has_sinks;
     bool has_tail;
+    bool tail_has_key;
     int64_t tuple_every_ms;
     int64_t padding;
     int64_t feed_timeout_ms;
@@ -112,6 +113,7 @@ struct consumer {
     struct cursor *cursor;
     bool awake;
     int64_t stalled_until_ms;
+    int64_t slow_until_ms; /* it takes tuples at half the rate of the feed */
     size_t size;
     char line[LINE_SIZE];
 };
@@ -132,11 +134,13 @@ struct host {
     int64_t flaky_until_ms;
     int64_t frozen_until_ms;
     int64_t feed_stalled_until_ms;
+    int64_t stop_ms; /* its turn in a rolling restart, or TIME_NEVER */
     int64_t wake_ms; /* without a process: when one starts */
 
     struct elector *elector; /* NULL without a process */
     struct listener listener;
     bool shutting_down;
+    bool logged_loss;
     struct link link;
     struct work works[GROUPS];
 
@@ -149,6 +153,7 @@ struct host {
     bool held; /* by back-pressure */
     bool producer_woken;
     int64_t first_key; /* that this process was fed */
+    int64_t first_fed_ms;
     int64_t next_key;
     int64_t late_key;     /* the highest that reached it a period after it was made, */
     int64_t led_late_key; /* and the same when it last led */
@@ -176,13 +181,27 @@ struct record {
     int64_t takeover_by_ms;
 };
 
-/* Like `tail`: it resumes by key on whichever node leads. */
+/* Like `tail`: it resumes on whichever node leads, by key or else by epoch and position. */
 struct tail {
     struct consumer consumer;
     struct host *host;
     int64_t key;
     int64_t fed_key; /* the node's newest when it was asked */
+    int64_t epoch;   /* that it last read */
+    uint64_t position;
+    int64_t backlog_key; /* no replay need cover these: it had asked for them too recently */
     bool after_gap;
+    bool ended_in_order;
+};
+
+/* The tuples that leaders still owed their sinks when they stepped down in order. */
+struct handed_over {
+    const struct host *from; /* the last of them */
+    int64_t first_key;
+    int64_t last_key;
+    bool told;          /* a node has logged a loss since */
+    int64_t untold_key; /* one that was passed over without that, or 0 */
+    int64_t excused_until_ms;
 };
 
 /* Too large to clear for each run. */
@@ -213,6 +232,7 @@ struct world {
     struct record records[GROUPS];
     int64_t steady_until_ms; /* no leader may change */
     struct tail tail;
+    struct handed_over handed_over;
     int64_t sunk_key;   /* the highest that any sink got */
     int64_t lacked_key; /* the highest that a new leader no longer held, or was never fed */
 };
@@ -299,3 +319,11 @@ void promises_on_output(struct host *host);
 void promises_on_sunk(struct host *host, int64_t key);
 void promises_on_tailed(struct host *host, int64_t key);
 void promises_on_refusal(struct host *host, enum cursor_state state);
+
+/* delivery.c. An excuse is a fault outside the promise; it covers what has been handed over so far,
+ * and what is until `until_ms`. */
+void delivery_on_step_down(struct host *host);
+void delivery_on_skip(struct host *host, int64_t first_key, int64_t last_key);
+void delivery_on_log(struct host *host, const char *message);
+void delivery_excuse(struct world *world, int64_t until_ms);
+void delivery_check(struct world *world);

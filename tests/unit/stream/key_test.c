@@ -257,7 +257,7 @@ static void a_successor_starts_after_a_mark_of_any_kind(void **state)
         rig_expect(&old, out, 1, 9);
         stream_step_down(old.stream, old.now_ms);
         char mark[LIMIT_MARK_BYTES + 1];
-        assert_true(stream_mark(old.stream, mark));
+        assert_true(stream_mark(old.stream, VERDICT_OPEN, mark));
         cursor_close(out, old.now_ms);
 
         out = rig_cursor(&next, CURSOR_OUT, CURSOR_FROM_DEFAULT);

@@ -48,7 +48,7 @@ static void expect_new(enum cursor_from from, int first, int last)
 static const char *mark(void)
 {
     static char text[LIMIT_MARK_BYTES + 1];
-    return stream_mark(rig.stream, text) ? text : "none";
+    return stream_mark(rig.stream, VERDICT_OPEN, text) ? text : "none";
 }
 
 static void the_window_counts_back_from_when_the_leader_kept_up_not_from_now(void **state)
@@ -351,12 +351,12 @@ static void a_queue_that_nobody_will_read_leaves_no_mark(void **state)
     assert_true(stream_is_flushed(rig.stream));
     queue = (struct cursor_queue){.bytes = 1};
     assert_false(stream_is_flushed(rig.stream));
-    assert_true(stream_mark(rig.stream, mark));
+    assert_true(stream_mark(rig.stream, VERDICT_OPEN, mark));
     queue = (struct cursor_queue){.abandoned = true};
-    assert_true(stream_mark(rig.stream, mark));
+    assert_true(stream_mark(rig.stream, VERDICT_OPEN, mark));
     queue.bytes = 1;
     assert_true(stream_is_flushed(rig.stream));
-    assert_false(stream_mark(rig.stream, mark));
+    assert_false(stream_mark(rig.stream, VERDICT_OPEN, mark));
 }
 
 static void a_key_ahead_of_the_feed_is_awaited_for_a_period(void **state)

@@ -36,8 +36,49 @@ static void tick_at(void *user, int64_t at_ms)
     rig->tick_at_ms = time_min(rig->tick_at_ms, at_ms);
 }
 
-static const struct stream_callbacks host = {leads,    leads,      kept_up_ms,
-                                             on_input, on_skipped, tick_at};
+static bool accepts(void *user, int64_t now_ms, struct error *error)
+{
+    (void)user, (void)now_ms, (void)error;
+    return true;
+}
+
+static int64_t kept_up_in_ms(void *user, int64_t epoch, bool *may_lack)
+{
+    const struct rig *rig = user;
+    *may_lack = epoch != PRESENT_EPOCH && rig->missed_leader;
+    return epoch == PRESENT_EPOCH ? TIME_NEVER : rig->ended_kept_up_ms;
+}
+
+static void offload(void *user, void (*work)(void *job), void (*done)(void *job), void *job)
+{
+    struct rig *rig = user;
+    assert_null(rig->offloaded.job);
+    rig->offloaded.work = work;
+    rig->offloaded.done = done;
+    rig->offloaded.job = job;
+}
+
+void rig_run_job(struct rig *rig)
+{
+    void *job = rig->offloaded.job;
+    assert_non_null(job);
+    rig->offloaded.job = NULL;
+    rig->offloaded.work(job);
+    rig->offloaded.done(job);
+}
+
+static const struct stream_callbacks host = {
+    .leads = leads,
+    .guards = leads,
+    .may_finish = leads,
+    .kept_up_ms = kept_up_ms,
+    .kept_up_in_ms = kept_up_in_ms,
+    .input = on_input,
+    .skipped = on_skipped,
+    .tick_at = tick_at,
+    .accepts = accepts,
+    .offload = offload,
+};
 
 static void count_wake(void *counter)
 {
@@ -108,7 +149,7 @@ int rig_send(struct rig *rig, int first, int last)
     return first;
 }
 
-static struct cursor *open_cursor(struct rig *rig, struct cursor_request request)
+struct cursor *rig_request(struct rig *rig, struct cursor_request request)
 {
     request.wake = count_wake;
     request.user = &rig->cursor_wakes;
@@ -117,12 +158,12 @@ static struct cursor *open_cursor(struct rig *rig, struct cursor_request request
 
 struct cursor *rig_cursor(struct rig *rig, enum cursor_port port, enum cursor_from from)
 {
-    return open_cursor(rig, (struct cursor_request){.port = port, .from = from});
+    return rig_request(rig, (struct cursor_request){.port = port, .from = from});
 }
 
 struct cursor *rig_after(struct rig *rig, const char *key)
 {
-    return open_cursor(rig, (struct cursor_request){.after = key, .after_size = strlen(key)});
+    return rig_request(rig, (struct cursor_request){.after = key, .after_size = strlen(key)});
 }
 
 enum cursor_state rig_state(struct rig *rig, struct cursor *cursor)
