@@ -20,3 +20,5 @@ bool text_check_name(const char *what, const char *name, struct error *error);
 
 /* Whether it is "." or "..", which clients drop from the path of a URL. */
 bool text_is_dot_segment(const char *name);
+#define TEXT_DOT_GROUP_REFUSAL                                                                     \
+    "a new group cannot be named \".\" or \"..\", which no URL can address"

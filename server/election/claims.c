@@ -187,10 +187,9 @@ void claims_conclude(struct elector *elector, const struct reply *reply, int64_t
         if (!group || group_in_leadership(group))
             continue;
         /* When the back-off ends its standing changes, and it is reported again. */
-        group->rejection =
-            text_is_dot_segment(group->name)
-                ? "a new group cannot be named \".\" or \"..\", which no URL can address"
-                : "this path has its limit of groups; use another path";
+        group->rejection = text_is_dot_segment(group->name)
+                               ? TEXT_DOT_GROUP_REFUSAL
+                               : "this path has its limit of groups; use another path";
         group->backoff_until_ms = now_ms + LIMIT_BACKOFF_MAX_MS;
         group->told.standing = STANDING_FAILING;
         group_wake(group);

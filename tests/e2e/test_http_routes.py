@@ -106,8 +106,10 @@ def test_one_connection_serves_replies_errors_and_queries_in_order(cluster):
     assert statuses == [b"200", b"404", b"200", b"200", b"200"]
 
 
-def test_any_name_survives_the_url(cluster):
+def test_any_name_survives_the_url(cluster, db):
     a = cluster.serve("a")
+    assert a.put("/groups/../candidate").status == 400
+    db.sql(f"SET search_path = {db.schema}, pg_temp; SELECT create_groups('', '{{..}}')")
     for name in ("a b+c%2F?#&", "<é>\"'\\", "..", "界" * 66):
         path = f"/groups/{quote(name, safe='')}"
         assert a.put(f"{path}/candidate").json["group"] == name

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from harness import SqlError, wait_for
+from harness.process import is_alive
 from sql_calls import ask, call, dump, join
 
 TABLES = ["server", "paths", "sessions", "mains", "guards", "candidates", "history"]
@@ -77,12 +78,13 @@ def test_a_schema_that_replaces_a_used_one_waits_too(cluster, db, led):
 @pytest.mark.parametrize("table", ["sessions", "guards"])
 def test_real_work_never_overlaps_and_goes_on_after_a_truncate(cluster, db, table):
     log = cluster.epoch_log()
-    cluster.run("a", "g", log.command(close_seconds=1), lease="2s")
+    cluster.run("a", "g", log.command(close_seconds=2), lease="3s")
     first = log.wait_epoch()
     cluster.run("b", "g", log.command(), lease="2s", priority=1)
     wait_for(lambda: db.sql("SELECT count(*) FROM candidates") == "2", "b to stand by")
     db.sql(f"TRUNCATE {table}")
     log.wait_epoch(after=first.epoch)
+    wait_for(lambda: not is_alive(first.pid), "the first leader's work to end")
     log.check()
 
 

@@ -1,7 +1,9 @@
 #include "app/hosted_group.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "http/leader_status.h"
 #include "http/lookup.h"
+#include "http/query.h"
 #include "http/reply.h"
 #include "http/routes/handlers.h"
 
@@ -16,7 +18,7 @@ static struct group *join(const struct request *request, struct error *error)
     return hosted_join(app, request->group, &settings, error);
 }
 
-void handle_join(struct request *request)
+static void join_and_reply(struct request *request)
 {
     struct group *group = elector_find(request->http->app->elector, request->group);
     bool had = group && hosted_stream(group) && group_status(group, clock_now_ms()).candidate;
@@ -32,6 +34,26 @@ void handle_join(struct request *request)
     struct group_status status = group_status(group, clock_now_ms());
     reply_json(request, had ? MHD_HTTP_OK : MHD_HTTP_CREATED,
                status_to_json(request->http->app->elector, &status));
+}
+
+static void on_looked_up(struct request *request, cJSON *reply, const struct error *error)
+{
+    cJSON_Delete(reply);
+    if (!error)
+        join_and_reply(request);
+    else if (error->kind == ERROR_NOT_FOUND)
+        reply_problem(request, MHD_HTTP_BAD_REQUEST, TEXT_DOT_GROUP_REFUSAL);
+    else
+        reply_error(request, error);
+}
+
+void handle_join(struct request *request)
+{
+    /* The database would refuse to create such a group, but only after we had replied. */
+    if (text_is_dot_segment(request->group))
+        query_start(request, operation_show_leader(request->group), on_looked_up);
+    else
+        join_and_reply(request);
 }
 
 void handle_leave(struct request *request)
