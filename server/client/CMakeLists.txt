@@ -1,0 +1,1 @@
+pgbaton_module(client baton_base PkgConfig::CURL PkgConfig::UV)
