@@ -19,6 +19,8 @@ from typing import Any
 
 STEP_SECONDS = 0.1  # the longest that one piece of work takes
 INSTANCE = uuid.uuid4().hex
+# A proxy from the environment would see the token.
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def work(epoch: int) -> None:
@@ -51,7 +53,7 @@ def call(method: str, url: str, body: object = None) -> Any:
     data = json.dumps(body).encode() if body else None
     try:
         request = urllib.request.Request(url, data, headers, method=method)
-        with urllib.request.urlopen(request, timeout=30) as response:
+        with DIRECT.open(request, timeout=30) as response:
             return json.loads(response.read() or "null")
     except (OSError, HTTPException) as error:
         cause = error.read().decode() if isinstance(error, urllib.error.HTTPError) else error

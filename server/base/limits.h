@@ -41,6 +41,7 @@
 /* Files */
 #define LIMIT_CONFIG_BYTES 4194304
 #define LIMIT_CONFIG_LINE_BYTES 65536
+#define LIMIT_CURSOR_FILE_BYTES 16384
 #define LIMIT_TOKEN_BYTES 1024
 #define LIMIT_TOKENS 100              /* in one file */
 #define LIMIT_LOG_QUEUE_BYTES 8388608 /* log lines that wait for a blocked stderr */

@@ -18,6 +18,8 @@ bool api_client_open(struct api_client *api, const struct settings *settings, st
         return error_set(error, ERROR_SYSTEM, "cannot start libcurl");
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, api->reason);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    /* A proxy from the environment is meant for the internet, and would see the token. */
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "pgbaton/" PGBATON_BUILD_VERSION);
 #if CURL_AT_LEAST_VERSION(7, 85, 0)
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
@@ -103,7 +105,8 @@ static size_t keep_bytes(char *bytes, size_t size, size_t count, void *stream)
     return ftell(stream) > REPLY_BYTES ? 0 : fwrite(bytes, size, count, stream);
 }
 
-cJSON *api_client_get(struct api_client *api, const char *url, struct error *error)
+cJSON *api_client_get(struct api_client *api, const char *url, const char *expected,
+                      struct error *error)
 {
     char *body = NULL;
     size_t size = 0;
@@ -123,8 +126,12 @@ cJSON *api_client_get(struct api_client *api, const char *url, struct error *err
         api_client_reply_error(status, body, error);
     } else {
         reply = cJSON_ParseWithOpts(body, NULL, true);
-        if (reply == NULL)
-            error_set(error, ERROR_UNAVAILABLE, "the reply is not JSON; is this a pgbaton node?");
+        if (!cJSON_GetObjectItemCaseSensitive(reply, expected)) {
+            error_set(error, ERROR_UNAVAILABLE, "the reply %s; is this a pgbaton node?",
+                      reply ? "is not the JSON expected" : "is not JSON");
+            cJSON_Delete(reply);
+            reply = NULL;
+        }
     }
     free(body);
     return reply;

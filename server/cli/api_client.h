@@ -15,7 +15,8 @@ struct api_client {
 };
 
 /* Prepares a handle for http and https that sends the token (read-token if set, else token), uses
- * no signals and follows no redirect. `api` must not move until api_client_close(). */
+ * no signals and no proxy, and follows no redirect. `api` must not move until api_client_close().
+ */
 bool api_client_open(struct api_client *api, const struct settings *settings, struct error *error);
 void api_client_close(struct api_client *api);
 
@@ -33,5 +34,7 @@ bool api_client_transfer_error(const struct api_client *api, CURLcode code, stru
  * for 401 and 403, ERROR_NOT_FOUND, ERROR_CONFLICT for 409 and 410, else ERROR_UNAVAILABLE. */
 bool api_client_reply_error(long status, const char *body, struct error *error);
 
-/* One GET of a JSON document, which the caller deletes. */
-cJSON *api_client_get(struct api_client *api, const char *url, struct error *error);
+/* One GET of a JSON object, which the caller deletes. A reply without the member `expected` is
+ * taken to come from something other than a node. */
+cJSON *api_client_get(struct api_client *api, const char *url, const char *expected,
+                      struct error *error);

@@ -70,7 +70,9 @@ static int invoke(const struct command *command, const struct arguments *argumen
         settings->log_level = LOG_LEVEL_INFO;
     }
     log_configure(settings->log_format, settings->log_level);
+    /* A closed pipe, or a file at its size limit, then fails the write, which is reported. */
     (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
     struct invocation invocation = {
         .settings = settings,
         .options = arguments->options,

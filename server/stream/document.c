@@ -6,7 +6,8 @@
 #include "base/check.h"
 #include "stream/key_reader.h"
 
-bool document_key(const char *text, size_t size, const char *field, struct key *key)
+/* `key` may be NULL. */
+static bool scan_document(const char *text, size_t size, const char *field, struct key *key)
 {
     char *line = check_alloc(malloc(size + 1));
     memcpy(line, text, size);
@@ -17,11 +18,22 @@ bool document_key(const char *text, size_t size, const char *field, struct key *
 
     struct key_spec spec;
     struct scan_result scan;
-    bool found = key_spec_parse(&spec, field, NULL) &&
-                 scan_line(line + start, line + size + 1, &spec, &scan) &&
-                 key_of_json(scan.values[0], key);
+    bool good = key_spec_parse(&spec, field, NULL) &&
+                scan_line(line + start, line + size + 1, &spec, &scan) &&
+                (!key || key_of_json(scan.values[0], key));
+    free(line);
+    return good;
+}
+
+bool document_key(const char *text, size_t size, const char *field, struct key *key)
+{
+    bool found = scan_document(text, size, field, key);
     if (!found)
         key->type = KEY_NONE;
-    free(line);
     return found;
+}
+
+bool document_is_object(const char *text, size_t size)
+{
+    return scan_document(text, size, "", NULL);
 }

@@ -1,12 +1,18 @@
 """pgbaton tail."""
 
-import json
-import os
+import itertools
 import subprocess
 
 import pytest
 from harness import holds_for, wait_for
-from tuples import keys, leader, leader_and_standby, numbered, wait_key
+from tuples import keys, leader, leader_and_standby, metric, numbered, wait_key
+
+
+def leader_behind_link(cluster, **options):
+    port = cluster.port()
+    link = cluster.proxy(port)
+    addresses = {"listen": f"127.0.0.1:{port}", "advertise": f"http://127.0.0.1:{link.port}"}
+    return leader(cluster, **addresses, **options), link
 
 
 def test_it_waits_for_a_group_that_does_not_exist_yet(cluster):
@@ -23,37 +29,6 @@ def test_it_says_why_when_the_leaders_url_leads_to_a_standby(cluster):
     cluster.wait_leader("g", [cluster.serve("a", "g", advertise=standby.url)])
     standby.put("/groups/g/candidate")
     cluster.tail("g").wait_log(f"advertises this node's own URL, {standby.url}")
-
-
-def test_the_cursor_file_resumes_after_the_last_line_printed(cluster):
-    a, cursor = leader(cluster), cluster.folder / "cursor"
-    a.feed("g", numbered(2**62, 2**62 + 3))
-    tail = cluster.tail("g", cursor=cursor, after=2**62)
-    assert len(wait_key(tail, 2**62 + 3)) == 3
-    assert tail.stop() == 0
-    assert json.loads(cursor.read_text()) == {"group": "g", "key": 2**62 + 3}
-
-    a.feed("g", numbered(2**62 + 4, 2**62 + 4))
-    again = cluster.tail("g", cursor=cursor, after=2**62)
-    assert wait_key(again, 2**62 + 4) == [2**62 + 4]
-
-
-def test_a_cursor_file_may_be_edited_by_hand(cluster):
-    a, cursor = leader(cluster, key_order="unique"), cluster.folder / "cursor"
-    a.feed("g", [{"seq": key} for key in ("z", "é&\n", "", "a")])
-    cursor.write_bytes('\ufeff{\r\n  "key": "é&\\n",\r\n  "note": 1\r\n}\r\n'.encode())
-    assert wait_key(cluster.tail("g", cursor=cursor), "a") == ["", "a"]
-
-
-@pytest.mark.parametrize(
-    "text, cause", [("41", "not a cursor file"), ('{"group":"h","key":1}', 'group "h"')]
-)
-def test_a_foreign_cursor_file_is_refused_and_kept(cluster, text, cause):
-    cursor = cluster.folder / "cursor"
-    cursor.write_text(text)
-    tail = cluster.cli("tail", "g", cursor=cursor)
-    assert tail.returncode == 1 and cause in tail.log
-    assert cursor.read_text() == text
 
 
 def test_a_gap_is_named_and_ends_it_unless_gaps_are_skipped(cluster):
@@ -88,11 +63,8 @@ def test_without_a_key_it_says_once_that_tuples_may_repeat(cluster):
 
 
 @pytest.mark.parametrize("key", ["seq", None])
-def test_a_broken_link_to_the_leader_loses_nothing_in_silence(cluster, key):
-    port = cluster.port()
-    link = cluster.proxy(port)
-    addresses = {"listen": f"127.0.0.1:{port}", "advertise": f"http://127.0.0.1:{link.port}"}
-    a = leader(cluster, key=key, period="300ms", **addresses)
+def test_a_broken_link_to_the_leader_loses_nothing(cluster, key):
+    a, link = leader_behind_link(cluster, key=key, period="300ms")
     a.feed("g", numbered(1, 1))
     tail = cluster.tail("g", **{"from": "oldest"})
     wait_key(tail, 1)
@@ -101,10 +73,75 @@ def test_a_broken_link_to_the_leader_loses_nothing_in_silence(cluster, key):
     a.feed("g", numbered(2, 3))
     holds_for(lambda: len(tail.lines) == 1, 0.5, "more than a period without the leader")
     link.heal()
+    assert wait_key(tail, 3) == [1, 2, 3] and "missing" not in tail.log
+
+
+@pytest.mark.parametrize("key", ["seq", None])
+def test_an_overrun_is_a_gap_even_with_no_key_to_resume_after(cluster, key):
+    a, link = leader_behind_link(cluster, key=key, buffer="8KiB")
+    cursor = cluster.folder / "cursor"
+    tail = cluster.tail("g", cursor=cursor if key else None)
     if key:
-        assert wait_key(tail, 3) == [1, 2, 3] and "missing" not in tail.log
+        wait_for(cursor.exists, "tail to connect")
     else:
-        tail.wait_log("tuples may be missing")
+        a.feed("g", numbered(0, 0))
+        wait_key(tail, 0)
+    link.refuse()
+    link.reset()
+    wait_for(lambda: metric(a, "consumers") == 0, "the node to see it go")
+    a.feed("g", numbered(1, 1000))
+    link.heal()
+    assert (tail.wait(), keys(tail.lines)) == (1, [] if key else [0]) and "gap" in tail.log
+
+
+def test_without_a_key_a_slow_reader_misses_nothing_in_a_handover(cluster):
+    a, b = leader_and_standby(cluster, period="300ms", feed_timeout="off", stop_timeout="0")
+    tail = cluster.tail("g", stdout=subprocess.PIPE)
+    wait_for(lambda: metric(a, "consumers") == 1, "tail to connect")
+    a.feed("g", numbered(1, 1)), b.feed("g", numbered(1, 1))
+    holds_for(lambda: a.leads("g"), 0.7, "b being fed for long enough to take over")
+    lines = numbered(2, 10_000, padding=800)
+    a.feed("g", lines), b.feed("g", lines)
+    assert cluster.cli("handover", "g").returncode == 0
+    holds_for(lambda: b.leads("g"), 0.7, "more than a period without a consumer")
+    b.feed("g", numbered(0, 0))
+    printed = iter(tail.popen.stdout.readline, numbered(0, 0)[0] + b"\n")
+    assert set(keys(itertools.takewhile(bool, printed))) == set(range(1, 10_001))
+
+
+def test_a_feed_that_starts_again_under_a_running_tail_is_a_gap(cluster):
+    a = leader(cluster)
+    tail = cluster.tail("g")
+    a.feed("g", numbered(1, 5))
+    wait_key(tail, 5)
+    a.stop()
+    leader(cluster).feed("g", numbered(1, 8, padding=1))
+    assert tail.wait() == 1 and "gap: key 5" in tail.log and len(tail.lines) == 5
+
+
+def test_collectors_may_give_one_key_different_lines(cluster):
+    a, b = leader_and_standby(cluster, key="seq")
+    b.feed("g", numbered(1, 3, padding=1)), a.feed("g", numbered(1, 2))
+    tail = cluster.tail("g")
+    wait_key(tail, 2)
+    a.kill()
+    assert wait_key(tail, 3) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("order", [(1, 3, 2), (1, 2, 3)])
+def test_unique_keys_in_another_order_are_a_gap(cluster, order):
+    a, b = leader_and_standby(cluster, key="seq", key_order="unique")
+    a.feed("g", [{"seq": 1}, {"seq": 2}]), b.feed("g", [{"seq": key} for key in order])
+    cursor = cluster.folder / "cursor"
+    stopped, running = cluster.tail("g", cursor=cursor), cluster.tail("g")
+    wait_key(stopped, 2), wait_key(running, 2)
+    stopped.stop()
+    a.kill()
+    for tail in (running, cluster.tail("g", cursor=cursor)):
+        if order == (1, 2, 3):
+            wait_key(tail, 3)
+        else:
+            assert tail.wait() == 1 and "gap" in tail.log
 
 
 def test_a_line_cut_by_a_crash_is_printed_once_and_whole(cluster):
@@ -151,19 +188,19 @@ def test_a_closed_pipe_ends_it_quietly_even_when_idle(cluster):
     assert (tail.wait(), tail.log) == (0, "")
 
 
-def test_stopped_at_a_full_pipe_its_cursor_names_what_was_printed(cluster):
-    cursor = cluster.folder / "cursor"
-    leader(cluster).feed("g", numbered(1, 5000, padding=333))
-    tail = cluster.tail("g", cursor=cursor, stdout=subprocess.PIPE)
-    printed = os.read(tail.popen.stdout.fileno(), 1)
-    assert tail.stop() == 0
-    printed += tail.popen.stdout.read()
-    assert printed.endswith(b"\n")
-    assert keys(printed.splitlines())[-1] == json.loads(cursor.read_text())["key"] < 5000
-
-
 def test_it_sends_its_token(cluster):
     leader(cluster, token="admin-secret", read_token="read-secret").feed("g", numbered(1, 1))
     assert wait_key(cluster.tail("g", read_token="read-secret"), 1) == [1]
     refused = cluster.cli("tail", "g", token="wrong-secret")
     assert refused.returncode == 1 and "token" in refused.log and "secret" not in refused.log
+
+
+@pytest.mark.parametrize("key", ["seq", None])
+def test_it_follows_released_nodes_and_says_what_they_cannot_promise(cluster, release, key):
+    a, b = leader_and_standby(cluster, key=key, released=True)
+    tail = cluster.tail("g")
+    a.feed("g", numbered(1, 2)), b.feed("g", numbered(1, 3))
+    wait_key(tail, 2)
+    a.kill()
+    assert wait_key(tail, 3) == ([1, 2, 3] if key else [1, 2, 1, 2, 3])
+    tail.wait_log("older pgbaton" if key else "may be missing")

@@ -37,10 +37,11 @@ struct source {
     struct admin admin;
 };
 
-static cJSON *get(struct source *source, const char *before, const char *name, struct error *error)
+static cJSON *get(struct source *source, const char *before, const char *name, const char *expected,
+                  struct error *error)
 {
     char *url = api_client_url(source->url, before, name, "");
-    cJSON *reply = api_client_get(&source->api, url, error);
+    cJSON *reply = api_client_get(&source->api, url, expected, error);
     free(url);
     return reply;
 }
@@ -52,7 +53,7 @@ static cJSON *fetch_page(struct source *source, const char *after, struct error 
         char path[sizeof "/groups?limit=1000&leaderless=false&after="];
         snprintf(path, sizeof path, "/groups?limit=%d&leaderless=%s&after=", PAGE_GROUPS,
                  source->leaderless ? "true" : "false");
-        return get(source, path, after, error);
+        return get(source, path, after, "groups", error);
     }
     struct group_page page = {
         .after = after, .limit = PAGE_GROUPS, .leaderless = source->leaderless};
@@ -97,7 +98,7 @@ static bool show_all(struct source *source, bool json, struct table *table, stru
 static bool show_one(struct source *source, const char *name, bool json, struct error *error)
 {
     cJSON *group = source->url != NULL
-                       ? get(source, "/groups/", name, error)
+                       ? get(source, "/groups/", name, "candidates", error)
                        : admin_run(&source->admin, operation_show_group(name), error);
     if (group == NULL)
         return false;

@@ -260,6 +260,8 @@ static void on_event(void *user, const struct event *event)
     struct filter *filter = user;
     if (event->kind != EVENT_STATUS || event->group != filter->group)
         return;
+    /* Leaders may take turns at one file, and the last may have been killed inside a line. */
+    filter->out.outlet.wrote_last = false;
     filter->status_owed = true;
     serve_control(filter);
     wake(filter);
@@ -281,8 +283,11 @@ static bool open_port(struct filter *filter, struct port *port, enum cursor_port
     if (which == CURSOR_OUT)
         request.queue = queue_of_out;
     port->cursor = cursor_open(hosted_stream(filter->group), &request, clock_now_ms(), error);
-    return port->cursor && outlet_open(&port->outlet, runtime_loop(filter->runtime), file.fd,
-                                       file.name, work, filter, error);
+    if (!port->cursor || !outlet_open(&port->outlet, runtime_loop(filter->runtime), file.fd,
+                                      file.name, work, filter, error))
+        return false;
+    port->outlet.format = stream_options(hosted_stream(filter->group))->format;
+    return true;
 }
 
 struct filter *filter_new(struct runtime *runtime, struct group *group,

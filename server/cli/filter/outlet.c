@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/partial_line.h"
 #include "cli/pipe.h"
 
 bool outlet_open(struct outlet *outlet, uv_loop_t *loop, int fd, const char *name,
@@ -25,14 +26,25 @@ void outlet_close(struct outlet *outlet)
 static bool write_some(struct outlet *outlet, const char *bytes, size_t size, size_t *written,
                        struct error *error)
 {
+    if (!outlet->wrote_last && outlet->begun_size == 0 &&
+        !partial_line_repair(outlet->descriptor.fd, outlet->name, outlet->format, error))
+        return false;
+    outlet->wrote_last = true;
     ssize_t result = 0;
     do
         result = write(outlet->descriptor.fd, bytes, size);
     while (result < 0 && errno == EINTR);
     outlet->blocked = result <= 0;
     *written = result > 0 ? (size_t)result : 0;
-    return result >= 0 || errno == EAGAIN ||
-           error_set(error, ERROR_SYSTEM, "cannot write to %s: %s", outlet->name, strerror(errno));
+    if (result >= 0 || errno == EAGAIN) {
+        const char *newline = memrchr(bytes, '\n', *written);
+        outlet->begun_size =
+            newline ? (size_t)(bytes + *written - newline) - 1 : outlet->begun_size + *written;
+        return true;
+    }
+    error_set(error, ERROR_SYSTEM, "cannot write to %s: %s", outlet->name, strerror(errno));
+    partial_line_undo(outlet->descriptor.fd, outlet->begun_size);
+    return false;
 }
 
 bool outlet_flush(struct outlet *outlet, struct error *error)

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "cli/filter/descriptor.h"
+#include "stream/options.h"
 
 struct outlet {
     struct descriptor descriptor;
@@ -17,6 +18,10 @@ struct outlet {
     char *rest;      /* of a line that has been begun, or NULL */
     size_t rest_size;
     size_t rest_done;
+    size_t begun_size; /* written since the last newline */
+
+    enum stream_format format; /* set it after opening, unless it is JSON */
+    bool wrote_last;           /* clear it if another process may have written to the same file */
 };
 
 /* As descriptor_open(). `name` is for messages, and must outlive the outlet. */

@@ -2,20 +2,10 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
 
 #include "app/admin.h"
 #include "base/error.h"
-#include "base/limits.h"
-#include "stream/options.h"
-
-struct leader {
-    int64_t epoch;
-    int64_t lease_ms;
-    int64_t period_ms;
-    char url[LIMIT_URL_BYTES + 1];
-    char key[STREAM_KEY_PATH_SIZE]; /* empty if the group has none */
-};
+#include "follow/follower.h"
 
 struct finder {
     struct admin admin; /* start with only its `settings` */

@@ -1,6 +1,7 @@
-#include "cli/follow/finder.h"
+#include "cli/tail/finder.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "settings/setting.h"
 
@@ -17,7 +18,11 @@ static enum finder_result read_reply(const cJSON *reply, struct leader *leader, 
         return FINDER_NO_LEADER;
 
     const cJSON *settings = json_member(reply, "settings");
+    bool is_text = strcmp(json_text(settings, "format", ""), "text") == 0;
+    bool is_unique = strcmp(json_text(settings, "key_order", ""), "unique") == 0;
     *leader = (struct leader){
+        .format = is_text ? STREAM_FORMAT_TEXT : STREAM_FORMAT_JSON,
+        .key_order = is_unique ? STREAM_KEY_UNIQUE : STREAM_KEY_RISING,
         .epoch = json_integer(reply, "leader_epoch"),
         .lease_ms = json_integer(reply, "lease_ms"),
     };

@@ -1,0 +1,1 @@
+pgbaton_module(follow baton_stream baton_log)
