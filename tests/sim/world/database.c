@@ -139,6 +139,8 @@ void database_operate(struct world *world, struct request request)
 /* Epochs are promised to rise only if the clock does not go back past those that were lost. */
 void database_step_clock(struct world *world, int64_t by_ms)
 {
+    if (by_ms > 0) /* candidates seem to have been fed for longer than they have */
+        delivery_excuse(world, TIME_NEVER);
     struct database *database = &world->database;
     database->wall_offset_ms =
         time_max(database->wall_offset_ms + by_ms, database->lost_epoch - world->now_ms);
@@ -175,6 +177,7 @@ bool database_restart(struct world *world, bool from_backup)
         return false;
     int64_t started = model->started + 1;
     if (from_backup) {
+        delivery_excuse(world, world->now_ms + 2 * world->plan.lease_ms);
         for (size_t place = 0; place < model->group_count; place++) {
             const struct model_group *group = &model->groups[place];
             size_t old = model_find_group(backup, group->name);

@@ -28,12 +28,10 @@ void delivery_on_step_down(struct host *host)
     /* What was made before this node's first tuple may have passed a node that had just started. */
     int64_t first_key =
         time_max(world->sunk_key, host->first_fed_ms / world->plan.tuple_every_ms) + 1;
-    if (handed->last_key <= world->sunk_key) {
-        handed->first_key = first_key;
-        handed->told = false;
-    }
-    handed->first_key = time_max(handed->first_key, host->late_key + 1);
+    handed->first_key = time_max(first_key, host->late_key + 1);
+    handed->told &= handed->last_key > world->sunk_key;
     handed->from = host;
+    handed->from_has_gone = false;
     handed->last_key = time_max(handed->last_key, host->next_key - 1);
 }
 
@@ -68,6 +66,18 @@ void delivery_on_log(struct host *host, const char *message)
     world->tally->of[COUNT_LOSSES_TOLD] += lost;
     world->handed_over.told = true;
     world->handed_over.untold_key = 0;
+}
+
+void delivery_on_exit(struct host *host, bool succeeded)
+{
+    struct world *world = host->world;
+    struct handed_over *handed = &world->handed_over;
+    if (succeeded && host->logged_loss)
+        world_fail(world, "delivery: %c has lost tuples, and exits with 0", host->label);
+    if (host == handed->from)
+        handed->from_has_gone = true;
+    else if (handed->from_has_gone) /* it may have been relied on, and has not led */
+        delivery_excuse(world, 0);
 }
 
 void delivery_excuse(struct world *world, int64_t until_ms)

@@ -30,6 +30,7 @@ static void lose_power(const struct blow *blow)
     if (blow->calm)
         promises_expect_takeover(blow->host);
     delivery_excuse(blow->world, 0);
+    traffic_excuse_tail(blow->world);
     host_end(blow->host, last(blow));
 }
 
@@ -125,10 +126,7 @@ static void step_clock(const struct blow *blow)
 {
     struct world *world = blow->world;
     int64_t by_ms = world_chance(world, 25) ? 3600000 : blow->for_ms;
-    bool ahead = world_chance(world, 50);
-    database_step_clock(world, ahead ? by_ms : -by_ms);
-    if (ahead) /* candidates seem to have been fed for longer than they have */
-        delivery_excuse(world, TIME_NEVER);
+    database_step_clock(world, world_chance(world, 50) ? by_ms : -by_ms);
     TRACE(world, NULL, "the server's clock shows %" PRId64,
           world->now_ms + world->database.wall_offset_ms);
 }

@@ -205,8 +205,7 @@ void host_step(struct host *host)
     if (elector_is_done(host->elector)) {
         bool good = !host->feeds || feeds_conclude(host->feeds, NULL);
         TRACE(world, host, "exits with %d", !good);
-        if (good && host->logged_loss)
-            world_fail(world, "delivery: %c has lost tuples, and exits with 0", host->label);
+        delivery_on_exit(host, good);
         host_end(host, world->now_ms + world_draw(world, 0, world->plan.lease_ms));
     }
 }

@@ -2,6 +2,7 @@
  * and the database's tables to tell whether a promise's conditions are met. */
 #include <string.h>
 
+#include "election/succession.h"
 #include "world/world.h"
 
 static const struct model_session *find_session(const struct host *host)
@@ -144,8 +145,10 @@ void promises_on_state(struct host *host, const struct event *event)
         on_leading(host, place, event->epoch);
     struct record *record = &host->world->records[place];
     record->closing |= event->to == GROUP_CLOSING && event->epoch == record->epoch;
-    if (event->to == GROUP_CLOSING && place == 0 && host->feeds)
+    if (event->to == GROUP_CLOSING && place == 0 && host->feeds && event->epoch == record->epoch)
         delivery_on_step_down(host);
+    if (event->to == GROUP_CLOSING && place == 0 && host->world->tail.host == host)
+        host->world->tail.ended_in_order = group_may_finish(event->group, host_local_ms(host));
     if (event->to == GROUP_CLOSING && host->world->steady_until_ms != TIME_NEVER)
         world_fail(host->world, "blips: %c stops leading %s (%s)", host->label, group_names[place],
                    event->text);

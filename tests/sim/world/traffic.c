@@ -66,12 +66,16 @@ void traffic_open(struct host *host)
         open_consumer(host, &host->sink, (struct cursor_request){.port = CURSOR_OUT});
 }
 
+void traffic_excuse_tail(struct world *world)
+{
+    world->tail.backlog_key = time_max(world->tail.backlog_key, world->tail.fed_key);
+}
+
 void traffic_drop_tail(struct world *world)
 {
     struct host *host = world->tail.host;
-    /* The other nodes may never have heard how far back it asked this leader to go. */
-    if (!world->tail.ended_in_order)
-        world->tail.backlog_key = time_max(world->tail.backlog_key, world->tail.fed_key);
+    if (!world->tail.ended_in_order || host->link.connection == 0)
+        traffic_excuse_tail(world);
     platform_enter(host);
     close_consumer(host, &world->tail.consumer);
     world->tail.host = NULL;
@@ -218,7 +222,6 @@ static void serve_tail(struct host *host)
     enum cursor_state state = tail->host == host ? consume(host, &tail->consumer) : CURSOR_IDLE;
     if (state == CURSOR_GAP || state == CURSOR_AHEAD)
         promises_on_refusal(host, state);
-    tail->ended_in_order |= state == CURSOR_ENDED && host->link.connection != 0;
     if (state >= CURSOR_ENDED)
         traffic_drop_tail(world);
 }

@@ -191,12 +191,13 @@ struct tail {
     uint64_t position;
     int64_t backlog_key; /* no replay need cover these: it had asked for them too recently */
     bool after_gap;
-    bool ended_in_order;
+    bool ended_in_order; /* and so the leader has reported how far it got */
 };
 
 /* The tuples that leaders still owed their sinks when they stepped down in order. */
 struct handed_over {
     const struct host *from; /* the last of them */
+    bool from_has_gone;
     int64_t first_key;
     int64_t last_key;
     bool told;          /* a node has logged a loss since */
@@ -301,6 +302,8 @@ void traffic_step(struct host *host);
 int64_t traffic_wake_ms(const struct host *host);
 void traffic_close(struct host *host);
 void traffic_drop_tail(struct world *world);
+/* A leader has failed, so the others may never have heard how far back the tail asked it to go. */
+void traffic_excuse_tail(struct world *world);
 
 /* faults.c */
 void faults_inject(struct world *world);
@@ -325,5 +328,6 @@ void promises_on_refusal(struct host *host, enum cursor_state state);
 void delivery_on_step_down(struct host *host);
 void delivery_on_skip(struct host *host, int64_t first_key, int64_t last_key);
 void delivery_on_log(struct host *host, const char *message);
+void delivery_on_exit(struct host *host, bool succeeded);
 void delivery_excuse(struct world *world, int64_t until_ms);
 void delivery_check(struct world *world);
