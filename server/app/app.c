@@ -4,8 +4,20 @@
 
 #include "base/clock.h"
 #include "feed/feed.h"
+#include "journal/output.h"
+#include "journal/writer.h"
 #include "supervise/http_service.h"
 #include "supervise/warden.h"
+
+static int64_t stop_at_ms(void *user)
+{
+    struct app *app = user;
+    int64_t until_ms = TIME_LONG_AGO;
+    struct error error;
+    if (!journal_writers_finish(app->journals, &until_ms, &error))
+        runtime_fail(app->runtime, &error);
+    return until_ms;
+}
 
 bool app_open(struct app *app, const struct settings *settings, const char *url,
               struct error *error)
@@ -17,6 +29,9 @@ bool app_open(struct app *app, const struct settings *settings, const char *url,
         return false;
     app->elector = runtime_elector(app->runtime);
     app->feeds = feeds_new(runtime_loop(app->runtime), settings->memory_bytes);
+    app->journals =
+        journals_new(runtime_loop(app->runtime), settings_store(settings), settings->lease_ms);
+    runtime_delay_stop(app->runtime, stop_at_ms, app);
     app->http_services = url ? http_services_new(app->runtime, app->warden) : NULL;
     return true;
 }
@@ -30,6 +45,11 @@ bool app_run(struct app *app, struct error *error)
 void app_close(struct app *app)
 {
     http_services_free(app->http_services);
+    if (app->journals) {
+        journal_writers_free(app->journals);
+        journal_outputs_free(app->journals);
+        journals_free(app->journals);
+    }
     feeds_free(app->feeds);
     /* Each hosted group is one allocation; see hosted_group.c. */
     for (struct group *each = NULL; app->elector && (each = elector_next(app->elector, each));)

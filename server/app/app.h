@@ -19,6 +19,7 @@ struct app {
     /* For this folder only. */
     struct warden *warden;
     struct feeds *feeds;
+    struct journals *journals;
     struct http_services *http_services; /* NULL without a URL */
 };
 

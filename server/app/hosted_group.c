@@ -2,14 +2,15 @@
 
 #include <stdlib.h>
 
+#include "app/group_stream.h"
 #include "base/check.h"
 #include "base/clock.h"
-#include "feed/feed.h"
+
 #include "feed/feed_liveness.h"
 
 /* A joined group's group_data(). */
 struct hosted_group {
-    struct feed *feed;
+    struct group_stream stream;
     const struct group_settings *settings;
     struct group_settings given[]; /* one, if they are not the node's own */
 };
@@ -32,14 +33,13 @@ struct group *hosted_join(struct app *app, const char *name, const struct group_
         return NULL;
     struct hosted_group *old = group_data(group);
     const struct group_settings *chosen = settings ? settings : settings_group(app->settings, name);
-    struct feed *feed = old ? old->feed : feed_new(app->feeds, group, &chosen->stream, error);
-    if (!feed || (old && !stream_configure(feed_stream(feed), &chosen->stream, error)))
+    struct group_stream stream = old ? old->stream : (struct group_stream){0};
+    if (!group_stream_set_up(&stream, app->feeds, app->journals, group, chosen, error))
         return NULL;
 
-    feed_set_stop_timeout(feed, chosen->stop_timeout_ms);
     struct hosted_group *hosted =
         check_alloc(malloc(sizeof *hosted + (settings ? sizeof *settings : 0)));
-    hosted->feed = feed;
+    hosted->stream = stream;
     hosted->settings = settings ? hosted->given : chosen;
     if (settings)
         hosted->given[0] = *settings;
@@ -80,7 +80,7 @@ void hosted_leave(struct group *group)
     struct hosted_group *hosted = group_data(group);
     group_leave(group);
     if (hosted)
-        feed_close(hosted->feed);
+        group_stream_close(&hosted->stream);
     group_set_data(group, NULL);
     free(hosted);
 }
@@ -88,7 +88,24 @@ void hosted_leave(struct group *group)
 struct stream *hosted_stream(const struct group *group)
 {
     const struct hosted_group *hosted = group_data(group);
-    return hosted ? feed_stream(hosted->feed) : NULL;
+    return hosted ? feed_stream(hosted->stream.feed) : NULL;
+}
+
+struct journal_writer *hosted_writer(const struct group *group)
+{
+    const struct hosted_group *hosted = group_data(group);
+    return hosted ? hosted->stream.writer : NULL;
+}
+
+struct journal_output *hosted_output(const struct group *group)
+{
+    const struct hosted_group *hosted = group_data(group);
+    return hosted ? hosted->stream.output : NULL;
+}
+
+const struct error *hosted_refusal(const struct group *group)
+{
+    return hosted_writer(group) ? journal_writer_refusal(hosted_writer(group)) : NULL;
 }
 
 struct group *hosted_prepare(struct app *app, const char *name, struct error *error)

@@ -7,6 +7,8 @@
 #include "app/app.h"
 #include "base/error.h"
 #include "election/group.h"
+#include "journal/output.h"
+#include "journal/writer.h"
 #include "stream/stream.h"
 #include "supervise/child.h"
 #include "supervise/http_service.h"
@@ -25,6 +27,14 @@ void hosted_leave(struct group *group);
 
 /* NULL unless the group is joined. Do not keep the pointer. */
 struct stream *hosted_stream(const struct group *group);
+
+/* The same for a group that is joined with a journal; after a refusal it has no output. */
+struct journal_writer *hosted_writer(const struct group *group);
+struct journal_output *hosted_output(const struct group *group);
+
+/* Why the group's journal has refused this node, which has therefore left the election; or NULL.
+ * It holds until the group is left or joined again. */
+const struct error *hosted_refusal(const struct group *group);
 
 /* The group `name`, ready for a service to be added. It does not join. */
 struct group *hosted_prepare(struct app *app, const char *name, struct error *error);

@@ -49,6 +49,11 @@ struct operation operation_nodes(void)
     return call("list_nodes", NULL, NULL);
 }
 
+struct operation operation_find_journal(const char *group)
+{
+    return call("find_journal", "group", group);
+}
+
 static bool guard_has_expired(const cJSON *group)
 {
     int64_t session = json_integer(json_member(group, "guard"), "session");

@@ -27,6 +27,12 @@
 #define LIMIT_KEY_DEPTH 16  /* fields in the `key` setting */
 #define LIMIT_MARK_BYTES (2 * LIMIT_KEY_BYTES + 128)
 
+/* Journals */
+#define LIMIT_JOURNAL_TUPLE_BYTES 8388608
+#define LIMIT_JOURNAL_BATCH_TUPLES 2000
+#define LIMIT_JOURNAL_BATCH_BYTES 524288   /* of one write or read, unless a tuple is longer */
+#define LIMIT_JOURNAL_CACHE_BYTES 33554432 /* per node, for the readers of all journals */
+
 /* HTTP */
 #define LIMIT_CONNECTIONS 8192
 #define LIMIT_STREAMS 4096              /* open downloads and uploads of tuples */
@@ -36,7 +42,7 @@
 #define LIMIT_IDLE_MS 60000
 #define LIMIT_REQUEST_MS 10000 /* to send the headers, or a JSON body */
 #define LIMIT_KEEPALIVE_MIN_MS 100
-#define LIMIT_WAIT_MAX_MS 3600000 /* `keepalive`, and the `timeout` of a handover */
+#define LIMIT_WAIT_MAX_MS 3600000 /* `keepalive`, and the `timeout` of a handover or an upload */
 
 /* Files */
 #define LIMIT_CONFIG_BYTES 4194304

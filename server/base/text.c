@@ -17,6 +17,16 @@ char *text_trim(char *text)
     return text;
 }
 
+bool text_is_storable(const char *bytes, size_t size)
+{
+    for (size_t at = 0, step = 0; at < size; at += step) {
+        step = text_character_size(bytes + at, size - at);
+        if (step == 0 || bytes[at] == '\0')
+            return false;
+    }
+    return true;
+}
+
 bool text_check_label(const char *what, const char *text, size_t max_bytes, struct error *error)
 {
     size_t size = strlen(text);

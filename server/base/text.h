@@ -12,6 +12,9 @@
 /* Removes the white space around `text`, in place, and returns `text`. */
 char *text_trim(char *text);
 
+/* Whether PostgreSQL's `text` can hold these bytes: they are UTF-8, without NUL. */
+bool text_is_storable(const char *bytes, size_t size);
+
 /* Checks for at most `max_bytes` of UTF-8 without control characters. `what` starts the message. */
 bool text_check_label(const char *what, const char *text, size_t max_bytes, struct error *error);
 

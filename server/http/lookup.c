@@ -20,20 +20,23 @@ void lookup_reply_unknown(struct request *request)
 struct group *lookup_group(struct request *request)
 {
     struct group *group = elector_find(request->http->app->elector, request->group);
-    if (group && group_status(group, clock_now_ms()).known)
+    if (group && (group_status(group, clock_now_ms()).known || hosted_refusal(group)))
         return group;
     lookup_reply_unknown(request);
     return NULL;
 }
 
-struct stream *lookup_stream(struct request *request)
+struct group *lookup_stream(struct request *request)
 {
-    const struct group *group = lookup_group(request);
-    struct stream *stream = group ? hosted_stream(group) : NULL;
-    if (group && !stream)
+    struct group *group = lookup_group(request);
+    if (group && hosted_refusal(group))
+        reply_error(request, hosted_refusal(group));
+    else if (group && !hosted_stream(group))
         reply_problem(
             request, MHD_HTTP_CONFLICT,
             "this node has no stream for \"%s\"; PUT /groups/{group}/candidate starts one",
             request->group);
-    return stream;
+    else
+        return group;
+    return NULL;
 }

@@ -10,5 +10,5 @@ void lookup_reply_unknown(struct request *request);
 /* The request's group, if this node knows of it. Else NULL, after replying. */
 struct group *lookup_group(struct request *request);
 
-/* The stream of the request's group on this node. Else NULL, after replying. */
-struct stream *lookup_stream(struct request *request);
+/* The request's group, if this node has a stream for it. Else NULL, after replying. */
+struct group *lookup_stream(struct request *request);

@@ -22,6 +22,7 @@ struct metric_values {
         cut_off;
     double lost, replay_gaps;
     double producers, consumers, behind_seconds, buffer, buffer_limit, buffer_tuples;
+    double journal_written, journal_restored, journal_pending, journal_overtaken;
 };
 
 #define AT(field) offsetof(struct metric_values, field)
@@ -79,6 +80,14 @@ const struct metric metrics[] = {
     {"buffer_bytes", METRIC_STREAM, AT(buffer), "Memory that the group's log takes."},
     {"buffer_limit_bytes", METRIC_STREAM, AT(buffer_limit), "The buffer setting."},
     {"buffer_tuples", METRIC_STREAM, AT(buffer_tuples), "Tuples held."},
+    {"journal_written_tuples_total", METRIC_JOURNAL, AT(journal_written),
+     "Tuples that this node added to the journal."},
+    {"journal_restored_tuples_total", METRIC_JOURNAL, AT(journal_restored),
+     "Tuples that this node added again after the database had lost them."},
+    {"journal_pending_tuples", METRIC_JOURNAL, AT(journal_pending),
+     "Tuples taken in and not yet committed."},
+    {"journal_consumers_overtaken_total", METRIC_JOURNAL, AT(journal_overtaken),
+     "Consumers on this node whose next tuple was pruned."},
     {0},
 };
 
@@ -141,6 +150,24 @@ static bool read_stream(const struct stream *stream, struct metric_values *value
     return true;
 }
 
+/* It adds to what read_stream() has found. */
+static bool read_journal(const struct journal_writer *writer, struct metric_values *values)
+{
+    if (!writer)
+        return false;
+    struct journal_writer_stats writing = journal_writer_stats(writer);
+    struct journal_stats reading = journal_stats(journal_writer_journal(writer));
+    values->duplicates += (double)writing.duplicates;
+    values->conflicts += (double)writing.conflicts;
+    values->delivered_bytes += (double)reading.delivered_bytes;
+    values->consumers += (double)reading.consumers;
+    values->journal_written = (double)writing.written;
+    values->journal_restored = (double)writing.restored;
+    values->journal_pending = (double)writing.uncommitted;
+    values->journal_overtaken = (double)reading.overtaken;
+    return true;
+}
+
 bool metric_read(const struct metric *metric, const struct http *http, const struct group *group,
                  double *value)
 {
@@ -151,7 +178,8 @@ bool metric_read(const struct metric *metric, const struct http *http, const str
     else if (metric->scope == METRIC_GROUP)
         present = read_group(group, &values);
     else
-        present = read_stream(hosted_stream(group), &values);
+        present = read_stream(hosted_stream(group), &values) &&
+                  (read_journal(hosted_writer(group), &values) || metric->scope == METRIC_STREAM);
     memcpy(value, (const char *)&values + metric->offset, sizeof *value);
     return present;
 }

@@ -10,8 +10,9 @@ struct http;
 
 enum metric_scope {
     METRIC_NODE,
-    METRIC_GROUP,  /* each group that the node knows of */
-    METRIC_STREAM, /* each group that it has a stream for */
+    METRIC_GROUP,   /* each group that the node knows of */
+    METRIC_STREAM,  /* each group that it has a stream for */
+    METRIC_JOURNAL, /* each of those that has a journal */
 };
 
 struct metric {

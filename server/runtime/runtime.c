@@ -1,5 +1,6 @@
 #include "runtime/runtime.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 
@@ -24,6 +25,8 @@ struct runtime {
     const char *required_group; /* or NULL */
     void (*on_reload)(void *user);
     void *reload_user;
+    int64_t (*stop_at_ms)(void *user);
+    void *stop_user;
     struct error failure;
     bool announced_ready;
     bool shutting_down;
@@ -67,7 +70,13 @@ static void on_prepare(uv_prepare_t *handle)
 {
     struct runtime *runtime = handle->data;
     struct elector *elector = runtime_elector(runtime);
-    if (runtime->refused_at_start || (runtime->shutting_down && elector_is_done(elector))) {
+    int stop_in_ms = INT_MAX;
+    if (runtime->shutting_down && elector_is_done(elector)) {
+        int64_t at_ms =
+            runtime->stop_at_ms ? runtime->stop_at_ms(runtime->stop_user) : TIME_LONG_AGO;
+        stop_in_ms = clock_timeout_ms(at_ms, clock_now_ms());
+    }
+    if (runtime->refused_at_start || stop_in_ms == 0) {
         uv_stop(&runtime->loop);
         return;
     }
@@ -77,7 +86,8 @@ static void on_prepare(uv_prepare_t *handle)
         systemd_notify("READY=1");
     }
     uv_update_time(&runtime->loop);
-    uv_timer_start(&runtime->timer, on_timer, (uint64_t)node_timeout_ms(runtime->node), 0);
+    uv_timer_start(&runtime->timer, on_timer,
+                   (uint64_t)time_min(node_timeout_ms(runtime->node), stop_in_ms), 0);
 }
 
 static void on_signal(uv_signal_t *handle, int signal_number)
@@ -195,6 +205,12 @@ void runtime_on_reload(struct runtime *runtime, void (*hook)(void *user), void *
 {
     runtime->on_reload = hook;
     runtime->reload_user = user;
+}
+
+void runtime_delay_stop(struct runtime *runtime, int64_t (*hook)(void *user), void *user)
+{
+    runtime->stop_at_ms = hook;
+    runtime->stop_user = user;
 }
 
 bool runtime_run(struct runtime *runtime, struct error *error)

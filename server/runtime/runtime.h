@@ -38,6 +38,10 @@ void runtime_require_group(struct runtime *runtime, const char *name);
  * on this one, start a uv_signal_t of your own. */
 void runtime_on_reload(struct runtime *runtime, void (*hook)(void *user), void *user);
 
+/* After the node has shut down, the loop runs on until the time that `hook` returns. It is asked
+ * before each wait. */
+void runtime_delay_stop(struct runtime *runtime, int64_t (*hook)(void *user), void *user);
+
 /* Runs the loop until the node has shut down. False after runtime_fail(), and when the database
  * refused at first start. */
 bool runtime_run(struct runtime *runtime, struct error *error);

@@ -102,6 +102,8 @@ cJSON *group_settings_to_json(const struct group_settings *settings)
 
 int64_t group_settings_feed_timeout_ms(const struct group_settings *settings)
 {
+    if (settings->stream.journal_ms > 0)
+        return 0;
     return settings->feed_timeout_ms < 0 ? settings->stream.period_ms / 2
                                          : settings->feed_timeout_ms;
 }
@@ -115,7 +117,8 @@ struct group_options group_settings_options(const struct group_settings *setting
     cJSON_Delete(object);
     return (struct group_options){
         .priority = (int32_t)settings->priority,
-        .period_ms = settings->stream.period_ms,
+        /* With a journal, how a candidate is fed says nothing about what it can put out. */
+        .period_ms = settings->stream.journal_ms > 0 ? 0 : settings->stream.period_ms,
         .feed_timeout_ms = group_settings_feed_timeout_ms(settings),
         .settings = json,
     };

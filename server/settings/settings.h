@@ -104,7 +104,7 @@ bool group_settings_from_json(struct group_settings *settings, const cJSON *obje
  * settings give equal objects. */
 cJSON *group_settings_to_json(const struct group_settings *settings);
 
-/* Half of `period` unless set; 0 for off. */
+/* Half of `period` unless set; 0 for off, as it always is with a journal. */
 int64_t group_settings_feed_timeout_ms(const struct group_settings *settings);
 
 /* For feed_join() and group_configure(); the result points into `json`. That leaves out `priority`,

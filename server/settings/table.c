@@ -140,5 +140,11 @@ const struct setting group_setting_table[] = {
     {GROUP("feed-timeout", SETTING_DURATION, feed_timeout_ms, SETTINGS_STREAM),
      .placeholder = "DURATION|off", .may_be_off = true, .max = DAY_MS,
      .help = "when a leader with a dead feed yields to a fed node (default half of period)"},
+    {GROUP("journal", SETTING_DURATION, stream.journal_ms, SETTINGS_STREAM), .fallback = "off",
+     .placeholder = "DURATION|off", .may_be_off = true, .max = 36500 * DAY_MS,
+     .help = "keep the stream in PostgreSQL for this long, such as 24h or 30d; needs a key"},
+    {GROUP("journal-size", SETTING_SIZE, stream.journal_size_bytes, SETTINGS_STREAM),
+     .fallback = "1GiB", .min = STREAM_BUFFER_MIN_BYTES,
+     .help = "past this many bytes of tuples in the journal, the oldest go early"},
     {0},
 };

@@ -21,8 +21,8 @@ struct unit {
 
 /* Those that are printed come first, largest first, down to a factor of 1. */
 static const struct unit duration_units[] = {
-    {"h", 3600000}, {"m", 60000},  {"s", 1000},    {"ms", 1},
-    {"", 1000},     {"sec", 1000}, {"min", 60000}, {NULL, 0},
+    {"h", 3600000}, {"m", 60000},   {"s", 1000},     {"ms", 1}, {"", 1000},
+    {"sec", 1000},  {"min", 60000}, {"d", 86400000}, {NULL, 0},
 };
 
 static const struct unit size_units[] = {

@@ -109,8 +109,9 @@ cJSON *client_call(struct client *client, const char *function, cJSON *request, 
     if (text == NULL) {
         error_memory(error);
     } else if (check_schema(client, deadline_ms, error)) {
-        reply = client_run(client, sql_call(client->target->schema, function, text, timeout_ms),
-                           deadline_ms, error);
+        reply =
+            client_run(client, sql_call(client->target->schema, function, text, NULL, timeout_ms),
+                       deadline_ms, error);
     }
     cJSON_free(text);
     return reply;

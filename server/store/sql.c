@@ -67,7 +67,8 @@ char *sql_end(struct sql *sql)
 
 /* The timeout replaces a lower one on the role, and ends a call whose caller has given up. It does
  * not apply to the commit. A wait for a lock ends sooner, so that the caller learns the cause. */
-char *sql_call(const char *schema, const char *function, const char *request, int64_t timeout_ms)
+char *sql_call(const char *schema, const char *function, const char *request,
+               const char *const *texts, int64_t timeout_ms)
 {
     struct sql sql;
     sql_begin(&sql);
@@ -78,6 +79,11 @@ char *sql_call(const char *schema, const char *function, const char *request, in
             clock_timeout_ms(time_max(timeout_ms * 2 / 3, 1), 0), sql_identifier(schema).text,
             sql_identifier(function).text);
     sql_add_literal(&sql, request);
-    sql_add(&sql, "::jsonb), current_setting('transaction_read_only')");
+    sql_add(&sql, "::jsonb");
+    for (; texts != NULL && *texts != NULL; texts++) {
+        sql_add(&sql, ", ");
+        sql_add_literal(&sql, *texts);
+    }
+    sql_add(&sql, "), current_setting('transaction_read_only')");
     return sql_end(&sql);
 }

@@ -28,6 +28,8 @@ void sql_add_literal(struct sql *sql, const char *text);
 /* The text, which the caller frees, or NULL if memory ran out at any step. */
 char *sql_end(struct sql *sql);
 
-/* The query that calls one of our functions, as sql_end() returns it. Its row has the reply, and
+/* The query that calls one of our functions, as sql_end() returns it. `texts` is NULL, or has
+ * further arguments up to a NULL. Its row has the reply, and
  * "on" if the server is read-only. */
-char *sql_call(const char *schema, const char *function, const char *request, int64_t timeout_ms);
+char *sql_call(const char *schema, const char *function, const char *request,
+               const char *const *texts, int64_t timeout_ms);

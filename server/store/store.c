@@ -28,6 +28,7 @@ struct store {
     struct connector *connector;
     unsigned short random[3];
     bool was_connected;
+    bool never_installs;
     char encoding[ENCODING_NAME_SIZE];
 
     /* These apply while there is no connection. */
@@ -78,6 +79,7 @@ struct store *store_new(const struct store_config *config, int64_t lease_ms, str
     }
     *store = (struct store){
         .lease_ms = lease_ms,
+        .never_installs = config->never_installs,
         .epoll_fd = epoll_create1(EPOLL_CLOEXEC),
         .retry_at_ms = TIME_LONG_AGO,
         .fast_retry_until_ms = TIME_LONG_AGO,
@@ -180,10 +182,25 @@ static bool prepare_again(struct pg_connection *connection, const struct target 
     return schema_prepare(connection, target, true, deadline_ms, error);
 }
 
+static bool prepare_without_installing(struct pg_connection *connection,
+                                       const struct target *target, _Atomic int64_t *deadline_ms,
+                                       struct error *error)
+{
+    struct schema_state state;
+    (void)deadline_ms;
+    if (!schema_inspect(connection, target, TIME_NEVER, &state, error))
+        return false;
+    return state.version >= migration_latest()
+               ? schema_listen(connection, target, &state, TIME_NEVER, error)
+               : error_set(error, ERROR_UNAVAILABLE, "the schema is not installed or upgraded yet");
+}
+
 static bool next_while_connecting(struct store *store, int64_t now_ms, struct store_event *event)
 {
     if (now_ms >= next_attempt_ms(store)) {
-        connector_begin(store->connector, store->was_connected ? prepare_again : prepare_first);
+        connector_begin(store->connector, store->never_installs  ? prepare_without_installing
+                                          : store->was_connected ? prepare_again
+                                                                 : prepare_first);
         store->fast_retry_at_ms = now_ms + jitter(store, store->lease_ms / 20);
     }
     if (!connector_poll(store->connector, now_ms, &store->connection, &event->error))
@@ -332,9 +349,15 @@ bool store_next_event(struct store *store, int64_t now_ms, struct store_event *e
 void store_send(struct store *store, const char *function, const char *request, int64_t deadline_ms,
                 bool vital)
 {
+    store_send_texts(store, function, request, NULL, deadline_ms, vital);
+}
+
+void store_send_texts(struct store *store, const char *function, const char *request,
+                      const char *const *texts, int64_t deadline_ms, bool vital)
+{
     CHECK(store_is_idle(store));
     int64_t timeout_ms = deadline_ms - clock_now_ms();
-    char *sql = sql_call(connector_target(store->connector)->schema, function, request,
+    char *sql = sql_call(connector_target(store->connector)->schema, function, request, texts,
                          vital ? timeout_ms : timeout_ms * 2 / 3);
     store->vital = vital;
     send_query(store, sql, deadline_ms);

@@ -59,6 +59,11 @@ const char *store_encoding(const struct store *store);
 void store_send(struct store *store, const char *function, const char *request, int64_t deadline_ms,
                 bool vital);
 
+/* The same for a function with more arguments after the request: `texts`, up to a NULL. They spare
+ * bulk data the way through JSON. */
+void store_send_texts(struct store *store, const char *function, const char *request,
+                      const char *const *texts, int64_t deadline_ms, bool vital);
+
 /* Reconnects fast until `until_ms`, while a lease can still be saved: a new attempt starts every
  * twentieth of a lease, even if earlier ones hang. Later ones go one at a time and back off. */
 void store_retry_fast(struct store *store, int64_t until_ms);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "stream/eviction.h"
 #include "stream/key_reader.h"
 #include "stream/lookup.h"
@@ -64,6 +65,17 @@ static bool read_key(const struct stream *stream, const struct tuple *tuple,
            append_last_key(stream, error);
 }
 
+/* The scanner has checked a JSON line, but an escape in its key can stand for anything. */
+static bool fits_journal(const struct stream *stream, const struct tuple *tuple,
+                         const struct key *key, struct error *error)
+{
+    if (stream->options.format == STREAM_FORMAT_TEXT && !text_is_storable(tuple->line, tuple->size))
+        return error_set(error, ERROR_INVALID, "a journal holds only UTF-8, without NUL");
+    return key->type == KEY_INTEGER || text_is_storable(key->bytes, key->size) ||
+           error_set(error, ERROR_INVALID,
+                     "a journal cannot hold a key with NUL or half a surrogate pair");
+}
+
 static enum producer_result refuse_key(const struct stream *stream, const struct key *key,
                                        const char *problem, struct error *error)
 {
@@ -120,7 +132,8 @@ enum producer_result admit_line(struct producer *producer, const struct tuple *t
 {
     struct stream *stream = producer->stream;
     struct tuple_key key;
-    if (!read_key(stream, tuple, scan, &key, error))
+    if (!read_key(stream, tuple, scan, &key, error) ||
+        (stream->options.journal_ms > 0 && !fits_journal(stream, tuple, &key.value, error)))
         return PRODUCER_FAILED;
     if (stream->tuples.end > 0 && key.value.type != stream->tuples.key_type)
         return refuse_key(stream, &key.value, "is of another type than those before", error);

@@ -29,6 +29,9 @@ static enum cost eviction_cost(struct stream *stream, int64_t now_ms)
 {
     /* An awaited key may be in this block, and whoever awaits it is then owed the block. */
     resume_check_all(stream, now_ms);
+    if (stream->options.journal_ms > 0 &&
+        stream->committed < tuples_oldest_block_end(&stream->tuples))
+        return COST_CONSUMER;
     struct cursor *cursor = NULL;
     LIST_FOREACH (cursor, &stream->cursors, link)
         if (needs_oldest_block(cursor))

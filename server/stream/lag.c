@@ -40,7 +40,7 @@ void lag_note_backpressure(struct stream *stream, bool waited, int64_t now_ms)
 int64_t stream_behind_ms(const struct stream *stream, int64_t now_ms)
 {
     const struct output *output = &stream->output;
-    if (!output->leading)
+    if (!output->leading || stream->options.journal_ms > 0)
         return 0;
     int64_t owed_ms = oldest_owed_ms(stream, consumers_slowest_received(stream), now_ms);
     bool delayed = output->backpressure_until_ms != TIME_LONG_AGO &&

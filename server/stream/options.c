@@ -18,6 +18,12 @@ bool stream_options_check(const struct stream_options *options, struct error *er
         return error_set(error, ERROR_INVALID, "max-tuple must be 1 to %" PRId64 " bytes",
                          STREAM_TUPLE_MAX_BYTES);
 
+    if (options->journal_ms > 0 && !options->key[0])
+        return error_set(error, ERROR_INVALID, "journal needs a key, to tell which tuples it has");
+    if (options->journal_ms > 0 && options->max_tuple_bytes > LIMIT_JOURNAL_TUPLE_BYTES)
+        return error_set(error, ERROR_INVALID, "with a journal, max-tuple can be at most %d bytes",
+                         LIMIT_JOURNAL_TUPLE_BYTES);
+
     struct key_spec spec;
     if (!key_spec_parse(&spec, options->key, error))
         return false;
@@ -29,7 +35,9 @@ bool stream_options_check(const struct stream_options *options, struct error *er
 struct stream_options stream_options_in_effect(const struct stream_options *options)
 {
     struct stream_options effective = *options;
-    if (strcmp(options->key, ".") == 0)
+    if (strcmp(options->key, ".") == 0 || options->journal_ms > 0)
         effective.key_order = STREAM_KEY_UNIQUE;
+    if (options->journal_ms > 0)
+        effective.on_conflict = STREAM_CONFLICT_SKIP;
     return effective;
 }

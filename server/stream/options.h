@@ -40,6 +40,8 @@ struct stream_options {
     int64_t buffer_bytes;
     int64_t max_tuple_bytes;
     int64_t consumer_timeout_ms;
+    int64_t journal_ms; /* 0 for none; else the stream is the journal's buffer (stream/spool.h) */
+    int64_t journal_size_bytes;
 };
 
 /* Fails with ERROR_INVALID, naming the setting. */

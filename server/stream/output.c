@@ -40,6 +40,8 @@ static uint64_t default_start(const struct stream *stream, int64_t now_ms)
 uint64_t output_wanted_from(const struct stream *stream, int64_t now_ms)
 {
     const struct output *output = &stream->output;
+    if (stream->options.journal_ms > 0)
+        return NO_PLACE;
     if (!output->leading)
         return output_replay_start(stream);
     uint64_t place = output_departed_place(output, now_ms);
@@ -166,7 +168,8 @@ void output_begin(struct stream *stream, int64_t now_ms)
     struct output *output = &stream->output;
     CHECK(!output->leading);
     uint64_t start = output_replay_start(stream);
-    bool has_gap = tuples_dropped_since(&stream->tuples, window_ms(stream)) &&
+    bool has_gap = stream->options.journal_ms == 0 &&
+                   tuples_dropped_since(&stream->tuples, window_ms(stream)) &&
                    output_delivered_place(stream) < stream->tuples.first;
     *output = (struct output){
         .leading = true,

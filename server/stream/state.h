@@ -102,6 +102,7 @@ struct stream {
     struct tuples tuples;
     struct index index;
     struct output output;
+    uint64_t committed; /* with a journal: the tuples before this one are in it */
     LIST_HEAD(, producer) producers;
     LIST_HEAD(, cursor) cursors;
     size_t waiting_producers;

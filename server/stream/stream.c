@@ -66,10 +66,11 @@ bool stream_configure(struct stream *stream, const struct stream_options *option
     const struct stream_options *old = &stream->options;
     if (stream->tuples.end > 0 &&
         (options->format != old->format || strcmp(options->key, old->key) != 0 ||
+         (options->journal_ms > 0) != (old->journal_ms > 0) ||
          (options->key[0] && stream_options_in_effect(options).key_order != old->key_order)))
         return error_set(error, ERROR_CONFLICT,
-                         "format, key and key-order cannot change once tuples have arrived; "
-                         "leave the group first");
+                         "format, key and key-order cannot change once tuples have arrived, nor "
+                         "can journal be turned on or off; leave the group first");
     if (stream->tuples.end == 0)
         stream->tuples.key_bytes = 0; /* a tuple that found no space may have reserved some */
     adopt_options(stream, options);
@@ -124,7 +125,7 @@ int64_t stream_tick(struct stream *stream, int64_t now_ms)
 void stream_lead(struct stream *stream, const char *mark, int64_t now_ms)
 {
     output_begin(stream, now_ms);
-    if (!mark_await(stream, mark, now_ms))
+    if (stream->options.journal_ms > 0 || !mark_await(stream, mark, now_ms))
         output_start_at(stream, stream->output.start, now_ms);
 }
 

@@ -56,7 +56,7 @@ static bool run_switch(struct invocation *invocation, struct error *error)
     struct group *group =
         opened ? hosted_join(&node.app, invocation->operands[0], NULL, error) : NULL;
     struct filter *filter =
-        group ? filter_new(node.app.runtime, group, when_not_leader, control, error) : NULL;
+        group ? filter_new(&node.app, group, when_not_leader, control, error) : NULL;
     if (filter)
         runtime_require_group(node.app.runtime, invocation->operands[0]);
     bool done = filter && app_run(&node.app, error);
@@ -73,6 +73,8 @@ const struct command command_switch = {
     .summary = "copy stdin to stdout only while leading, with replay",
     .description = "Give every replica the whole feed. The one that leads writes it out, and one "
                    "that takes over starts with what the last leader may not have written.\n"
+                   "With --journal, the replicas' input is merged in PostgreSQL, and a new leader "
+                   "goes on where the last one stopped.\n"
                    "At the end of input a leader writes what it owes, resigns and exits. A standby "
                    "stays until it is elected, or until its last tuple has left the window.",
     .example = "feed | pgbaton switch orders --key seq | sink",

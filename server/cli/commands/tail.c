@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "cli/command.h"
 #include "cli/tail/cursor_file.h"
+#include "cli/tail/journal_tail.h"
 #include "cli/tail/transfer.h"
 
 struct tail_options {
@@ -38,28 +39,34 @@ static const struct setting flags[] = {
     {0},
 };
 
-static bool follow(struct tail *tail, struct error *error)
+static bool follow_journal(struct tail *tail, struct follow_options options, struct error *error)
+{
+    options.start = *follower_resume_point(tail->follower);
+    admin_close(&tail->finder.admin);
+    return journal_tail_run(tail->finder.admin.settings, tail->finder.journal, &options,
+                            &tail->printer, error);
+}
+
+static bool follow(struct tail *tail, const struct follow_options *options, struct error *error)
 {
     struct leader leader = {0}; /* the last one found */
     while (!printer_is_done()) {
         enum finder_result result = finder_ask(&tail->finder, &leader, error);
         if (result == FINDER_FAILED)
             return false;
+        if (result == FINDER_JOURNAL)
+            return follow_journal(tail, *options, error);
         if (result != FINDER_FOUND)
             follower_on_obstacle(tail->follower, FOLLOW_NO_LEADER_FOUND, error);
         /* A leader outlasts a short outage of the database, and says itself if it has not. */
         bool has_leader = result == FINDER_FOUND || (result == FINDER_NO_ANSWER && leader.epoch);
-        if (has_leader && !transfer_run(tail, &leader, error)) {
-            if (error->kind == ERROR_CONFLICT)
-                error_set(error, ERROR_CONFLICT, "%s (--skip-gaps goes on from the oldest tuple)",
-                          error->text);
+        if (has_leader && !transfer_run(tail, &leader, error))
             return false;
-        }
         int pause_ms = follower_pause_ms(tail->follower);
         if (!printer_is_done() && pause_ms > 0)
             admin_wait(&tail->finder.admin, clock_now_ms() + pause_ms);
     }
-    return printer_finish(&tail->printer, error);
+    return true;
 }
 
 /* A key in the cursor file goes before --after, and that before a position in the file. */
@@ -98,7 +105,11 @@ static bool run_tail(struct invocation *invocation, struct error *error)
         return false;
     tail.follower = follower_new(&following);
     printer_catch_signals();
-    bool done = follow(&tail, error);
+    bool done = follow(&tail, &following, error) && printer_finish(&tail.printer, error);
+    if (!done && error->kind == ERROR_CONFLICT)
+        error_set(error, ERROR_CONFLICT, "%s (--skip-gaps goes on from the oldest tuple)",
+                  error->text);
+    cJSON_Delete(tail.finder.journal);
     follower_free(tail.follower);
     admin_close(&tail.finder.admin);
     api_client_close(&tail.api);
@@ -109,9 +120,10 @@ const struct command command_tail = {
     .name = "tail",
     .operands = "GROUP",
     .summary = "print the group's output across takeovers",
-    .description = "Finds the leader through the database, and follows it when it changes. In a "
-                   "group with a key, each tuple is printed once and in order; where some may be "
-                   "missing, tail names the gap and exits with 1.",
+    .description = "Finds the leader through the database, and follows it when it changes. A "
+                   "journal is read from the database itself. In a group with a key, each tuple is "
+                   "printed once and in order; where some may be missing, tail names the gap and "
+                   "exits with 1.",
     .example = "pgbaton tail orders --cursor orders.cursor >> orders.ndjson",
     .rank = 40,
     .min_operands = 1,

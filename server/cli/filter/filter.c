@@ -5,15 +5,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "app/consumer.h"
 #include "app/hosted_group.h"
+#include "app/input.h"
 #include "base/check.h"
 #include "base/clock.h"
 #include "cli/filter/outlet.h"
 #include "cli/pipe.h"
 #include "http/leader_status.h"
 #include "log/log.h"
-#include "stream/cursor.h"
-#include "stream/producer.h"
 
 #define READ_BYTES 65536
 #define READS_PER_TURN 8   /* then the loop gets a turn, so that no beat is late */
@@ -25,10 +25,11 @@
 
 struct port {
     struct outlet outlet;
-    struct cursor *cursor; /* NULL if the port is not used, or has failed */
+    struct consumer *consumer; /* NULL if the port is not used, or has failed */
 };
 
 struct filter {
+    struct app *app;
     struct runtime *runtime;
     struct group *group;
     struct listener listener;
@@ -38,8 +39,8 @@ struct filter {
     bool busy; /* a port has more to write right away */
     int64_t delay_input_until_ms;
 
-    struct descriptor input;
-    struct producer *producer; /* NULL once the input has ended or failed */
+    struct descriptor source;
+    struct input *input; /* NULL once the input has ended or failed */
     bool wants_input;
     bool at_end;
     struct error bad_input; /* ERROR_NONE if it was good */
@@ -80,8 +81,8 @@ static void end_input(struct filter *filter, const struct error *error)
         log_error("input ends here", LOG_TEXT("reason", error->text));
         error_set(&filter->bad_input, ERROR_REFUSED, "%s", error->text);
     }
-    producer_close(filter->producer);
-    filter->producer = NULL;
+    input_close(filter->input);
+    filter->input = NULL;
 }
 
 /* A standby drops its oldest tuples to make room. So that a fast input does not overrun a node
@@ -98,7 +99,7 @@ static bool delays_input(struct filter *filter, int64_t now_ms)
 
 static bool read_input(struct filter *filter)
 {
-    ssize_t size = read(filter->input.fd, filter->bytes, sizeof filter->bytes);
+    ssize_t size = read(filter->source.fd, filter->bytes, sizeof filter->bytes);
     if (size < 0 && errno != EAGAIN && errno != EINTR) {
         struct error error;
         error_set(&error, ERROR_SYSTEM, "cannot read standard input: %s", strerror(errno));
@@ -114,24 +115,24 @@ static bool read_input(struct filter *filter)
 static bool take_input(struct filter *filter)
 {
     filter->wants_input = false;
-    if (!filter->producer || runtime_is_shutting_down(filter->runtime) ||
+    if (!filter->input || runtime_is_shutting_down(filter->runtime) ||
         delays_input(filter, clock_now_ms()))
         return false;
     if (filter->read_done == filter->read_size && !filter->at_end && !read_input(filter)) {
-        filter->wants_input = filter->producer != NULL;
+        filter->wants_input = filter->input != NULL;
         return false;
     }
     struct error error;
     size_t taken = 0;
     enum producer_result result =
         filter->at_end
-            ? producer_finish(filter->producer, clock_now_ms(), &error)
-            : producer_write(filter->producer, filter->bytes + filter->read_done,
-                             filter->read_size - filter->read_done, &taken, clock_now_ms(), &error);
+            ? input_finish(filter->input, clock_now_ms(), &error)
+            : input_write(filter->input, filter->bytes + filter->read_done,
+                          filter->read_size - filter->read_done, &taken, clock_now_ms(), &error);
     filter->read_done += taken;
     if (result == PRODUCER_FAILED || (result == PRODUCER_OK && filter->at_end))
         end_input(filter, result == PRODUCER_FAILED ? &error : NULL);
-    filter->wants_input = filter->producer && result == PRODUCER_OK;
+    filter->wants_input = filter->input && result == PRODUCER_OK;
     return filter->wants_input;
 }
 
@@ -140,19 +141,19 @@ static bool write_port(struct filter *filter, struct port *port, struct error *e
     for (int writes = 0; writes < WRITES_PER_TURN; writes++) {
         if (!outlet_flush(&port->outlet, error))
             return false;
-        if (cursor_is_cut_off(port->cursor)) {
-            cursor_explain(port->cursor, error);
+        if (consumer_is_cut_off(port->consumer)) {
+            consumer_explain(port->consumer, error);
             return error_prefix(error, "gave up on %s", port->outlet.name);
         }
         struct cursor_run run;
         int64_t now_ms = clock_now_ms();
         if (port->outlet.blocked ||
-            cursor_peek(port->cursor, WRITE_BYTES, now_ms, &run) != CURSOR_DATA)
+            consumer_peek(port->consumer, WRITE_BYTES, now_ms, &run) != CURSOR_DATA)
             return true;
         size_t taken = 0;
         if (!outlet_write(&port->outlet, run.bytes, run.size, &taken, error))
             return false;
-        cursor_advance(port->cursor, taken, now_ms);
+        consumer_advance(port->consumer, taken, now_ms);
         if (port->outlet.blocked)
             return true;
         if (taken >= WRITE_BYTES / 2)
@@ -164,8 +165,8 @@ static bool write_port(struct filter *filter, struct port *port, struct error *e
 
 static void close_port(struct port *port)
 {
-    cursor_close(port->cursor, clock_now_ms());
-    port->cursor = NULL;
+    consumer_close(port->consumer, clock_now_ms());
+    port->consumer = NULL;
     outlet_close(&port->outlet);
     port->outlet = (struct outlet){0};
 }
@@ -173,7 +174,7 @@ static void close_port(struct port *port)
 static void serve_port(struct filter *filter, struct port *port)
 {
     struct error error;
-    if (port->cursor && !write_port(filter, port, &error)) {
+    if (port->consumer && !write_port(filter, port, &error)) {
         runtime_fail(filter->runtime, &error);
         close_port(port);
     }
@@ -210,18 +211,20 @@ static bool owes_nothing(const struct filter *filter)
     const struct stream *stream = hosted_stream(filter->group);
     if (!stream)
         return true;
-    if (filter->out.outlet.rest ||
-        (filter->when_not_leader.cursor && !cursor_is_caught_up(filter->when_not_leader.cursor)))
+    if (filter->out.outlet.rest || (filter->when_not_leader.consumer &&
+                                    !consumer_is_caught_up(filter->when_not_leader.consumer)))
         return false;
     if (group_leads(filter->group, clock_now_ms()))
-        return cursor_is_caught_up(filter->out.cursor);
+        return consumer_is_caught_up(filter->out.consumer);
     return group_status(filter->group, clock_now_ms()).state != GROUP_CLOSING &&
            !stream_has_replay(stream);
 }
 
 static void finish_if_done(struct filter *filter)
 {
-    if (filter->producer || runtime_is_shutting_down(filter->runtime) || !owes_nothing(filter))
+    if (hosted_refusal(filter->group))
+        runtime_fail(filter->runtime, hosted_refusal(filter->group));
+    if (filter->input || runtime_is_shutting_down(filter->runtime) || !owes_nothing(filter))
         return;
     if (filter->bad_input.kind != ERROR_NONE)
         runtime_fail(filter->runtime, &filter->bad_input);
@@ -243,7 +246,7 @@ static void work(void *user)
     serve_control(filter);
     finish_if_done(filter);
 
-    descriptor_watch(&filter->input, filter->wants_input);
+    descriptor_watch(&filter->source, filter->wants_input);
     outlet_watch(&filter->out.outlet);
     outlet_watch(&filter->when_not_leader.outlet);
     outlet_watch(&filter->control);
@@ -282,25 +285,26 @@ static bool open_port(struct filter *filter, struct port *port, enum cursor_port
     struct cursor_request request = {.port = which, .wake = wake, .user = filter};
     if (which == CURSOR_OUT)
         request.queue = queue_of_out;
-    port->cursor = cursor_open(hosted_stream(filter->group), &request, clock_now_ms(), error);
-    if (!port->cursor || !outlet_open(&port->outlet, runtime_loop(filter->runtime), file.fd,
-                                      file.name, work, filter, error))
+    port->consumer = consumer_open(filter->app, filter->group, &request, clock_now_ms(), error);
+    if (!port->consumer || !outlet_open(&port->outlet, runtime_loop(filter->runtime), file.fd,
+                                        file.name, work, filter, error))
         return false;
     port->outlet.format = stream_options(hosted_stream(filter->group))->format;
     return true;
 }
 
-struct filter *filter_new(struct runtime *runtime, struct group *group,
-                          struct filter_file when_not_leader, struct filter_file control,
-                          struct error *error)
+struct filter *filter_new(struct app *app, struct group *group, struct filter_file when_not_leader,
+                          struct filter_file control, struct error *error)
 {
     struct filter *filter = check_alloc(calloc(1, sizeof *filter));
+    struct runtime *runtime = app->runtime;
     uv_loop_t *loop = runtime_loop(runtime);
+    filter->app = app;
     filter->runtime = runtime;
     filter->group = group;
     filter->delay_input_until_ms =
         clock_now_ms() + FIRST_WAIT_LEASES * runtime_settings(runtime)->lease_ms;
-    filter->producer = producer_open(hosted_stream(group), wake, filter);
+    filter->input = input_open(group, TIME_NEVER, wake, filter);
     filter->has_control = control.fd >= 0;
     filter->status_owed = true;
     filter->listener = (struct listener){.on_event = on_event, .user = filter};
@@ -311,7 +315,7 @@ struct filter *filter_new(struct runtime *runtime, struct group *group,
 
     struct filter_file out = {STDOUT_FILENO, "standard output"};
     bool opened =
-        (descriptor_open(&filter->input, loop, STDIN_FILENO, UV_READABLE, work, filter, error) ||
+        (descriptor_open(&filter->source, loop, STDIN_FILENO, UV_READABLE, work, filter, error) ||
          error_prefix(error, "cannot use standard input")) &&
         open_port(filter, &filter->out, CURSOR_OUT, out, error) &&
         open_port(filter, &filter->when_not_leader, CURSOR_WHEN_NOT_LEADER, when_not_leader,
@@ -338,11 +342,11 @@ void filter_free(struct filter *filter)
     if (!filter)
         return;
     elector_unlisten(runtime_elector(filter->runtime), &filter->listener);
-    producer_close(filter->producer);
+    input_close(filter->input);
     outlet_close(&filter->control);
     close_port(&filter->when_not_leader);
     close_port(&filter->out);
-    descriptor_close(&filter->input);
+    descriptor_close(&filter->source);
     filter->closing_handles = 2;
     uv_close((uv_handle_t *)&filter->timer, on_closed);
     uv_close((uv_handle_t *)&filter->idle, on_closed);

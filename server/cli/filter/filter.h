@@ -2,9 +2,9 @@
  * It shuts the runtime down when the input has ended and nothing more is owed. */
 #pragma once
 
+#include "app/app.h"
 #include "base/error.h"
 #include "election/group.h"
-#include "runtime/runtime.h"
 
 struct filter;
 
@@ -14,9 +14,8 @@ struct filter_file {
 };
 
 /* `group` must have a feed. */
-struct filter *filter_new(struct runtime *runtime, struct group *group,
-                          struct filter_file when_not_leader, struct filter_file control,
-                          struct error *error);
+struct filter *filter_new(struct app *app, struct group *group, struct filter_file when_not_leader,
+                          struct filter_file control, struct error *error);
 
 /* After app_run(). */
 void filter_free(struct filter *filter);

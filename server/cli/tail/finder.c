@@ -7,6 +7,11 @@
 
 #define CALL_TIMEOUT_MS 3000
 
+static bool leader_has_journal(const cJSON *reply)
+{
+    return strcmp(json_text(json_member(reply, "settings"), "journal", "off"), "off") != 0;
+}
+
 static enum finder_result read_reply(const cJSON *reply, struct leader *leader, struct error *error)
 {
     const char *id = json_text(reply, "leader_id", NULL);
@@ -14,7 +19,7 @@ static enum finder_result read_reply(const cJSON *reply, struct leader *leader, 
     *error = (struct error){0};
     if (id && !url)
         error_set(error, ERROR_UNAVAILABLE, "the leader \"%s\" has no `listen` address", id);
-    if (!id || !url)
+    if (!id || !url || leader_has_journal(reply))
         return FINDER_NO_LEADER;
 
     const cJSON *settings = json_member(reply, "settings");
@@ -32,6 +37,16 @@ static enum finder_result read_reply(const cJSON *reply, struct leader *leader, 
     return FINDER_FOUND;
 }
 
+/* A failure is not told: the schema may be from before journals, and the next look for a leader
+ * meets any other cause too. */
+static bool finds_journal(struct finder *finder)
+{
+    struct error ignored;
+    cJSON_Delete(finder->journal);
+    finder->journal = admin_run(&finder->admin, operation_find_journal(finder->group), &ignored);
+    return cJSON_IsObject(finder->journal);
+}
+
 enum finder_result finder_ask(struct finder *finder, struct leader *leader, struct error *error)
 {
     finder->admin.call_timeout_ms = CALL_TIMEOUT_MS;
@@ -41,6 +56,9 @@ enum finder_result finder_ask(struct finder *finder, struct leader *leader, stru
                                                                          : FINDER_FAILED;
     finder->has_connected = true;
     enum finder_result result = reply ? read_reply(reply, leader, error) : FINDER_NO_LEADER;
+    /* A journal from before must not take over while a stream in memory is between leaders. */
+    finder->is_in_memory =
+        result == FINDER_FOUND || (finder->is_in_memory && !leader_has_journal(reply));
     cJSON_Delete(reply);
-    return result;
+    return !finder->is_in_memory && finds_journal(finder) ? FINDER_JOURNAL : result;
 }

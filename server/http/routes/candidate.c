@@ -1,11 +1,45 @@
 #include "app/hosted_group.h"
+#include "app/input.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "http/async_request.h"
 #include "http/leader_status.h"
 #include "http/lookup.h"
 #include "http/query.h"
 #include "http/reply.h"
 #include "http/routes/handlers.h"
+
+/* The reply waits until a journal has checked the settings, as it does for an empty upload. */
+struct joining {
+    struct group *group;
+    struct input *input;
+    unsigned status;
+};
+
+static void reply_when_checked(struct request *request)
+{
+    const struct joining *joining = request->state;
+    struct elector *elector = request->http->app->elector;
+    struct error error;
+    enum producer_result result = input_finish(joining->input, clock_now_ms(), &error);
+    if (result == PRODUCER_FULL) {
+        connection_pause(request->connection);
+    } else if (result == PRODUCER_FAILED && error.kind != ERROR_UNAVAILABLE) {
+        reply_error(request, &error);
+    } else {
+        struct group_status status = group_status(joining->group, clock_now_ms());
+        reply_json(request, joining->status, status_to_json(elector, &status));
+    }
+}
+
+static void release(struct request *request)
+{
+    const struct joining *joining = request->state;
+    input_close(joining->input);
+    group_unref(joining->group);
+}
+
+static const struct async_ops joining_ops = {.run = reply_when_checked, .release = release};
 
 static struct group *join(const struct request *request, struct error *error)
 {
@@ -31,9 +65,14 @@ static void join_and_reply(struct request *request)
             return;
         }
     }
-    struct group_status status = group_status(group, clock_now_ms());
-    reply_json(request, had ? MHD_HTTP_OK : MHD_HTTP_CREATED,
-               status_to_json(request->http->app->elector, &status));
+    struct joining *joining = async_begin(request, &joining_ops, sizeof *joining);
+    *joining = (struct joining){
+        .group = group,
+        .input = input_open(group, request->http->settings->lease_ms, async_schedule, request),
+        .status = had ? MHD_HTTP_OK : MHD_HTTP_CREATED,
+    };
+    group_ref(group);
+    reply_when_checked(request);
 }
 
 static void on_looked_up(struct request *request, cJSON *reply, const struct error *error)

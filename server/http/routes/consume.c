@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "app/hosted_group.h"
+#include "app/consumer.h"
 #include "base/check.h"
 #include "base/clock.h"
 #include "election/elector.h"
@@ -15,16 +15,15 @@
 #include "http/routes/consume_start.h"
 #include "http/routes/handlers.h"
 #include "http/sse.h"
-#include "stream/cursor.h"
 #include "json/json.h"
 
 /* One write. It bounds the copy that is kept for a consumer whose socket is full. */
 #define CHUNK_BYTES ((size_t)64 * 1024)
 
-struct consumer {
+struct download {
     struct body_stream body;
     struct group *group;
-    struct cursor *cursor;
+    struct consumer *consumer;
     enum cursor_port port;
     bool unsent_needs_lease; /* only a leader may write the bytes that the socket refused */
     int64_t unsent_epoch;
@@ -54,6 +53,8 @@ static void redirect(struct request *request, const struct group_status *status)
 static void send_to_leader(struct request *request, const struct group *group)
 {
     struct group_status status = group_status(group, clock_now_ms());
+    if (status.epoch != 0 && !lookup_stream(request))
+        return;
     if (!status.leader_id)
         reply_problem(request, MHD_HTTP_SERVICE_UNAVAILABLE, "\"%s\" has no leader at the moment",
                       status.name);
@@ -72,135 +73,136 @@ static void send_to_leader(struct request *request, const struct group *group)
 
 static void refuse_resume(struct request *request, unsigned status)
 {
-    const struct consumer *consumer = request->state;
+    const struct download *download = request->state;
     struct error why;
-    cursor_explain(consumer->cursor, &why);
-    const struct stream *stream = hosted_stream(consumer->group);
-    struct stream_stats stats = stream ? stream_stats(stream) : (struct stream_stats){0};
+    consumer_explain(download->consumer, &why);
+    struct key oldest;
+    struct key newest;
+    consumer_held_keys(download->consumer, &oldest, &newest);
     cJSON *members = json_object();
     char key[KEY_JSON_SIZE];
-    json_add(members, "oldest_key", cJSON_CreateRaw(key_to_json(&stats.oldest_key, key)));
-    json_add(members, "newest_key", cJSON_CreateRaw(key_to_json(&stats.newest_key, key)));
+    json_add(members, "oldest_key", cJSON_CreateRaw(key_to_json(&oldest, key)));
+    json_add(members, "newest_key", cJSON_CreateRaw(key_to_json(&newest, key)));
     reply_problem_with(request, status, why.text, members);
 }
 
 /* The status depends on where the cursor lands, so the headers wait for that. */
 static void choose_reply(struct request *request)
 {
-    struct consumer *consumer = request->state;
+    struct download *download = request->state;
     int64_t now_ms = clock_now_ms();
     struct cursor_run run;
-    enum cursor_state state = cursor_peek(consumer->cursor, 1, now_ms, &run);
-    int64_t epoch = group_status(consumer->group, now_ms).epoch;
-    if (consumer->port != CURSOR_TUPLES)
-        body_stream_begin(&consumer->body, 0, 0);
+    enum cursor_state state = consumer_peek(download->consumer, 1, now_ms, &run);
+    int64_t epoch = group_status(download->group, now_ms).epoch;
+    if (download->port != CURSOR_TUPLES)
+        body_stream_begin(&download->body, 0, 0);
     else if (state == CURSOR_GAP)
         refuse_resume(request, MHD_HTTP_GONE);
     else if (state == CURSOR_AHEAD)
         refuse_resume(request, MHD_HTTP_CONFLICT);
-    else if (state >= CURSOR_ENDED || epoch == 0)
-        send_to_leader(request, consumer->group);
+    else if (state >= CURSOR_ENDED || (download->consumer->needs_lease && epoch == 0))
+        send_to_leader(request, download->group);
     else if (state == CURSOR_SEEKING)
         connection_pause(request->connection);
     else
-        body_stream_begin(&consumer->body, epoch, cursor_position(consumer->cursor));
+        body_stream_begin(&download->body, download->consumer->needs_lease ? epoch : 0,
+                          consumer_position(download->consumer));
 }
 
-static enum cursor_state write_lines(struct consumer *consumer, int64_t now_ms)
+static enum cursor_state write_lines(struct download *download, int64_t now_ms)
 {
     struct cursor_run run;
-    enum cursor_state state = cursor_peek(consumer->cursor, CHUNK_BYTES, now_ms, &run);
+    enum cursor_state state = consumer_peek(download->consumer, CHUNK_BYTES, now_ms, &run);
     if (state == CURSOR_DATA) {
-        consumer->body.inside_line = run.bytes[run.size - 1] != '\n';
-        body_stream_write(&consumer->body, run.bytes, run.size);
-        cursor_advance(consumer->cursor, run.size, now_ms);
+        download->body.inside_line = run.bytes[run.size - 1] != '\n';
+        body_stream_write(&download->body, run.bytes, run.size);
+        consumer_advance(download->consumer, run.size, now_ms);
     }
     return state;
 }
 
-static enum cursor_state write_events(struct consumer *consumer, int64_t now_ms)
+static enum cursor_state write_events(struct download *download, int64_t now_ms)
 {
     /* The last chunk has left, and only this kind of peek counts it as given. */
     struct cursor_run next;
-    (void)cursor_peek(consumer->cursor, 1, now_ms, &next);
+    (void)consumer_peek(download->consumer, 1, now_ms, &next);
 
     char bytes[CHUNK_BYTES];
-    struct sse_buffer events = {bytes, 0, sizeof bytes, consumer->body.inside_line};
+    struct sse_buffer events = {bytes, 0, sizeof bytes, download->body.inside_line};
     enum cursor_state state = CURSOR_DATA;
     while (state == CURSOR_DATA && sse_has_room(&events)) {
         struct cursor_run tuple;
         struct key key;
-        state = cursor_peek_tuple(consumer->cursor, now_ms, &tuple, &key);
+        state = consumer_peek_tuple(download->consumer, now_ms, &tuple, &key);
         if (state == CURSOR_DATA)
-            cursor_advance(consumer->cursor, sse_add(&events, tuple, &key), now_ms);
+            consumer_advance(download->consumer, sse_add(&events, tuple, &key), now_ms);
     }
     if (events.size == 0)
         return state;
-    consumer->body.inside_line = events.inside_line;
-    body_stream_write(&consumer->body, bytes, events.size);
+    download->body.inside_line = events.inside_line;
+    body_stream_write(&download->body, bytes, events.size);
     return CURSOR_DATA;
 }
 
 /* The cursor checks the lease for what it hands out; this does for what the socket refused then.
  * An epoch of 0 within the deadline is an orderly close, which lets consumers finish. */
-static bool may_flush(const struct consumer *consumer, int64_t now_ms)
+static bool may_flush(const struct download *download, int64_t now_ms)
 {
-    if (cursor_is_cut_off(consumer->cursor))
+    if (consumer_is_cut_off(download->consumer))
         return false;
-    if (!consumer->unsent_needs_lease)
+    if (!download->unsent_needs_lease)
         return true;
-    int64_t epoch = group_status(consumer->group, now_ms).epoch;
-    return now_ms < group_stop_at_ms(consumer->group) &&
-           (epoch == 0 || epoch == consumer->unsent_epoch);
+    int64_t epoch = group_status(download->group, now_ms).epoch;
+    return now_ms < group_stop_at_ms(download->group) &&
+           (epoch == 0 || epoch == download->unsent_epoch);
 }
 
 /* One chunk a turn, so that many consumers take turns. */
 static void run(struct request *request)
 {
-    struct consumer *consumer = request->state;
+    struct download *download = request->state;
     const struct socket_writer *writer = &request->connection->writer;
     if (request->status == 0) {
         choose_reply(request);
         return;
     }
-    if (writer->blocked && !may_flush(consumer, clock_now_ms())) {
+    if (writer->blocked && !may_flush(download, clock_now_ms())) {
         async_abort(request);
         return;
     }
-    if (!body_stream_flush(&consumer->body))
+    if (!body_stream_flush(&download->body))
         return;
-    consumer->unsent_needs_lease = false;
+    download->unsent_needs_lease = false;
 
     int64_t now_ms = clock_now_ms();
     enum cursor_state state =
-        consumer->body.sse ? write_events(consumer, now_ms) : write_lines(consumer, now_ms);
+        download->body.sse ? write_events(download, now_ms) : write_lines(download, now_ms);
     if (state == CURSOR_DATA && writer->blocked) {
-        consumer->unsent_needs_lease =
-            consumer->port == CURSOR_TUPLES || consumer->port == CURSOR_OUT;
-        consumer->unsent_epoch = group_status(consumer->group, now_ms).epoch;
+        download->unsent_needs_lease = download->consumer->needs_lease;
+        download->unsent_epoch = group_status(download->group, now_ms).epoch;
     } else if (state == CURSOR_DATA) {
         async_schedule(request);
     } else if (state > CURSOR_ENDED) {
         async_abort(request);
     } else if (state == CURSOR_ENDED || request->http->closing) {
-        body_stream_end(&consumer->body);
+        body_stream_end(&download->body);
     }
 }
 
 static void on_timer(struct request *request)
 {
-    struct consumer *consumer = request->state;
-    body_stream_keep_alive(&consumer->body);
+    struct download *download = request->state;
+    body_stream_keep_alive(&download->body);
 }
 
 static void release(struct request *request)
 {
-    const struct consumer *consumer = request->state;
-    cursor_close(consumer->cursor, clock_now_ms());
-    group_unref(consumer->group);
+    const struct download *download = request->state;
+    consumer_close(download->consumer, clock_now_ms());
+    group_unref(download->group);
 }
 
-static const struct async_ops consumer_ops = {
+static const struct async_ops download_ops = {
     .run = run,
     .on_timer = on_timer,
     .release = release,
@@ -213,7 +215,7 @@ static struct cursor_queue queue_of(void *user)
     return (struct cursor_queue){.bytes = socket_writer_queued_bytes(&request->connection->writer)};
 }
 
-static void open_consumer(struct request *request, enum cursor_port port)
+static void begin_download(struct request *request, enum cursor_port port)
 {
     struct cursor_request start = {
         .port = port,
@@ -222,56 +224,53 @@ static void open_consumer(struct request *request, enum cursor_port port)
         .queue = queue_of,
         .user = request,
     };
-    struct consumer consumer = {.port = port};
+    struct download download = {.port = port};
     struct error error;
     if (!consume_start_read(request, &start, &error) ||
-        !body_stream_init(&consumer.body, request, &error)) {
+        !body_stream_init(&download.body, request, &error)) {
         reply_error(request, &error);
         return;
     }
-    consumer.group = lookup_group(request);
-    if (!consumer.group)
+    download.group = port == CURSOR_TUPLES ? lookup_group(request) : lookup_stream(request);
+    if (!download.group)
         return;
     int64_t now_ms = clock_now_ms();
-    if (port == CURSOR_TUPLES && !group_leads(consumer.group, now_ms)) {
-        send_to_leader(request, consumer.group);
+    download.consumer = consumer_open(request->http->app, download.group, &start, now_ms, &error);
+    if (!download.consumer && error.kind == ERROR_UNAVAILABLE) {
+        send_to_leader(request, download.group);
         return;
     }
-    struct stream *stream = lookup_stream(request);
-    if (!stream)
-        return;
-    consumer.cursor = cursor_open(stream, &start, now_ms, &error);
-    if (!consumer.cursor) {
+    if (!download.consumer) {
         reply_error(request, &error);
         return;
     }
-    struct consumer *state = async_begin_stream(request, &consumer_ops, sizeof *state, &error);
+    struct download *state = async_begin_stream(request, &download_ops, sizeof *state, &error);
     if (!state) {
-        cursor_close(consumer.cursor, now_ms);
+        consumer_close(download.consumer, now_ms);
         reply_error(request, &error);
         return;
     }
-    *state = consumer;
-    group_ref(consumer.group);
+    *state = download;
+    group_ref(download.group);
     choose_reply(request);
 }
 
 void handle_tuples(struct request *request)
 {
-    open_consumer(request, CURSOR_TUPLES);
+    begin_download(request, CURSOR_TUPLES);
 }
 
 void handle_port_out(struct request *request)
 {
-    open_consumer(request, CURSOR_OUT);
+    begin_download(request, CURSOR_OUT);
 }
 
 void handle_port_when_leader(struct request *request)
 {
-    open_consumer(request, CURSOR_WHEN_LEADER);
+    begin_download(request, CURSOR_WHEN_LEADER);
 }
 
 void handle_port_when_not_leader(struct request *request)
 {
-    open_consumer(request, CURSOR_WHEN_NOT_LEADER);
+    begin_download(request, CURSOR_WHEN_NOT_LEADER);
 }

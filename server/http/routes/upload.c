@@ -1,14 +1,16 @@
+#include "app/input.h"
 #include "base/clock.h"
 #include "http/async_request.h"
 #include "http/lookup.h"
 #include "http/reply.h"
 #include "http/routes/handlers.h"
 #include "log/log.h"
-#include "stream/producer.h"
 #include "json/json.h"
 
+#define DEFAULT_TIMEOUT_MS 60000
+
 struct upload {
-    struct producer *producer;
+    struct input *input;
     bool chunked;
 };
 
@@ -26,7 +28,7 @@ static cJSON *counts_to_json(const struct producer_counts *counts)
 static void refuse(struct request *request, const struct error *error)
 {
     const struct upload *upload = request->state;
-    struct producer_counts counts = producer_counts(upload->producer);
+    struct producer_counts counts = input_counts(upload->input);
     log_warn("upload refused", LOG_TEXT("group", request->group),
              LOG_NUMBER("accepted", counts.accepted), LOG_TEXT("reason", error->text));
     cJSON *members = counts_to_json(&counts);
@@ -48,7 +50,7 @@ static size_t on_data(struct request *request, const char *bytes, size_t size)
     size_t taken = 0;
     struct error error;
     enum producer_result result =
-        producer_write(upload->producer, bytes, size, &taken, clock_now_ms(), &error);
+        input_write(upload->input, bytes, size, &taken, clock_now_ms(), &error);
     if (result == PRODUCER_FAILED)
         refuse(request, &error);
     else if (result == PRODUCER_FULL)
@@ -62,8 +64,8 @@ static void on_end(struct request *request)
 {
     const struct upload *upload = request->state;
     struct error error;
-    enum producer_result result = producer_finish(upload->producer, clock_now_ms(), &error);
-    struct producer_counts counts = producer_counts(upload->producer);
+    enum producer_result result = input_finish(upload->input, clock_now_ms(), &error);
+    struct producer_counts counts = input_counts(upload->input);
     if (result == PRODUCER_FAILED)
         refuse(request, &error);
     else if (result == PRODUCER_FULL)
@@ -81,7 +83,7 @@ static void on_room(struct request *request)
 static void release(struct request *request)
 {
     const struct upload *upload = request->state;
-    producer_close(upload->producer);
+    input_close(upload->input);
 }
 
 static const struct async_ops upload_ops = {
@@ -94,16 +96,23 @@ static const struct async_ops upload_ops = {
 
 void handle_upload(struct request *request)
 {
-    struct stream *stream = lookup_stream(request);
-    if (!stream)
-        return;
+    static const struct setting timeout_row = {
+        .name = "timeout", .kind = SETTING_DURATION, .min = 1, .max = LIMIT_WAIT_MAX_MS};
+    int64_t timeout_ms = DEFAULT_TIMEOUT_MS;
     struct error error;
+    if (!request_value(request, &timeout_row, &timeout_ms, &error)) {
+        reply_error(request, &error);
+        return;
+    }
+    const struct group *group = lookup_stream(request);
+    if (!group)
+        return;
     struct upload *upload = async_begin_stream(request, &upload_ops, sizeof *upload, &error);
     if (!upload) {
         reply_error(request, &error);
         return;
     }
-    upload->producer = producer_open(stream, async_schedule, request);
+    upload->input = input_open(group, timeout_ms, async_schedule, request);
     upload->chunked = request_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING) != NULL;
     await_input(request);
 }

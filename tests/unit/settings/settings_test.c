@@ -210,7 +210,8 @@ static void json_overrides_all_of_its_fields_or_none(void **state)
         "{\"stop_timeout\":\"20s\",\"period\":\"1500ms\",\"format\":\"json\",\"key\":\"a.b\","
         "\"key_order\":\"rising\",\"on_bad_tuple\":\"fail\",\"on_conflict\":\"fail\",\"buffer\":"
         "\"64MiB\","
-        "\"max_tuple\":\"1MiB\",\"consumer_timeout\":\"10s\",\"feed_timeout\":\"off\"}");
+        "\"max_tuple\":\"1MiB\",\"consumer_timeout\":\"10s\",\"feed_timeout\":\"off\","
+        "\"journal\":\"off\",\"journal_size\":\"1GiB\"}");
     assert_true(from_json(&group, json));
 }
 

@@ -161,7 +161,7 @@ static void system_certificates_mean_full_verification(void **state)
 static void names_and_requests_stay_text_in_sql(void **state)
 {
     (void)state;
-    char *sql = sql_call("My \"S\"", "f", "{\"a\":\"it's \\\\\"}", 5);
+    char *sql = sql_call("My \"S\"", "f", "{\"a\":\"it's \\\\\"}", NULL, 5);
     assert_non_null(strstr(sql, "\"My \"\"S\"\"\".\"f\"(E'{\"a\":\"it''s \\\\\\\\\"}'::jsonb)"));
     free(sql);
 }
