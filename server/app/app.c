@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "app/node_client.h"
 #include "base/clock.h"
 #include "feed/feed.h"
 #include "journal/output.h"
@@ -28,6 +29,7 @@ bool app_open(struct app *app, const struct settings *settings, const char *url,
     if (!app->warden)
         return false;
     app->elector = runtime_elector(app->runtime);
+    app->node_client = url ? node_client_new(runtime_loop(app->runtime), settings) : NULL;
     app->feeds = feeds_new(runtime_loop(app->runtime), settings->memory_bytes);
     app->journals =
         journals_new(runtime_loop(app->runtime), settings_store(settings), settings->lease_ms);
@@ -54,6 +56,7 @@ void app_close(struct app *app)
     /* Each hosted group is one allocation; see hosted_group.c. */
     for (struct group *each = NULL; app->elector && (each = elector_next(app->elector, each));)
         free(group_data(each));
+    node_client_free(app->node_client);
     warden_free(app->warden);
     runtime_free(app->runtime);
 }

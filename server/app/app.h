@@ -15,6 +15,7 @@ struct app {
     const struct settings *settings;
     struct runtime *runtime;
     struct elector *elector;
+    struct node_client *node_client; /* NULL without a URL */
 
     /* For this folder only. */
     struct warden *warden;

@@ -37,16 +37,13 @@ bool api_client_open(struct api_client *api, const struct settings *settings, st
 
 void api_client_renew_token(struct api_client *api)
 {
-    char *token = token_to_send(api->settings);
-    if (token == NULL)
+    char *header = node_api_authorization(token_to_send(api->settings, TOKEN_TO_READ));
+    if (header == NULL)
         return;
-    char *header = NULL;
-    CHECK(asprintf(&header, "Authorization: Bearer %s", token) > 0);
     curl_slist_free_all(api->headers);
     api->headers = check_alloc(curl_slist_append(NULL, header));
     curl_easy_setopt(api->curl, CURLOPT_HTTPHEADER, api->headers);
     free(header);
-    free(token);
 }
 
 void api_client_close(struct api_client *api)
@@ -54,18 +51,6 @@ void api_client_close(struct api_client *api)
     curl_easy_cleanup(api->curl);
     curl_slist_free_all(api->headers);
     *api = (struct api_client){0};
-}
-
-char *api_client_url(const char *base, const char *before, const char *name, const char *after)
-{
-    size_t size = strlen(base);
-    while (size > 0 && base[size - 1] == '/')
-        size--;
-    char *encoded = check_alloc(curl_easy_escape(NULL, name, 0));
-    char *url = NULL;
-    CHECK(asprintf(&url, "%.*s%s%s%s", (int)size, base, before, encoded, after) >= 0);
-    curl_free(encoded);
-    return url;
 }
 
 bool api_client_transfer_error(const struct api_client *api, CURLcode code, struct error *error)
@@ -84,20 +69,6 @@ bool api_client_transfer_error(const struct api_client *api, CURLcode code, stru
     default:
         return error_set(error, ERROR_UNAVAILABLE, "%s", reason);
     }
-}
-
-bool api_client_reply_error(long status, const char *body, struct error *error)
-{
-    enum error_kind kind = status == 401 || status == 403   ? ERROR_REFUSED
-                           : status == 404                  ? ERROR_NOT_FOUND
-                           : status == 409 || status == 410 ? ERROR_CONFLICT
-                                                            : ERROR_UNAVAILABLE;
-    cJSON *problem = cJSON_Parse(body);
-    const char *detail = json_text(problem, "detail", "the request failed");
-    error_set(error, kind, "%s (HTTP %ld)%s", detail, status,
-              status == 401 ? "; set --token or --token-file" : "");
-    cJSON_Delete(problem);
-    return false;
 }
 
 static size_t keep_bytes(char *bytes, size_t size, size_t count, void *stream)
@@ -123,7 +94,7 @@ cJSON *api_client_get(struct api_client *api, const char *url, const char *expec
     if (code != CURLE_OK) {
         api_client_transfer_error(api, code, error);
     } else if (status != 200) {
-        api_client_reply_error(status, body, error);
+        node_api_reply_error(status, body, error);
     } else {
         reply = cJSON_ParseWithOpts(body, NULL, true);
         if (!cJSON_GetObjectItemCaseSensitive(reply, expected)) {

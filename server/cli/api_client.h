@@ -4,6 +4,7 @@
 #include <curl/curl.h>
 
 #include "base/error.h"
+#include "client/node_api.h"
 #include "settings/settings.h"
 #include "json/json.h"
 
@@ -23,16 +24,9 @@ void api_client_close(struct api_client *api);
 /* Call it before each further request, so that a client outlives a rotation of its token file. */
 void api_client_renew_token(struct api_client *api);
 
-/* The four parts joined, with `name` percent-encoded. The caller frees it. */
-char *api_client_url(const char *base, const char *before, const char *name, const char *after);
-
 /* Describes a transfer that failed, and returns false: ERROR_REFUSED for a certificate or CA file,
  * ERROR_INVALID for a bad URL, else ERROR_UNAVAILABLE. */
 bool api_client_transfer_error(const struct api_client *api, CURLcode code, struct error *error);
-
-/* Describes a reply that is no success by its problem `detail`, and returns false: ERROR_REFUSED
- * for 401 and 403, ERROR_NOT_FOUND, ERROR_CONFLICT for 409 and 410, else ERROR_UNAVAILABLE. */
-bool api_client_reply_error(long status, const char *body, struct error *error);
 
 /* One GET of a JSON object, which the caller deletes. A reply without the member `expected` is
  * taken to come from something other than a node. */

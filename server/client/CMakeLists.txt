@@ -1,1 +1,1 @@
-pgbaton_module(client baton_base PkgConfig::CURL PkgConfig::UV)
+pgbaton_module(client baton_json PkgConfig::CURL PkgConfig::UV)

@@ -194,6 +194,13 @@ int http_call_status(const struct http_call *call)
     return (int)status;
 }
 
+bool http_call_is_connected(const struct http_call *call)
+{
+    long sent_bytes = 0;
+    curl_easy_getinfo(call->easy, CURLINFO_REQUEST_SIZE, &sent_bytes);
+    return sent_bytes > 0;
+}
+
 void http_call_resume(struct http_call *call)
 {
     note_change(call);

@@ -55,6 +55,9 @@ struct http_call *http_call_start(struct http_client *client,
 /* The status of the reply, or 0 before its first line. */
 int http_call_status(const struct http_call *call);
 
+/* Whether the name has been resolved and the connection made, with its TLS handshake. */
+bool http_call_is_connected(const struct http_call *call);
+
 void http_call_resume(struct http_call *call);
 
 /* No callback of the call runs after this. NULL is fine. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "app/node_client.h"
 #include "base/check.h"
 #include "http/access.h"
 #include "http/async_request.h"
@@ -63,6 +64,7 @@ static void reload_tokens(struct http *http)
     if (tokens_read_again(&tokens, http->settings, &error) &&
         tokens_check_distinct(&tokens, &error)) {
         access_set_tokens(http, &tokens);
+        node_client_set_tokens(http->app->node_client, &tokens);
         log_info("tokens reloaded", LOG_NUMBER("tokens", tokens.admin.count),
                  LOG_NUMBER("read_tokens", tokens.read.count));
     } else {

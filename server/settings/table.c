@@ -96,7 +96,7 @@ const struct setting node_setting_table[] = {
      .help = "serve HTTPS with this PEM certificate chain; read again on SIGHUP"},
     {NODE("tls-key", SETTING_TEXT, tls_key, SETTINGS_LISTEN), .placeholder = "FILE",
      .help = "the certificate's PEM private key"},
-    {NODE("tls-ca", SETTING_TEXT, tls_ca, SETTINGS_CLIENT), .placeholder = "FILE",
+    {NODE("tls-ca", SETTING_TEXT, tls_ca, SETTINGS_LISTEN | SETTINGS_CLIENT), .placeholder = "FILE",
      .help = "PEM authorities to trust for a node's HTTPS (default the system's)"},
     {NODE("memory", SETTING_SIZE, memory_bytes, SETTINGS_STREAM), .fallback = "1GiB",
      .min = 1 << 20, .help = "most memory for the buffers of all groups together"},

@@ -95,13 +95,18 @@ void tokens_free(struct tokens *tokens)
     text_list_clear(&tokens->read);
 }
 
-char *token_to_send(const struct settings *settings)
+char *tokens_choose(const struct tokens *tokens, enum token_use use)
+{
+    const struct text_list *list =
+        use == TOKEN_TO_READ && tokens->read.count > 0 ? &tokens->read : &tokens->admin;
+    return list->count > 0 ? check_alloc(strdup(list->items[0])) : NULL;
+}
+
+char *token_to_send(const struct settings *settings, enum token_use use)
 {
     struct tokens now;
-    const struct tokens *tokens =
-        tokens_read_again(&now, settings, NULL) ? &now : &settings->tokens;
-    const struct text_list *list = tokens->read.count > 0 ? &tokens->read : &tokens->admin;
-    char *token = list->count > 0 ? check_alloc(strdup(list->items[0])) : NULL;
+    bool usable = tokens_read_again(&now, settings, NULL);
+    char *token = tokens_choose(usable ? &now : &settings->tokens, use);
     tokens_free(&now);
     return token;
 }

@@ -19,7 +19,14 @@ bool tokens_check_distinct(const struct tokens *tokens, struct error *error);
 bool tokens_read_again(struct tokens *tokens, const struct settings *settings, struct error *error);
 void tokens_free(struct tokens *tokens);
 
-/* What a client sends: the first read token if there is one, else the first token, else NULL. It
- * comes from the file as it is now or, if that is unusable, as it was at the start. The caller
- * frees it. */
-char *token_to_send(const struct settings *settings);
+enum token_use {
+    TOKEN_TO_READ,  /* the first read token if there is one, else the first token */
+    TOKEN_TO_WRITE, /* the first token */
+    TOKEN_USES,
+};
+
+/* A copy of the token that a client sends, or NULL if there is none. */
+char *tokens_choose(const struct tokens *tokens, enum token_use use);
+
+/* The same from the file as it is now or, if that is unusable, as it was at the start. */
+char *token_to_send(const struct settings *settings, enum token_use use);

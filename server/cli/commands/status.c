@@ -40,7 +40,7 @@ struct source {
 static cJSON *get(struct source *source, const char *before, const char *name, const char *expected,
                   struct error *error)
 {
-    char *url = api_client_url(source->url, before, name, "");
+    char *url = node_api_url(source->url, before, name, "");
     cJSON *reply = api_client_get(&source->api, url, expected, error);
     free(url);
     return reply;

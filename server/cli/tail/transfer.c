@@ -88,8 +88,7 @@ static void set_request(struct transfer *transfer, const char *query)
     CURL *curl = transfer->tail->api.curl;
     char rest[sizeof "/tuples?" + FOLLOW_QUERY_SIZE];
     snprintf(rest, sizeof rest, "/tuples?%s", query);
-    char *url =
-        api_client_url(transfer->leader->url, "/groups/", transfer->tail->finder.group, rest);
+    char *url = node_api_url(transfer->leader->url, "/groups/", transfer->tail->finder.group, rest);
     api_client_renew_token(&transfer->tail->api);
     curl_easy_setopt(curl, CURLOPT_URL, url);
     free(url);
@@ -167,7 +166,7 @@ static bool conclude(const struct transfer *transfer, bool ended, struct error *
 {
     struct follower *follower = transfer->tail->follower;
     if (ended && transfer->reply.status >= 300) {
-        api_client_reply_error(transfer->reply.status, transfer->refusal, error);
+        node_api_reply_error(transfer->reply.status, transfer->refusal, error);
         return follower_on_refusal(follower, &transfer->reply, error);
     }
     if (!ended && error->kind == ERROR_INVALID)
