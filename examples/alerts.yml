@@ -63,6 +63,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cut off a consumer of {{ $labels.group }}"
 
+      - alert: PgbatonConsumerFallingBehind
+        expr: max by (job, group, consumer) (pgbaton_consumer_lag_ratio) >= 0.8
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.consumer }} is about to miss tuples of {{ $labels.group }}, or has"
+          description: "Start it or speed it up, or raise `journal` and `journal-size`."
+
       - alert: PgbatonRequestsRefused
         expr: increase(pgbaton_http_refusals_total[5m]) > 0
         labels: {severity: warning}

@@ -21,6 +21,7 @@ struct app {
     struct warden *warden;
     struct feeds *feeds;
     struct journals *journals;
+    struct journal_survey *survey;       /* the one under way, or NULL */
     struct http_services *http_services; /* NULL without a URL */
 };
 

@@ -54,6 +54,23 @@ struct operation operation_find_journal(const char *group)
     return call("find_journal", "group", group);
 }
 
+struct operation operation_list_journals(const char *after)
+{
+    return call("list_journals", "after", after);
+}
+
+struct operation operation_old_snapshots(void)
+{
+    return call("list_old_snapshots", NULL, NULL);
+}
+
+struct operation operation_remove_consumer(const char *group, const char *consumer)
+{
+    struct operation operation = call("remove_consumer", "group", group);
+    json_add_text(operation.request, "consumer", consumer);
+    return operation;
+}
+
 static bool guard_has_expired(const cJSON *group)
 {
     int64_t session = json_integer(json_member(group, "guard"), "session");

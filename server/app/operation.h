@@ -50,6 +50,9 @@ struct operation operation_show_leader(const char *group);
 struct operation operation_history(const char *group);
 struct operation operation_nodes(void);
 struct operation operation_find_journal(const char *group);
+struct operation operation_list_journals(const char *after);
+struct operation operation_old_snapshots(void);
+struct operation operation_remove_consumer(const char *group, const char *consumer);
 
 /* Its result is that of operation_show_group() once the new leader has begun. It fails if that is
  * another than `to`, or the old leader. `to` may be NULL, and `if_epoch` 0. */

@@ -32,6 +32,13 @@
 #define LIMIT_JOURNAL_BATCH_TUPLES 2000
 #define LIMIT_JOURNAL_BATCH_BYTES 524288   /* of one write or read, unless a tuple is longer */
 #define LIMIT_JOURNAL_CACHE_BYTES 33554432 /* per node, for the readers of all journals */
+#define LIMIT_JOURNAL_CONSUMERS 100        /* with a name, per journal; SQL */
+#define LIMIT_TAKE_BYTES 67108864          /* that one call of take() returns; SQL */
+#define LIMIT_SINK_BATCH_TUPLES 4000
+#define LIMIT_SINK_BATCH_BYTES 2097152
+#define LIMIT_SINK_BATCH_MS 60000
+#define LIMIT_SURVEY_WAIT_MS 1000 /* of /metrics, for the journals' figures */
+#define LIMIT_SINK_FIELDS 1000    /* without a column, that a sink logs */
 
 /* HTTP */
 #define LIMIT_CONNECTIONS 8192

@@ -23,6 +23,9 @@ struct metric_values {
     double lost, replay_gaps;
     double producers, consumers, behind_seconds, buffer, buffer_limit, buffer_tuples;
     double journal_written, journal_restored, journal_pending, journal_overtaken;
+
+    double stored_tuples, stored_bytes, stored_limit_bytes, stored_seconds, stored_limit_seconds;
+    double lag_tuples, lag_seconds, lag_ratio, overtaken;
 };
 
 #define AT(field) offsetof(struct metric_values, field)
@@ -88,6 +91,17 @@ const struct metric metrics[] = {
      "Tuples taken in and not yet committed."},
     {"journal_consumers_overtaken_total", METRIC_JOURNAL, AT(journal_overtaken),
      "Consumers on this node whose next tuple was pruned."},
+    {"journal_tuples", METRIC_STORED, AT(stored_tuples), "Tuples that the journal holds."},
+    {"journal_bytes", METRIC_STORED, AT(stored_bytes), "Bytes of those tuples."},
+    {"journal_limit_bytes", METRIC_STORED, AT(stored_limit_bytes), "The journal-size setting."},
+    {"journal_age_seconds", METRIC_STORED, AT(stored_seconds), "Age of the oldest tuple."},
+    {"journal_limit_seconds", METRIC_STORED, AT(stored_limit_seconds), "The journal setting."},
+    {"consumer_lag_tuples", METRIC_CONSUMER, AT(lag_tuples),
+     "Tuples that a named consumer has yet to take."},
+    {"consumer_lag_seconds", METRIC_CONSUMER, AT(lag_seconds), "Age of its next tuple."},
+    {"consumer_lag_ratio", METRIC_CONSUMER, AT(lag_ratio),
+     "How near its next tuple is to being pruned, by age or size, from 0 to 1."},
+    {"consumer_overtaken", METRIC_CONSUMER, AT(overtaken), "1 if its next tuple has been pruned."},
     {0},
 };
 
@@ -182,4 +196,22 @@ bool metric_read(const struct metric *metric, const struct http *http, const str
                   (read_journal(hosted_writer(group), &values) || metric->scope == METRIC_STREAM);
     memcpy(value, (const char *)&values + metric->offset, sizeof *value);
     return present;
+}
+
+double metric_read_stored(const struct metric *metric, const cJSON *description)
+{
+    struct metric_values values = {
+        .stored_tuples = (double)json_integer(description, "tuples"),
+        .stored_bytes = (double)json_integer(description, "bytes"),
+        .stored_limit_bytes = (double)json_integer(description, "limit_bytes"),
+        .stored_seconds = (double)json_integer(description, "age_ms") / MS_PER_SECOND,
+        .stored_limit_seconds = (double)json_integer(description, "limit_ms") / MS_PER_SECOND,
+        .lag_tuples = (double)json_integer(description, "lag_tuples"),
+        .lag_seconds = (double)json_integer(description, "lag_ms") / MS_PER_SECOND,
+        .lag_ratio = cJSON_GetNumberValue(json_member(description, "lag_ratio")),
+        .overtaken = json_is_true(description, "overtaken"),
+    };
+    double value = 0;
+    memcpy(&value, (const char *)&values + metric->offset, sizeof value);
+    return value;
 }

@@ -265,3 +265,8 @@ struct receipt *journal_writer_open_receipt(struct journal_writer *writer, int64
 {
     return receipt_open(writer->receipts, timeout_ms, wake, user);
 }
+
+bool journal_writers_exist(const struct journals *journals)
+{
+    return !LIST_EMPTY(&journals->writers);
+}

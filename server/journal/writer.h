@@ -49,3 +49,5 @@ const struct journal *journal_writer_journal(const struct journal_writer *writer
 /* receipt_open(), for a producer of the writer's stream. */
 struct receipt *journal_writer_open_receipt(struct journal_writer *writer, int64_t timeout_ms,
                                             stream_wake *wake, void *user);
+
+bool journal_writers_exist(const struct journals *journals);

@@ -74,6 +74,8 @@ BEGIN
         'blocked_by', p_main.blocked_by,
         'quiet_ms', coalesce((SELECT quiet_ms FROM server WHERE only_row), 0),
         'settings_differ', differing_settings(p_main.id),
+        'journal', (SELECT describe_journal(j) FROM journals j
+                    WHERE path = p_main.path AND group_name = p_main.name),
         'candidates', describe_candidates(p_main));
 END $$;
 

@@ -79,10 +79,10 @@ BEGIN
     INSERT INTO journal_keys (journal, line_hash, position, key)
     SELECT v_id, hashtext(unnest((string_to_array(p_lines, E'\n'))[:v_count]) COLLATE "C"),
            generate_series(v_before + 1, v_before + v_count), unnest(p_keys);
-    INSERT INTO journal_blocks (journal, tuple_count, last_position, tuples_before, received_at,
-                                keys, lines)
-    VALUES (v_id, v_count, v_before + v_count, p_journal.written_tuples, clock_timestamp(),
-            p_keys, p_lines);
+    INSERT INTO journal_blocks (journal, tuple_count, last_position, tuples_before, bytes_before,
+                                received_at, keys, lines)
+    VALUES (v_id, v_count, v_before + v_count, p_journal.written_tuples, p_journal.written_bytes,
+            clock_timestamp(), p_keys, p_lines);
     p_journal.last_position := v_before + v_count;
     p_journal.written_tuples := p_journal.written_tuples + v_count;
     p_journal.written_bytes := p_journal.written_bytes + octet_length(p_lines);

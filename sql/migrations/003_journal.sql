@@ -37,6 +37,7 @@ CREATE TABLE journal_blocks (
     tuple_count   integer NOT NULL,
     last_position bigint NOT NULL,
     tuples_before bigint NOT NULL, -- the journal's written_tuples before this block
+    bytes_before  bigint NOT NULL, -- likewise its written_bytes
     received_at   timestamptz NOT NULL,
     keys          text[] COLLATE "C" NOT NULL,
     lines         text COLLATE "C" NOT NULL, -- each ends with a newline
@@ -65,8 +66,11 @@ CREATE TABLE journal_jumps (
 -- How far each consumer has got. The one with the empty name is the leader's output.
 CREATE TABLE journal_consumers (
     journal  integer NOT NULL,
-    name     text COLLATE "C" NOT NULL,
+    name     text COLLATE "C" NOT NULL CHECK (octet_length(name) <= 200),
     position bigint NOT NULL,
     moved_at timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (journal, name)
 ) WITH (fillfactor = 50);
+
+-- Where a sink delivers: to the table `relation`, or through `statement`.
+CREATE TYPE sink_target AS (consumer text, relation oid, statement text);

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from harness import Cluster, Node, Session, wait_for
+from harness import Cluster, Node, Session, quote_identifier, wait_for
 from tuples import TUPLES, keys
 
 JOURNAL: dict[str, Any] = {"key": "seq", "journal": "1h"}
@@ -38,3 +38,20 @@ def wait_recorded(cluster: Cluster) -> None:
     """Until the position of the leader's output is the journal's end."""
     query = "SELECT position = last_position FROM journal_consumers, journals"
     wait_for(lambda: cluster.db.sql(query) == "t", "the output's position to be recorded")
+
+
+def sink(cluster: Cluster, table: str = "t", **options: Any) -> Node:
+    """Starts a sink into a table of the cluster's schema, or with `sql`, which may name it {t}."""
+    name = f"{quote_identifier(cluster.db.schema)}.{table}"
+    if "sql" in options:
+        options |= {"sql": options["sql"].replace("{t}", name), "consumer": "c"}
+    else:
+        options["into"] = name
+    return cluster.start("sink", "g", **options)
+
+
+def sink_all(cluster: Cluster, table: str = "t", status: int = 0, **options: Any) -> str:
+    """Runs a sink until the journal has no more, checks its exit status and returns its log."""
+    process = sink(cluster, table, until_empty=True, **options)
+    assert process.wait() == status, process.log
+    return process.log

@@ -81,6 +81,49 @@ static void print_services(const cJSON *services)
     table_free(&table);
 }
 
+/* In whole units of a size that suits it. */
+static void format_age(int64_t ms, char text[static SETTING_VALUE_SIZE])
+{
+    int64_t unit_ms = ms < 120000 ? 1000 : ms < 7200000 ? 60000 : 3600000;
+    duration_format(ms - ms % unit_ms, text);
+}
+
+static void add_consumer(struct table *table, const cJSON *consumer)
+{
+    char age[SETTING_VALUE_SIZE];
+    format_age(json_integer(consumer, "lag_ms"), age);
+    table_add_field(table, consumer, "name");
+    table_add_field(table, consumer, "lag_tuples");
+    table_add(table, "%s", age);
+    table_add(table, "%.0f%%", 100 * cJSON_GetNumberValue(json_member(consumer, "lag_ratio")));
+    table_add_field(table, consumer, "moved_at");
+    table_add(table, "%s", json_is_true(consumer, "overtaken") ? "overtaken" : "");
+}
+
+static void print_journal(const cJSON *journal)
+{
+    char size[SETTING_VALUE_SIZE];
+    char age[SETTING_VALUE_SIZE];
+    char keep[SETTING_VALUE_SIZE];
+    size_format(json_integer(journal, "limit_bytes"), size);
+    format_age(json_integer(journal, "age_ms"), age);
+    duration_format(json_integer(journal, "limit_ms"), keep);
+    putchar('\n');
+    print_line("journal: %" PRId64 " tuples, %.1fMiB of %s; the oldest is %s old, of %s",
+               json_integer(journal, "tuples"), (double)json_integer(journal, "bytes") / (1 << 20),
+               size, age, keep);
+    struct table table;
+    table_start(&table, "CONSUMER|LAG|BEHIND|OF LIMIT|LAST MOVED|NOTE");
+    const cJSON *consumer = NULL;
+    cJSON_ArrayForEach (consumer, json_member(journal, "consumers"))
+        add_consumer(&table, consumer);
+    if (table.cells.count > table.columns) {
+        putchar('\n');
+        table_print(&table);
+    }
+    table_free(&table);
+}
+
 void group_view_print(const cJSON *group)
 {
     const char *name = json_text(group, "group", "?");
@@ -108,6 +151,8 @@ void group_view_print(const cJSON *group)
     table_free(&table);
     if (cJSON_GetArraySize(json_member(group, "services")) > 0)
         print_services(json_member(group, "services"));
+    if (json_member(group, "journal") != NULL)
+        print_journal(json_member(group, "journal"));
     cJSON_ArrayForEach (item, json_member(group, "settings_differ"))
         print_difference(group, cJSON_IsString(item) ? item->valuestring : "?");
 }

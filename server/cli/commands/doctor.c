@@ -34,8 +34,10 @@ static bool examine(struct findings *findings, const struct settings *settings, 
         int64_t lease_ms = settings->lease_ms;
         doctor_check_database(findings, &survey);
         struct admin admin = {.settings = settings, .call_timeout_ms = 30000};
-        if (usable)
+        if (usable) {
             doctor_check_nodes(findings, &admin, &lease_ms);
+            doctor_check_journals(findings, &admin);
+        }
         admin_close(&admin);
         doctor_check_latency(findings, client, usable, lease_ms);
     }

@@ -30,6 +30,9 @@ void doctor_check_database(struct findings *findings, const struct survey *surve
 /* The running nodes and their groups. Lowers `*lease_ms` to the shortest lease among them. */
 void doctor_check_nodes(struct findings *findings, struct admin *admin, int64_t *lease_ms);
 
+/* The journals' named consumers, and snapshots that keep their tables from shrinking. */
+void doctor_check_journals(struct findings *findings, struct admin *admin);
+
 /* It may leave the client unusable, so it comes last. */
 void doctor_check_latency(struct findings *findings, struct client *client, bool commit,
                           int64_t lease_ms);

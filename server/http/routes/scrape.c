@@ -4,8 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "app/journal_survey.h"
 #include "base/check.h"
 #include "election/elector.h"
+#include "http/async_request.h"
 #include "http/metrics.h"
 #include "http/reply.h"
 #include "http/routes/handlers.h"
@@ -13,7 +15,7 @@
 
 #define BLOCK_BYTES 16384
 #define BLOCK_PIECES 1024 /* most are empty where the node has no streams */
-#define PIECE_BYTES (2 * LIMIT_NAME_BYTES + 512)
+#define PIECE_BYTES (4 * LIMIT_NAME_BYTES + 512)
 
 struct scrape {
     const struct http *http;
@@ -21,6 +23,9 @@ struct scrape {
     const struct metric *metric;
     bool described;      /* the metric's HELP and TYPE are out */
     struct group *group; /* the last one that it was printed for; referenced */
+    struct survey_share survey;
+    const cJSON *journal; /* the same for the survey's results */
+    const cJSON *consumer;
     char piece[PIECE_BYTES];
     const char *unsent; /* of the present piece */
 };
@@ -34,20 +39,25 @@ static void describe(struct scrape *scrape)
              suffix && strcmp(suffix, "_total") == 0 ? "counter" : "gauge");
 }
 
-static void print_sample(struct scrape *scrape)
+static char *add_label(char *end, const char *before, const char *value)
 {
-    double value = 0;
-    if (!metric_read(scrape->metric, scrape->http, scrape->group, &value))
-        return;
-    char labels[sizeof "{group=\"\"}" + (size_t)2 * LIMIT_NAME_BYTES] = "";
-    if (scrape->group) {
-        char *end = stpcpy(labels, "{group=\"");
-        for (const char *at = group_name(scrape->group); *at; at++) {
-            if (*at == '"' || *at == '\\')
-                *end++ = '\\';
-            *end++ = *at;
-        }
-        stpcpy(end, "\"}");
+    end = stpcpy(end, before);
+    for (; *value; value++) {
+        if (*value == '"' || *value == '\\')
+            *end++ = '\\';
+        *end++ = *value;
+    }
+    return stpcpy(end, "\"");
+}
+
+/* `group` and `consumer` may be NULL. */
+static void print_sample(struct scrape *scrape, const char *group, const char *consumer,
+                         double value)
+{
+    char labels[sizeof "{group=\"\",consumer=\"\"}" + (size_t)4 * LIMIT_NAME_BYTES] = "";
+    if (group) {
+        char *end = add_label(labels, "{group=\"", group);
+        stpcpy(consumer ? add_label(end, ",consumer=\"", consumer) : end, "}");
     }
     snprintf(scrape->piece, sizeof scrape->piece, "pgbaton_%s%s %.15g\n", scrape->metric->name,
              labels, value);
@@ -62,10 +72,45 @@ static void move_to(struct scrape *scrape, struct group *group)
     scrape->group = group;
 }
 
-static void free_scrape(void *scrape)
+static void free_scrape(void *user)
 {
+    struct scrape *scrape = user;
     move_to(scrape, NULL);
+    journal_survey_leave(&scrape->survey);
     free(scrape);
+}
+
+/* These two print the metric's next sample, if it has one there, and say whether more may follow.
+ */
+
+static bool print_from_memory(struct scrape *scrape)
+{
+    bool by_group = scrape->metric->scope != METRIC_NODE;
+    if (by_group)
+        move_to(scrape, elector_next(scrape->http->app->elector, scrape->group));
+    double value = 0;
+    if ((scrape->group || !by_group) &&
+        metric_read(scrape->metric, scrape->http, scrape->group, &value))
+        print_sample(scrape, by_group ? group_name(scrape->group) : NULL, NULL, value);
+    return scrape->group != NULL;
+}
+
+static bool print_from_survey(struct scrape *scrape)
+{
+    bool by_consumer = scrape->metric->scope == METRIC_CONSUMER;
+    scrape->consumer = scrape->consumer ? scrape->consumer->next : NULL;
+    if (!scrape->consumer) {
+        scrape->journal =
+            scrape->journal ? scrape->journal->next : journal_survey_first(&scrape->survey);
+        const cJSON *consumers = json_member(json_member(scrape->journal, "journal"), "consumers");
+        scrape->consumer = by_consumer ? cJSON_GetArrayItem(consumers, 0) : NULL;
+    }
+    const cJSON *subject = by_consumer ? scrape->consumer : json_member(scrape->journal, "journal");
+    if (subject)
+        print_sample(scrape, json_text(scrape->journal, "group", ""),
+                     json_text(scrape->consumer, "name", NULL),
+                     metric_read_stored(scrape->metric, subject));
+    return scrape->journal != NULL;
 }
 
 /* Prints the next piece, which may be empty. */
@@ -78,12 +123,9 @@ static void print_piece(struct scrape *scrape)
         scrape->described = true;
         return;
     }
-    bool by_group = scrape->metric->scope != METRIC_NODE;
-    if (by_group)
-        move_to(scrape, elector_next(scrape->http->app->elector, scrape->group));
-    if (scrape->group || !by_group)
-        print_sample(scrape);
-    if (!scrape->group) {
+    enum metric_scope scope = scrape->metric->scope;
+    bool stored = scope == METRIC_STORED || scope == METRIC_CONSUMER;
+    if (!(stored ? print_from_survey(scrape) : print_from_memory(scrape))) {
         scrape->metric++;
         scrape->described = false;
     }
@@ -122,6 +164,41 @@ static ssize_t read_body(void *user, uint64_t position, char *buffer, size_t roo
     return MHD_CONTENT_READER_END_OF_STREAM;
 }
 
+static void reply_with_scrape(struct request *request, struct scrape *scrape)
+{
+    socket_writer_tune_for_stream(&request->connection->writer);
+    struct MHD_Response *response =
+        response_from_reader(request, BLOCK_BYTES, read_body, scrape, free_scrape);
+    response_set_type(response, "text/plain; version=0.0.4; charset=utf-8");
+    reply_with(request, MHD_HTTP_OK, response);
+}
+
+/* A request that waits for the journals' figures. It goes on without them if the database is slow,
+ * because the other metrics matter most then. */
+struct waiting {
+    struct scrape *scrape; /* until the reply takes it over */
+};
+
+static void stop_waiting(struct request *request)
+{
+    struct waiting *waiting = request->state;
+    struct scrape *scrape = waiting->scrape;
+    waiting->scrape = NULL;
+    scrape->survey.done = NULL;
+    async_end(request);
+    reply_with_scrape(request, scrape);
+}
+
+static void release_waiting(struct request *request)
+{
+    const struct waiting *waiting = request->state;
+    if (waiting->scrape)
+        free_scrape(waiting->scrape);
+}
+
+static const struct async_ops waiting_ops = {
+    .run = stop_waiting, .on_timer = stop_waiting, .release = release_waiting};
+
 void handle_metrics(struct request *request)
 {
     struct scrape *scrape = check_alloc(calloc(1, sizeof *scrape));
@@ -131,9 +208,13 @@ void handle_metrics(struct request *request)
     scrape->unsent = "# HELP pgbaton_build_info The version of pgbaton.\n"
                      "# TYPE pgbaton_build_info gauge\n"
                      "pgbaton_build_info{version=\"" PGBATON_BUILD_VERSION "\"} 1\n";
-    socket_writer_tune_for_stream(&request->connection->writer);
-    struct MHD_Response *response =
-        response_from_reader(request, BLOCK_BYTES, read_body, scrape, free_scrape);
-    response_set_type(response, "text/plain; version=0.0.4; charset=utf-8");
-    reply_with(request, MHD_HTTP_OK, response);
+    scrape->survey = (struct survey_share){.done = async_schedule, .user = request};
+    if (!journal_survey_join(request->http->app, &scrape->survey)) {
+        reply_with_scrape(request, scrape);
+        return;
+    }
+    struct waiting *waiting = async_begin(request, &waiting_ops, sizeof *waiting);
+    waiting->scrape = scrape;
+    async_set_timer(request, LIMIT_SURVEY_WAIT_MS);
+    connection_pause(request->connection);
 }
