@@ -14,7 +14,7 @@ from .peers import peer_versions
 from .publish import PAGE, Outcome, publish
 from .results import Table
 from .rig import Rig, start_postgres
-from .rows import groups, status, streams, takeover
+from .rows import groups, journal, status, streams, takeover
 
 Row = Callable[[Rig], list[Table]]
 
@@ -28,19 +28,23 @@ USUAL: dict[str, Row] = {
     "tuples": streams.tuples,
     "latency": streams.latency,
     "fanout": streams.fanout,
+    "journal": journal.journal,
+    "sink": journal.sink,
     "memory": status.memory,
     "groups": groups.groups,
 }
 LONG: dict[str, Row] = {
     "tuples-x10": streams.tuples_x10,
     "groups-x10": groups.groups_x10,
+    "journal-x10": journal.journal_x10,
+    "journal-cost": journal.journal_cost,
     "soak": streams.soak,
 }
 ROWS = USUAL | LONG
 
 
 def describe(rows: dict[str, Row]) -> str:
-    return "".join(f"  {name:<12}{row.__doc__}\n" for name, row in rows.items())
+    return "".join(f"  {name:<14}{row.__doc__}\n" for name, row in rows.items())
 
 
 def parse_arguments() -> argparse.Namespace:

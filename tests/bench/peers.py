@@ -1,5 +1,6 @@
 """etcd, NATS and nginx, each on loopback ports of its own."""
 
+import json
 import re
 import socket
 import subprocess
@@ -74,9 +75,29 @@ def start_etcd(cluster: Cluster) -> Peer:
     return etcd
 
 
-def start_nats(cluster: Cluster) -> Peer:
+def start_nats(cluster: Cluster, *flags: object) -> Peer:
     port = cluster.port()
-    return _listening(cluster.spawn("nats", ["nats-server", "--addr", HOST, "--port", port]), port)
+    command = ["nats-server", "--addr", HOST, "--port", port, *flags]
+    return _listening(cluster.spawn("nats", command), port)
+
+
+def _call_jetstream(nats: Peer, subject: str, body: object) -> None:
+    text = json.dumps(body)
+    with socket.create_connection((HOST, nats.port), 30) as link, link.makefile("rb") as replies:
+        hello = 'CONNECT {"verbose":false}\r\nSUB reply 1\r\n'
+        link.sendall(f"{hello}PUB $JS.API.{subject} reply {len(text)}\r\n{text}\r\n".encode())
+        reply = next(line for line in replies if line.startswith(b"{"))
+    assert "error" not in json.loads(reply), reply
+
+
+def start_jetstream(cluster: Cluster) -> Peer:
+    """Stores the subject t in files, drops repeated ids, and pushes the rest to the subject out."""
+    nats = start_nats(cluster, "--jetstream", "--store_dir", cluster.folder)
+    stream = {"name": "s", "subjects": ["t"], "storage": "file", "duplicate_window": 3600 * 10**9}
+    _call_jetstream(nats, "STREAM.CREATE.s", stream)
+    consumer = {"durable_name": "c", "deliver_subject": "out", "ack_policy": "none"}
+    _call_jetstream(nats, "CONSUMER.DURABLE.CREATE.s.c", {"stream_name": "s", "config": consumer})
+    return nats
 
 
 def start_nginx(cluster: Cluster, body: str) -> Peer:

@@ -29,6 +29,8 @@ static void write_tuple(char *tuple, unsigned place)
 
 void frames_init(struct frames *frames, const char *prefix, const char *suffix)
 {
+    const char *placeholder = strstr(prefix, KEY_PLACEHOLDER);
+    frames->prefix_key_at = placeholder ? (size_t)(placeholder - prefix) : 0;
     frames->prefix_bytes = strlen(prefix);
     frames->frame_bytes = strlen(prefix) + TUPLE_BYTES + strlen(suffix);
     frames->ring = malloc(RING_FRAMES * frames->frame_bytes + 1);
@@ -49,7 +51,11 @@ struct span frames_at(const struct frames *frames, uint64_t offset, size_t most)
     size_t end = most < ring_bytes - start ? start + most : ring_bytes;
     char lap[24];
     (void)snprintf(lap, sizeof lap, "%" PRIu64, FIRST_LAP + offset / ring_bytes);
-    for (size_t at = start - start % frames->frame_bytes; at < end; at += frames->frame_bytes)
-        memcpy(frames->ring + at + frames->prefix_bytes + strlen(BEFORE_KEY), lap, LAP_DIGITS);
+    for (size_t at = start - start % frames->frame_bytes; at < end; at += frames->frame_bytes) {
+        char *key = frames->ring + at + frames->prefix_bytes + strlen(BEFORE_KEY);
+        memcpy(key, lap, LAP_DIGITS);
+        if (frames->prefix_key_at != 0)
+            memcpy(frames->ring + at + frames->prefix_key_at, key, sizeof KEY_PLACEHOLDER - 1);
+    }
     return (struct span){frames->ring + start, end - start};
 }

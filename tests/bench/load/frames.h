@@ -8,11 +8,13 @@
 
 #define TUPLE_BYTES 128
 #define TUPLE_BYTES_TEXT "128"
+#define KEY_PLACEHOLDER "###########" /* in a prefix, it stands for the tuple's key */
 
 struct frames {
     char *ring;
     size_t prefix_bytes;
     size_t frame_bytes;
+    size_t prefix_key_at; /* 0 if the prefix has no key */
 };
 
 struct span {

@@ -15,7 +15,7 @@
 #include "producer.h"
 
 #define USAGE                                                                                      \
-    "usage: bench_load pipe|http|nats [--port N] [--output ROUTE] [--consumers N]\n"               \
+    "usage: bench_load pipe|http|nats|jetstream [--port N] [--output ROUTE] [--consumers N]\n"     \
     "       [--tuples N] [--seconds N] [--window TUPLES] [--per-second TUPLES]"
 #define READ_BYTES (256 * 1024)
 #define EVENTS 64

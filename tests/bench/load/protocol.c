@@ -11,6 +11,9 @@
 
 #define HOST_HEADER " HTTP/1.1\r\nHost: localhost\r\n"
 #define NATS_HELLO "CONNECT {\"verbose\":false,\"pedantic\":false}\r\n"
+#define JETSTREAM_HELLO "CONNECT {\"verbose\":false,\"pedantic\":false,\"headers\":true}\r\n"
+#define JETSTREAM_HEADERS "NATS/1.0\r\nNats-Msg-Id: " KEY_PLACEHOLDER "\r\n\r\n"
+#define JETSTREAM_SIZES "38 166" /* of the headers, and of those and a tuple */
 
 static int dial(const struct endpoint *endpoint)
 {
@@ -125,6 +128,15 @@ static int http_consumer(const struct endpoint *endpoint)
     return fd;
 }
 
+static void check_chunk(struct consumer *consumer, const struct frames *expected,
+                        struct span *input)
+{
+    size_t size = input->size < consumer->chunk_left ? input->size : consumer->chunk_left;
+    check_lines(consumer, expected, (struct span){input->bytes, size});
+    consumer->chunk_left -= size;
+    skip(input, size);
+}
+
 static void check_chunks(struct consumer *consumer, const struct frames *expected,
                          struct span input)
 {
@@ -136,10 +148,7 @@ static void check_chunks(struct consumer *consumer, const struct frames *expecte
                 errx(EXIT_FAILURE, "the output ended early");
             continue;
         }
-        size_t size = input.size < consumer->chunk_left ? input.size : consumer->chunk_left;
-        check_lines(consumer, expected, (struct span){input.bytes, size});
-        consumer->chunk_left -= size;
-        skip(&input, size);
+        check_chunk(consumer, expected, &input);
     }
 }
 
@@ -176,6 +185,33 @@ static void check_messages(struct consumer *consumer, const struct frames *expec
     }
 }
 
+static int jetstream_producer(const struct endpoint *endpoint)
+{
+    return nats_open(endpoint, JETSTREAM_HELLO "PING\r\n");
+}
+
+static int jetstream_consumer(const struct endpoint *endpoint)
+{
+    return nats_open(endpoint, JETSTREAM_HELLO "SUB out 1\r\nPING\r\n");
+}
+
+/* The line before a stored message has its number and time, so it is no part of the frame. */
+static void check_stored_messages(struct consumer *consumer, const struct frames *expected,
+                                  struct span input)
+{
+    while (input.size > 0) {
+        if (consumer->chunk_left == 0) {
+            const char *line = take_line(consumer, &input);
+            if (!line || strcmp(line, "PING\r\n") == 0)
+                continue;
+            if (strncmp(line, "HMSG t 1 $JS.ACK.", strlen("HMSG t 1 $JS.ACK.")) != 0)
+                errx(EXIT_FAILURE, "the server said: %s", line);
+            consumer->chunk_left = expected->frame_bytes;
+        }
+        check_chunk(consumer, expected, &input);
+    }
+}
+
 const struct protocol *protocol_find(const char *name)
 {
     static const struct protocol protocols[] = {
@@ -183,6 +219,8 @@ const struct protocol *protocol_find(const char *name)
         {"http", "", "", "\n", true, http_producer, http_consumer, check_chunks},
         {"nats", "PUB t " TUPLE_BYTES_TEXT "\r\n", "MSG t 1 " TUPLE_BYTES_TEXT "\r\n", "\r\n",
          false, nats_producer, nats_consumer, check_messages},
+        {"jetstream", "HPUB t " JETSTREAM_SIZES "\r\n" JETSTREAM_HEADERS, JETSTREAM_HEADERS, "\r\n",
+         false, jetstream_producer, jetstream_consumer, check_stored_messages},
     };
     for (size_t i = 0; i < sizeof protocols / sizeof *protocols; i++)
         if (strcmp(protocols[i].name, name) == 0)

@@ -8,7 +8,7 @@
 struct consumer {
     int fd;
     uint64_t checked_bytes; /* of the stream of frames */
-    size_t chunk_left;      /* HTTP */
+    size_t chunk_left;      /* of an HTTP chunk, or of a message from JetStream */
     char line[256];         /* the part so far of a line that is not a tuple */
     size_t line_size;
 };
