@@ -8,6 +8,7 @@
 #include "journal/output.h"
 #include "journal/writer.h"
 #include "supervise/http_service.h"
+#include "supervise/prober.h"
 #include "supervise/warden.h"
 
 static int64_t stop_at_ms(void *user)
@@ -30,6 +31,8 @@ bool app_open(struct app *app, const struct settings *settings, const char *url,
         return false;
     app->elector = runtime_elector(app->runtime);
     app->node_client = url ? node_client_new(runtime_loop(app->runtime), settings) : NULL;
+    app->http_client = http_client_new(runtime_loop(app->runtime), settings->tls_ca);
+    app->probers = probers_new(app->runtime, app->warden, app->http_client);
     app->feeds = feeds_new(runtime_loop(app->runtime), settings->memory_bytes);
     app->journals =
         journals_new(runtime_loop(app->runtime), settings_store(settings), settings->lease_ms);
@@ -46,6 +49,8 @@ bool app_run(struct app *app, struct error *error)
 
 void app_close(struct app *app)
 {
+    probers_free(app->probers);
+    http_client_free(app->http_client);
     http_services_free(app->http_services);
     if (app->journals) {
         journal_writers_free(app->journals);

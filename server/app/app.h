@@ -19,6 +19,8 @@ struct app {
 
     /* For this folder only. */
     struct warden *warden;
+    struct http_client *http_client;
+    struct probers *probers;
     struct feeds *feeds;
     struct journals *journals;
     struct journal_survey *survey;       /* the one under way, or NULL */

@@ -33,9 +33,15 @@ struct group *hosted_join(struct app *app, const char *name, const struct group_
         return NULL;
     struct hosted_group *old = group_data(group);
     const struct group_settings *chosen = settings ? settings : settings_group(app->settings, name);
-    struct group_stream stream = old ? old->stream : (struct group_stream){0};
-    if (!group_stream_set_up(&stream, app->feeds, app->journals, group, chosen, error))
+    if (!old && !probers_attach(app->probers, group, &chosen->probes, error))
         return NULL;
+    struct group_stream stream = old ? old->stream : (struct group_stream){0};
+    if (!group_stream_set_up(&stream, app->feeds, app->journals, group, chosen, error)) {
+        probers_detach_if_unused(group);
+        return NULL;
+    }
+    if (old) /* Only the timing can have changed. */
+        CHECK(probers_attach(app->probers, group, &chosen->probes, NULL));
 
     struct hosted_group *hosted =
         check_alloc(malloc(sizeof *hosted + (settings ? sizeof *settings : 0)));
@@ -79,6 +85,7 @@ void hosted_leave(struct group *group)
 {
     struct hosted_group *hosted = group_data(group);
     group_leave(group);
+    probers_detach_if_unused(group);
     if (hosted)
         group_stream_close(&hosted->stream);
     group_set_data(group, NULL);
@@ -115,6 +122,8 @@ struct group *hosted_prepare(struct app *app, const char *name, struct error *er
         CHECK(group_settings_apply(settings_of(app, group), group, NULL));
         /* Without a stream it is always idle, and so ranks behind candidates that have input. */
         (void)feed_liveness_of(group);
+        if (!probers_attach(app->probers, group, &settings_of(app, group)->probes, error))
+            return NULL;
     }
     return group;
 }
@@ -122,7 +131,10 @@ struct group *hosted_prepare(struct app *app, const char *name, struct error *er
 struct child *hosted_add_command(struct app *app, struct group *group, struct child_config config,
                                  struct error *error)
 {
-    config.stop_timeout_ms = settings_of(app, group)->stop_timeout_ms;
+    const struct group_settings *settings = settings_of(app, group);
+    config.stop_timeout_ms = settings->stop_timeout_ms;
+    config.stop_signal = (int)settings->stop_signal;
+    config.stops_alone = settings->stop_scope == STOP_COMMAND;
     return child_add(app->warden, group, &config, error);
 }
 
@@ -133,7 +145,9 @@ bool hosted_put_instance(struct app *app, const char *name, struct instance_requ
     if (!request.group)
         return false;
     request.stop_timeout_ms = settings_of(app, request.group)->stop_timeout_ms;
-    return http_services_put(app->http_services, &request, call, error);
+    bool ok = http_services_put(app->http_services, &request, call, error);
+    probers_detach_if_unused(request.group);
+    return ok;
 }
 
 bool hosted_delete_instance(struct app *app, const char *name, const char *service,

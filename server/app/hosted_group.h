@@ -12,6 +12,7 @@
 #include "stream/stream.h"
 #include "supervise/child.h"
 #include "supervise/http_service.h"
+#include "supervise/prober.h"
 
 /* Makes the node a candidate with a stream, or changes the settings if it has one. `settings` is
  * copied; NULL stands for the node's own for that group. On failure nothing has changed. */
@@ -39,7 +40,7 @@ const struct error *hosted_refusal(const struct group *group);
 /* The group `name`, ready for a service to be added. It does not join. */
 struct group *hosted_prepare(struct app *app, const char *name, struct error *error);
 
-/* child_add(), with the group's stop-timeout. */
+/* child_add(), with the group's settings for stopping. */
 struct child *hosted_add_command(struct app *app, struct group *group, struct child_config config,
                                  struct error *error);
 

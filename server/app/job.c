@@ -15,6 +15,8 @@ struct job {
     struct app *app;
     struct group *group;
     struct child *child;
+    struct child *children[2];
+
     struct relay relay;
     struct task *once; /* the check or the record of the key that is under way */
     int64_t epoch;     /* 0 unless the command is elected or running */
@@ -85,6 +87,21 @@ static void on_elected(void *user, int64_t epoch)
         child_proceed(job->child);
 }
 
+/* A command that exits with 0 when it is told to stop may have finished, or may have given up. */
+static bool counts_as_done(const struct job *job, const struct child_outcome *outcome)
+{
+    if (!outcome->started || outcome->exit_status != 0)
+        return false;
+    struct log_field group = LOG_TEXT("group", job->config.group);
+    if (!outcome->by_itself && job->config.retries_interrupted)
+        log_warn("the command was interrupted; it does not count as done", group);
+    else if (!outcome->by_itself)
+        log_warn(
+            "the command was interrupted, but its status 0 counts as done; see --if-interrupted",
+            group);
+    return outcome->by_itself || !job->config.retries_interrupted;
+}
+
 static void on_ended(void *user, const struct child_outcome *outcome)
 {
     struct job *job = user;
@@ -93,7 +110,7 @@ static void on_ended(void *user, const struct child_outcome *outcome)
     int64_t epoch = job->epoch;
     job->epoch = 0;
     bool succeeded = outcome->started && outcome->exit_status == 0;
-    if (config->once_key && succeeded) {
+    if (config->once_key && counts_as_done(job, outcome)) {
         const struct settings *settings = job->app->settings;
         int64_t timeout_ms =
             time_max(settings_group(settings, config->group)->stop_timeout_ms, settings->lease_ms);
@@ -103,7 +120,7 @@ static void on_ended(void *user, const struct child_outcome *outcome)
     }
     bool last = runtime_is_shutting_down(runtime) || (outcome->by_itself && !config->restart);
     if (last && outcome->started)
-        *config->exit_status = outcome->exit_status;
+        *config->exit_status = config->once_key && succeeded ? EX_TEMPFAIL : outcome->exit_status;
     /* Whichever comes first names the reason in the history: resigned, or service_failed. */
     if (last && succeeded)
         runtime_shut_down(runtime);
@@ -150,6 +167,10 @@ struct job *job_new(const struct job_config *config, struct error *error)
 {
     struct job *job = check_alloc(calloc(1, sizeof *job));
     job->config = *config;
+    job->relay = (struct relay){.stop_signal = (int)config->settings->stop_signal,
+                                .forwarded = config->forwarded,
+                                .on_hangup = config->on_hangup,
+                                .user = config->user};
     if (relay_open(&job->relay, error))
         return job;
     free(job);
@@ -174,9 +195,8 @@ bool job_run(struct job *job, struct app *app, struct error *error)
     if (!job->child)
         return false;
     group_ref(job->group);
-    job->relay.on_hangup = job->config.on_hangup;
-    job->relay.user = job->config.user;
-    relay_start(&job->relay, app->runtime, job->child);
+    job->children[0] = job->child;
+    relay_start(&job->relay, app->runtime, job->children);
     limit_wait(job);
     if (job->config.once_key)
         ask_once(job, operation_once_check(job->config.group, job->config.once_key), on_checked);

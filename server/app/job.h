@@ -11,11 +11,14 @@ struct job;
 /* What it points to must outlive the job. */
 struct job_config {
     const char *group;
+    const struct group_settings *settings;
     char *const *argv;
-    bool restart;         /* stand by again when the command ends */
-    int64_t wait_ms;      /* to be elected; TIME_NEVER, or 0 for "unless another leads" */
-    const char *once_key; /* or NULL */
-    int *exit_status;     /* set if the command, or the end of the wait, decides it */
+    uint32_t forwarded;       /* one bit for each signal that is only passed on */
+    bool retries_interrupted; /* status 0 after a stop signal is no success */
+    bool restart;             /* stand by again when the command ends */
+    int64_t wait_ms;          /* to be elected; TIME_NEVER, or 0 for "unless another leads" */
+    const char *once_key;     /* or NULL */
+    int *exit_status;         /* set if the command, or the end of the wait, decides it */
 
     /* Optional; without it, SIGHUP stops the job. */
     void (*on_hangup)(void *user);

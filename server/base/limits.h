@@ -21,6 +21,11 @@
 #define LIMIT_BACKOFF_MAX_MS 30000
 #define LIMIT_QUERY_WAIT_MIN_MS 2000 /* for a turn at the connection, or a lease if longer */
 
+/* Probes */
+#define LIMIT_PROBE_BYTES 500        /* a command or URL */
+#define LIMIT_PROBE_OUTPUT_BYTES 200 /* that are kept of a failed try */
+#define LIMIT_PROBE_INTERVAL_MIN_MS 50
+
 /* Streams */
 #define LIMIT_JSON_DEPTH 1000
 #define LIMIT_KEY_BYTES 256 /* a key's text */

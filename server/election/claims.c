@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "election/events.h"
+#include "election/fitness.h"
 #include "election/lease.h"
 #include "election/registry.h"
 
@@ -18,8 +19,9 @@ enum standing claims_standing(const struct group *group)
         return STANDING_LEAVING;
     bool closing_under_old_session =
         group_in_leadership(group) && group->leadership.session != group->elector->session.id;
-    return group->backoff_until_ms != 0 || closing_under_old_session ? STANDING_FAILING
-                                                                     : STANDING_READY;
+    if (group->backoff_until_ms != 0 || closing_under_old_session)
+        return STANDING_FAILING;
+    return fitness_is_eligible(group) ? STANDING_READY : STANDING_INELIGIBLE;
 }
 
 /* A node that does not follow the whole path must ask for the rows that it has passed over. */
@@ -95,6 +97,7 @@ static struct claim make_claim(const struct group *group, int64_t now_ms)
         .period_ms = group->options.period_ms,
         .feed_timeout_ms = group->options.feed_timeout_ms,
         .settings = group->options.settings,
+        .probes = group->fitness.probes,
         .highest_epoch = group->spent_epoch,
         .fed_ms = age_ms(group->rank.fed_ms, now_ms),
         .idle_ms = age_ms(group->rank.idle_ms, now_ms),
@@ -126,7 +129,7 @@ static size_t claim_size(const struct claim *claim, const struct claim *previous
     bool shares_settings = previous && previous->settings && claim->settings &&
                            strcmp(previous->settings, claim->settings) == 0;
     return CLAIM_BYTES + strlen(claim->name) + text_size(claim->detail) + text_size(claim->mark) +
-           (claim->free != 0 ? CLAIM_BYTES / 2 : 0) +
+           text_size(claim->probes) + (claim->free != 0 ? CLAIM_BYTES / 2 : 0) +
            (shares_settings ? 0 : text_size(claim->settings));
 }
 

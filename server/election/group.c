@@ -135,6 +135,7 @@ struct group_status group_status(const struct group *group, int64_t now_ms)
     const struct peer *peer = NULL;
     if (group_leads(group, now_ms)) {
         status.state = GROUP_LEADING;
+        status.ready = group->leadership.healthy || !group->fitness.needs_health;
         status.in_jeopardy = elector->session.in_jeopardy;
         status.epoch = status.leader_epoch = group->leadership.epoch;
         status.leader_id = elector->config.id;
@@ -153,7 +154,8 @@ void group_announce(struct group *group, int64_t now_ms)
     struct group_status *shown = &group->shown;
     if (now.state == shown->state && now.known == shown->known &&
         now.candidate == shown->candidate && now.in_jeopardy == shown->in_jeopardy &&
-        now.epoch == shown->epoch && now.leader_epoch == shown->leader_epoch)
+        now.ready == shown->ready && now.epoch == shown->epoch &&
+        now.leader_epoch == shown->leader_epoch)
         return;
     if (now.leader_epoch != 0 && now.leader_epoch != group->counted_epoch) {
         group->counted_epoch = now.leader_epoch;

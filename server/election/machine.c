@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "election/claims.h"
 #include "election/events.h"
+#include "election/fitness.h"
 #include "election/group.h"
 #include "election/leadership.h"
 #include "election/lease.h"
@@ -29,7 +30,9 @@ static bool owns_guard(const struct group *group)
 static unsigned main_fact(const struct group *group)
 {
     int64_t session = group->elector->session.id;
-    if (session == 0 || claims_standing(group) != STANDING_READY)
+    enum standing standing = claims_standing(group);
+    bool leads_on = standing == STANDING_INELIGIBLE && group->state == GROUP_LEADING;
+    if (session == 0 || (standing != STANDING_READY && !leads_on))
         return FACT_LOST_MAIN;
     if (!row_is_current(group))
         return 0;
@@ -70,6 +73,11 @@ static void begin_leadership(struct group *group, int64_t now_ms)
     clear_release(group);
 }
 
+static bool is_failure(const struct transition *transition)
+{
+    return transition->fact == FACT_SERVICE_FAILED || transition->fact == FACT_UNHEALTHY;
+}
+
 static void begin_close(struct group *group, const struct transition *transition, int64_t now_ms)
 {
     struct elector *elector = group->elector;
@@ -78,11 +86,13 @@ static void begin_close(struct group *group, const struct transition *transition
         progress_measure(group, now_ms);
     if (transition->fact == FACT_LEASE_ENDING && elector->session.failure[0] != '\0')
         replace_text(&group->release.detail, elector->session.failure);
+    if (transition->fact == FACT_LOST_MAIN && strcmp(group->row.reason, "ineligible") == 0)
+        replace_text(&group->release.detail, group->fitness.why_ineligible);
     group->release.reason = transition->reason;
     group->release.lagging = group->progress_ms < now_ms;
     if (now_ms - group->leadership.started_ms >= LIMIT_BACKOFF_MAX_MS)
         group->backoff_ms = 0;
-    if (transition->fact == FACT_SERVICE_FAILED) {
+    if (is_failure(transition)) {
         group->backoff_ms =
             time_min(time_max(2 * group->backoff_ms, BACKOFF_FIRST_MS), LIMIT_BACKOFF_MAX_MS);
         group->backoff_until_ms = TIME_NEVER; /* it counts from the end of the close */
@@ -121,7 +131,7 @@ static void take_transition(struct group *group, const struct transition *transi
     group->state = transition->to;
 
     const char *cause = NULL;
-    if (transition->fact == FACT_SERVICE_FAILED)
+    if (is_failure(transition))
         cause = group->release.detail;
     else if (transition->fact == FACT_LOST_MAIN && in_leadership && group->row.reason[0] != '\0')
         cause = group->row.reason;
@@ -202,7 +212,8 @@ void machine_step(struct group *group, int64_t now_ms)
     services_step(group, now_ms);
     free_unused_guard(group);
     bool ranked = group->candidate && group->policy;
-    set_timer(group, ranked ? group->policy->step(group->policy, now_ms) : TIME_NEVER);
+    int64_t rank_at_ms = ranked ? group->policy->step(group->policy, now_ms) : TIME_NEVER;
+    set_timer(group, time_min(rank_at_ms, fitness_step(group, now_ms)));
     claims_review(group);
     emit_warnings(group);
     group_announce(group, now_ms);

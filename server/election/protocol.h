@@ -25,6 +25,7 @@ enum standing {
     STANDING_LEAVING,
     STANDING_FAILING,
     STANDING_READY,
+    STANDING_INELIGIBLE, /* not to be elected; if it leads, only until another can */
 };
 
 /* A node's whole standing in one group. */
@@ -35,6 +36,7 @@ struct claim {
     int64_t period_ms;
     int64_t feed_timeout_ms;
     const char *settings; /* a JSON object, or NULL */
+    const char *probes;   /* the same */
     int64_t highest_epoch;
     int64_t fed_ms;  /* since its first input, or PROTOCOL_NONE */
     int64_t idle_ms; /* since its last, or PROTOCOL_NONE while input flows */

@@ -100,6 +100,8 @@ static void free_group(struct group *group)
     free(group->row.blocked_by);
     free(group->release.detail);
     free(group->release.mark);
+    free(group->fitness.why_ineligible);
+    free(group->fitness.probes);
     free(group->policy);
     free(group);
 }

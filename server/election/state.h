@@ -35,6 +35,7 @@ struct leadership {
     int64_t epoch;
     int64_t started_ms;
     unsigned ending;    /* facts that end it, kept until the next step */
+    bool healthy;       /* its health probe has passed */
     bool lost;          /* beats never extend it again */
     bool detached;      /* beats do not extend it for now */
     int64_t renewed_ms; /* what a detached one counts from */
@@ -84,6 +85,19 @@ struct told {
     int64_t freed; /* an epoch */
 };
 
+/* See fitness.h. */
+struct fitness {
+    bool ineligible;
+    bool needs_health;
+    bool needs_admission;
+    char *why_ineligible;
+    int64_t repeated_ms; /* when an ineligible leader last repeated its claim */
+    int64_t admitted_session;
+    uint64_t admitted_view;
+    char *probes;
+    void *prober;
+};
+
 TAILQ_HEAD(listeners, listener);
 
 struct group {
@@ -115,6 +129,7 @@ struct group {
     struct release release;
     struct succession succession;
     struct told told;
+    struct fitness fitness;
     size_t batch_limit; /* while its claim may be the cause of an SQL error; else 0 */
     struct retry claim_retry;
     struct policy *policy; /* or NULL */

@@ -14,6 +14,7 @@ static const struct transition transitions[] = {
     {GROUP_ACQUIRING, FACT_LOST_MAIN, GROUP_STANDBY, "lost main", NULL},
     {GROUP_ACQUIRING, FACT_HAS_GUARD, GROUP_LEADING, "got guard", NULL},
     {GROUP_LEADING, FACT_SERVICE_FAILED, GROUP_CLOSING, "a service failed", "service_failed"},
+    {GROUP_LEADING, FACT_UNHEALTHY, GROUP_CLOSING, "unhealthy", "unhealthy"},
     {GROUP_LEADING, FACT_LEFT, GROUP_CLOSING, "resigned", "resigned"},
     {GROUP_LEADING, FACT_LEASE_ENDING, GROUP_CLOSING, "lease running out", "lease_expired"},
     {GROUP_LEADING, FACT_LOST_GUARD, GROUP_CLOSING, "lost guard", "lease_expired"},

@@ -13,7 +13,8 @@ enum fact {
     FACT_LOST_GUARD = 1 << 5,   /* the session is gone, or a new server has not heard of it */
     FACT_LEASE_ENDING = 1 << 6, /* the deadline passed, whatever came afterwards */
     FACT_SERVICE_FAILED = 1 << 7,
-    FACT_ALL_CLOSED = 1 << 8,
+    FACT_UNHEALTHY = 1 << 8,
+    FACT_ALL_CLOSED = 1 << 9,
 };
 
 struct transition {

@@ -17,6 +17,7 @@ struct metric_values {
     double requests, refusals, connections, connection_limit, streams, stream_limit;
 
     double is_leader, has_leader, is_candidate, in_jeopardy, leader_changes, services_running;
+    double probe_passing, probe_failures;
 
     double accepted, accepted_bytes, duplicates, conflicts, skipped, dropped, delivered_bytes,
         cut_off;
@@ -60,6 +61,14 @@ const struct metric metrics[] = {
      "Leaderships that this node has seen begin."},
     {"services_running", METRIC_GROUP, AT(services_running),
      "Services that run or are closing on this node."},
+    {"health_passing", METRIC_HEALTH, AT(probe_passing),
+     "1 if this node leads and its health probe passes."},
+    {"health_failures_total", METRIC_HEALTH, AT(probe_failures),
+     "Tries of the health probe that failed."},
+    {"lead_if_passing", METRIC_LEAD_IF, AT(probe_passing),
+     "1 if the lead-if probe lets this node lead."},
+    {"lead_if_failures_total", METRIC_LEAD_IF, AT(probe_failures),
+     "Tries of the lead-if probe that failed."},
     {"tuples_accepted_total", METRIC_STREAM, AT(accepted), "Tuples taken in."},
     {"tuples_duplicate_total", METRIC_STREAM, AT(duplicates),
      "Tuples that were sent again, and ignored."},
@@ -140,6 +149,17 @@ static bool read_group(const struct group *group, struct metric_values *values)
     return status.known;
 }
 
+static bool read_probe(const struct group *group, enum probe_kind kind,
+                       struct metric_values *values)
+{
+    struct probe_stats stats;
+    if (!prober_stats(group, kind, &stats))
+        return false;
+    values->probe_passing = stats.state == PROBE_PASSING;
+    values->probe_failures = (double)stats.failures;
+    return true;
+}
+
 static bool read_stream(const struct stream *stream, struct metric_values *values)
 {
     if (!stream)
@@ -191,6 +211,10 @@ bool metric_read(const struct metric *metric, const struct http *http, const str
         read_node(http, &values);
     else if (metric->scope == METRIC_GROUP)
         present = read_group(group, &values);
+    else if (metric->scope == METRIC_HEALTH)
+        present = read_probe(group, PROBE_HEALTH, &values);
+    else if (metric->scope == METRIC_LEAD_IF)
+        present = read_probe(group, PROBE_LEAD_IF, &values);
     else
         present = read_stream(hosted_stream(group), &values) &&
                   (read_journal(hosted_writer(group), &values) || metric->scope == METRIC_STREAM);

@@ -11,8 +11,10 @@ struct http;
 
 enum metric_scope {
     METRIC_NODE,
-    METRIC_GROUP,    /* each group that the node knows of */
-    METRIC_STREAM,   /* each group that it has a stream for */
+    METRIC_GROUP,  /* each group that the node knows of */
+    METRIC_STREAM, /* each group that it has a stream for */
+    METRIC_HEALTH, /* each group that has this probe */
+    METRIC_LEAD_IF,
     METRIC_JOURNAL,  /* each of those that has a journal */
     METRIC_STORED,   /* each journal of the path, as the database has it */
     METRIC_CONSUMER, /* each named consumer of those */

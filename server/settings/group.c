@@ -19,6 +19,11 @@ static const struct setting *find_field(const char *field, struct error *error)
     char name[SETTING_TEXT_SIZE];
     for (const struct setting *row = group_setting_table; row->name != NULL; row++) {
         json_name(row, name);
+        if (strcmp(name, field) == 0 && row->not_over_http) {
+            error_set(error, ERROR_INVALID, "%s can be set only by a flag, a variable or the file",
+                      name);
+            return NULL;
+        }
         if (strcmp(name, field) == 0)
             return row;
         suggestion_offer(&suggestion, row->name);
@@ -81,6 +86,8 @@ static cJSON *field_to_json(const struct setting *row, const struct group_settin
     int64_t number = *(const int64_t *)field;
     if (row->kind == SETTING_INTEGER)
         return cJSON_CreateNumber((double)number);
+    if (row->kind == SETTING_SIGNAL)
+        return cJSON_CreateString(sigabbrev_np((int)number));
     char text[SETTING_VALUE_SIZE];
     (row->kind == SETTING_SIZE ? size_format : duration_format)(number, text);
     return cJSON_CreateString(row->may_be_off && number == 0 ? "off" : text);
@@ -95,7 +102,8 @@ cJSON *group_settings_to_json(const struct group_settings *settings)
     for (const struct setting *row = group_setting_table; row->name != NULL; row++) {
         char name[SETTING_TEXT_SIZE];
         json_name(row, name);
-        CHECK(cJSON_AddItemToObject(object, name, field_to_json(row, &effective)));
+        if (!row->not_over_http)
+            CHECK(cJSON_AddItemToObject(object, name, field_to_json(row, &effective)));
     }
     return object;
 }

@@ -114,6 +114,8 @@ bool setting_parse(const struct setting *row, void *base, const char *text, stru
         return parse_switch(text, field, error);
     case SETTING_CHOICE:
         return parse_choice(row, text, field, error);
+    case SETTING_SIGNAL:
+        return signal_parse(text, field, error);
     case SETTING_INTEGER:
     case SETTING_DURATION:
     case SETTING_SIZE:
@@ -142,7 +144,7 @@ void setting_placeholder(const struct setting *row, char text[static SETTING_TEX
     static const char *const by_kind[] = {
         [SETTING_TEXT] = "TEXT", [SETTING_CHARS] = "TEXT", [SETTING_LIST] = "TEXT",
         [SETTING_SWITCH] = "",   [SETTING_INTEGER] = "N",  [SETTING_DURATION] = "DURATION",
-        [SETTING_SIZE] = "SIZE", [SETTING_CHOICE] = "",
+        [SETTING_SIZE] = "SIZE", [SETTING_CHOICE] = "",    [SETTING_SIGNAL] = "SIGNAL",
     };
     (void)snprintf(text, SETTING_TEXT_SIZE, "%s",
                    row->placeholder != NULL ? row->placeholder : by_kind[row->kind]);

@@ -16,6 +16,7 @@ enum setting_kind {
     SETTING_INTEGER,  /* int64_t */
     SETTING_DURATION, /* int64_t, milliseconds */
     SETTING_SIZE,     /* int64_t, bytes */
+    SETTING_SIGNAL,   /* int64_t, its number */
     SETTING_CHOICE,   /* an enum: the index into `choices` */
 };
 
@@ -43,6 +44,7 @@ struct setting {
     int64_t max;
     bool may_be_off;            /* a duration: "off" gives 0 */
     bool secret;                /* may hold a password: wiped from the process title */
+    bool not_over_http;         /* a group setting that JSON neither sets nor shows */
     bool from_environment;      /* a command's own flag: PGBATON_NAME sets it too */
     const char *const *choices; /* ends with NULL */
     bool (*check)(const char *text, struct error *error); /* optional, for texts and lists */
@@ -78,3 +80,6 @@ void size_format(int64_t bytes, char text[static SETTING_VALUE_SIZE]);
 
 /* A whole decimal number, with nothing but spaces around it. */
 bool integer_parse(const char *text, int64_t *number, struct error *error);
+
+/* "TERM", "SIGTERM" or "15", in any case. It accepts only signals that make sense to send. */
+bool signal_parse(const char *text, int64_t *number, struct error *error);

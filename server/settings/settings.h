@@ -9,6 +9,7 @@
 #include <cjson/cJSON.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "election/group.h"
 #include "log/log.h"
 #include "settings/setting.h"
@@ -22,18 +23,39 @@ enum settings_topic {
     SETTINGS_LISTEN = 1U << 2U,   /* listen, advertise, tokens, no-auth, tls-*, allow-host */
     SETTINGS_CLIENT = 1U << 3U,   /* tokens, tls-ca */
     SETTINGS_LOG = 1U << 4U,      /* log-format, log-level */
-    SETTINGS_SERVICE = 1U << 5U,  /* stop-timeout */
+    SETTINGS_SERVICE = 1U << 5U,  /* stop-timeout, stop-signal, stop-scope */
     SETTINGS_STREAM = 1U << 6U,   /* memory, period, format, key, buffer and the like */
     SETTINGS_SERVER = 1U << 7U,   /* `listen` defaults to SETTINGS_SERVER_LISTEN */
+    SETTINGS_PROBE = 1U << 8U,    /* health, lead-if and their timing */
 };
 
 #define SETTINGS_SERVER_LISTEN "127.0.0.1:7420"
 #define GROUP_SETTINGS_JSON_SIZE 1024
 
+enum stop_scope {
+    STOP_TREE,
+    STOP_COMMAND,
+};
+
+struct probe_timing {
+    int64_t interval_ms;
+    int64_t failures;
+    int64_t start_timeout_ms;
+};
+
+struct probe_settings {
+    char health[LIMIT_PROBE_BYTES + 1]; /* empty for none */
+    char lead_if[LIMIT_PROBE_BYTES + 1];
+    struct probe_timing timing;
+};
+
 /* A plain value with no pointers: copy it by assignment. */
 struct group_settings {
     int64_t priority; /* fits an int32_t */
     int64_t stop_timeout_ms;
+    int64_t stop_signal;
+    enum stop_scope stop_scope;
+    struct probe_settings probes;
     int64_t feed_timeout_ms; /* -1 if not set; read it with group_settings_feed_timeout_ms() */
     struct stream_options stream;
 };

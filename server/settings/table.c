@@ -59,6 +59,8 @@ static bool check_host(const char *text, struct error *error)
 #define GROUP(flag, type, field, topic_set)                                                        \
     .name = (flag), .kind = (type), .offset = offsetof(struct group_settings, field),              \
     .topics = (topic_set)
+#define PROBE_TARGET                                                                               \
+    .placeholder = "COMMAND|URL", .max = LIMIT_PROBE_BYTES, .secret = true, .not_over_http = true
 #define TOKEN_TOPICS (SETTINGS_LISTEN | SETTINGS_CLIENT)
 
 const struct setting node_setting_table[] = {
@@ -113,6 +115,24 @@ const struct setting group_setting_table[] = {
     {GROUP("stop-timeout", SETTING_DURATION, stop_timeout_ms, SETTINGS_SERVICE | SETTINGS_STREAM),
      .fallback = "20s", .max = DAY_MS,
      .help = "time for services and output to finish in an orderly stop"},
+    {GROUP("stop-signal", SETTING_SIGNAL, stop_signal, SETTINGS_SERVICE), .fallback = "TERM",
+     .help = "what a command is stopped with"},
+    {GROUP("stop-scope", SETTING_CHOICE, stop_scope, SETTINGS_SERVICE), .fallback = "tree",
+     .choices = (const char *const[]){"tree", "command", NULL},
+     .help = "whether the command's descendants get the stop signal too"},
+    {GROUP("health", SETTING_CHARS, probes.health, SETTINGS_PROBE), PROBE_TARGET,
+     .help = "probe of the leader; if it fails, another node takes over"},
+    {GROUP("lead-if", SETTING_CHARS, probes.lead_if, SETTINGS_PROBE), PROBE_TARGET,
+     .help = "probe of every candidate; one that fails is not elected"},
+    {GROUP("probe-interval", SETTING_DURATION, probes.timing.interval_ms, SETTINGS_PROBE),
+     .fallback = "2s", .min = LIMIT_PROBE_INTERVAL_MIN_MS, .max = DAY_MS,
+     .help = "how often each probe is tried, and how long it may take"},
+    {GROUP("probe-failures", SETTING_INTEGER, probes.timing.failures, SETTINGS_PROBE),
+     .fallback = "3", .min = 1, .max = INT32_MAX,
+     .help = "failures of a probe in a row that count"},
+    {GROUP("start-timeout", SETTING_DURATION, probes.timing.start_timeout_ms, SETTINGS_PROBE),
+     .fallback = "1m", .max = DAY_MS,
+     .help = "how long health may take to pass for the first time"},
     {GROUP("period", SETTING_DURATION, stream.period_ms, SETTINGS_STREAM), .fallback = "10s",
      .max = DAY_MS, .help = "how far back a new leader replays"},
     {GROUP("format", SETTING_CHOICE, stream.format, SETTINGS_STREAM), .fallback = "json",

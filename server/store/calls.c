@@ -68,7 +68,11 @@ static int64_t place_settings(struct builder *builder, cJSON *list, const char *
 static void add_claims(struct builder *builder, cJSON *request, const struct call *call)
 {
     static const char *const standings[] = {
-        [STANDING_LEAVING] = "leaving", [STANDING_FAILING] = "failing", [STANDING_READY] = "ready"};
+        [STANDING_LEAVING] = "leaving",
+        [STANDING_FAILING] = "failing",
+        [STANDING_READY] = "ready",
+        [STANDING_INELIGIBLE] = "ineligible",
+    };
     cJSON *settings = add(builder, request, "settings", cJSON_CreateArray());
     cJSON *claims = add(builder, request, "claims", cJSON_CreateArray());
     for (const struct claim *claim = call->claims; claim < call->claims + call->claim_count;
@@ -82,6 +86,7 @@ static void add_claims(struct builder *builder, cJSON *request, const struct cal
         if (claim->settings)
             add_integer(builder, item, "settings",
                         place_settings(builder, settings, claim->settings));
+        add_label(builder, item, "probes", claim->probes);
         add_unless(builder, item, "highest_epoch", claim->highest_epoch, 0);
         add_unless(builder, item, "fed_ms", claim->fed_ms, PROTOCOL_NONE);
         add_unless(builder, item, "idle_ms", claim->idle_ms, PROTOCOL_NONE);

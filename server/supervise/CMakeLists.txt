@@ -1,1 +1,1 @@
-pgbaton_module(supervise baton_runtime)
+pgbaton_module(supervise baton_runtime baton_client baton_json)

@@ -1,17 +1,14 @@
 #include "supervise/child.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/wait.h>
 
 #include "base/check.h"
 #include "base/clock.h"
 #include "election/service.h"
 #include "log/log.h"
-#include "supervise/tree.h"
+#include "supervise/job.h"
 #include "supervise/warden_monitor.h"
 
 enum child_state {
@@ -54,41 +51,17 @@ static void finish(struct child *child, const struct child_outcome *outcome)
 static void finish_unstarted(struct child *child)
 {
     (void)snprintf(child->detail, sizeof child->detail, "could not be started");
-    finish(child, &(struct child_outcome){0});
-}
-
-/* Writes `detail`, and returns the status as a shell would give it. */
-static int describe_end(struct child *child)
-{
-    const struct slot *slot = child->job.slot;
-    char *detail = child->detail;
-    size_t size = sizeof child->detail;
-    int status = slot->wait_status;
-    if (slot->launch_errno != 0) {
-        const char *cause = strerror(slot->launch_errno);
-        if (slot->launch_errno == ENOENT && slot->program_exists)
-            cause = "its interpreter is missing, or its #! line ends in CRLF";
-        (void)snprintf(detail, size, "cannot run %.160s: %s", child->job.argv[0], cause);
-        return slot->launch_errno == ENOENT ? 127 : 126;
-    }
-    if (slot->cause == END_KEEPER_LOST)
-        (void)snprintf(detail, size, "killed because its keeper was lost");
-    else if (slot->cause == END_KILLED)
-        (void)snprintf(detail, size, "killed at its deadline");
-    else if (WIFSIGNALED(status))
-        (void)snprintf(detail, size, "ended by signal %d", WTERMSIG(status));
-    else
-        (void)snprintf(detail, size, "exit status %d", WEXITSTATUS(status));
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    finish(child, &(struct child_outcome){.detail = child->detail});
 }
 
 static void finish_ended(struct child *child)
 {
     struct slot *slot = child->job.slot;
     struct child_outcome outcome = {
-        .exit_status = describe_end(child),
+        .exit_status = job_describe_end(&child->job, child->detail, sizeof child->detail),
         .by_itself = slot->cause == END_BY_ITSELF,
         .started = true,
+        .detail = child->detail,
     };
     bool orderly = slot->cause == END_STOPPED || outcome.exit_status == 0;
     slot->owner = SLOT_IDLE;
@@ -133,12 +106,7 @@ void child_proceed(struct child *child)
     if (!group_leads(child->group, child->launched_ms))
         return; /* `stop` is about to come. */
     struct slot *slot = child->job.slot;
-    slot->epoch = child->epoch;
-    slot->stopping = false;
-    slot->signals = 0;
-    slot->killing = false;
-    slot->wait_status = W_EXITCODE(0, SIGKILL); /* unless a keeper lives to say otherwise */
-    slot->launch_errno = 0;
+    slot_prepare(slot, child->epoch);
     publish_deadline(child);
     child->state = CHILD_LAUNCHED;
     slot->owner = SLOT_WANTED;
@@ -178,6 +146,21 @@ void child_release(struct child *child)
     /* Otherwise `stop` is about to come, and the history gets the true reason. */
 }
 
+void child_stand_by(struct child *child)
+{
+    CHECK(child->state == CHILD_ENDED);
+    if (child->stop_by_ms != TIME_NEVER)
+        child_release(child);
+    else
+        child->state = CHILD_ELECTED;
+}
+
+void child_set_variable(struct child *child, size_t place, const char *name, const char *value)
+{
+    CHECK(place < SLOT_VARIABLES && child->state != CHILD_LAUNCHED);
+    (void)snprintf(child->job.slot->variables[place], SLOT_VARIABLE_SIZE, "%s=%s", name, value);
+}
+
 void child_set_stop_signal(struct child *child, int signal_number, bool typed)
 {
     child->stop_signal = signal_number;
@@ -194,29 +177,12 @@ void child_signal(struct child *child, int signal_number)
     wake_process(child->job.slot->owner);
 }
 
-static void copy_argv(struct job *job, char *const *argv)
-{
-    while (argv[job->argc])
-        job->argc++;
-    job->argv = check_alloc(calloc(job->argc + 1, sizeof *job->argv));
-    for (size_t i = 0; i < job->argc; i++)
-        job->argv[i] = check_alloc(strdup(argv[i]));
-}
-
-static void destroy(struct job *job)
-{
-    for (char **word = job->argv; *word; word++)
-        free(*word);
-    free(job->argv);
-    free(job);
-}
-
 struct child *child_add(struct warden *warden, struct group *group,
                         const struct child_config *config, struct error *error)
 {
     static const struct service_ops ops = {.kind = "process", .start = start, .stop = stop};
     CHECK(config->argv[0] != NULL);
-    if (!tree_check(error))
+    if (!warden_monitor_check_room(warden, error))
         return NULL;
     struct child *child = check_alloc(malloc(sizeof *child));
     *child = (struct child){
@@ -224,17 +190,17 @@ struct child *child_add(struct warden *warden, struct group *group,
                 .stop_timeout_ms = config->stop_timeout_ms,
                 .keeps_stdin = config->keeps_stdin,
                 .in_terminal = config->in_terminal,
-                .refresh = refresh,
-                .destroy = destroy},
+                .stops_alone = config->stops_alone,
+                .refresh = refresh},
         .warden = warden,
         .group = group,
         .config = *config,
-        .stop_signal = SIGTERM,
+        .stop_signal = config->stop_signal,
     };
-    copy_argv(&child->job, config->argv);
+    job_copy_argv(&child->job, config->argv);
     child->service = service_add(group, config->name, &ops, child, error);
     if (!child->service) {
-        destroy(&child->job);
+        job_destroy(&child->job);
         return NULL;
     }
     warden_monitor_add_job(warden, &child->job);

@@ -15,12 +15,15 @@ struct child_outcome {
     int exit_status; /* the command's; 128 + N for signal N, 126 if not runnable, 127 if missing */
     bool by_itself;  /* nobody had asked it to stop, and no deadline had passed */
     bool started;    /* false if it was stopped before it began; then `exit_status` is 0 */
+    const char *detail; /* how it ended, in words */
 };
 
 struct child_config {
     const char *name;
     char *const *argv; /* ends with NULL; argv[0] is looked up in PATH */
     int64_t stop_timeout_ms;
+    int stop_signal;
+    bool stops_alone; /* its descendants get no signal until it has ended */
 
     bool keeps_stdin; /* else it reads /dev/null; it always gets our stdout and stderr */
     bool in_terminal; /* it joins our process group; else it leads a session of its own */
@@ -28,8 +31,8 @@ struct child_config {
     /* Optional. The node leads, and the command starts when you call child_proceed(). */
     void (*on_elected)(void *user, int64_t epoch);
 
-    /* Optional; once per leadership. Nothing of the command is left, and the guard is held until
-     * you call child_release(). */
+    /* Optional; after each run, and when a leadership ends before one. Nothing of the command is
+     * left, and the guard is held until you call child_release(). */
     void (*on_ended)(void *user, const struct child_outcome *outcome);
     void *user;
 };
@@ -45,8 +48,15 @@ void child_proceed(struct child *child);
 /* Answers `on_ended`, there or later. */
 void child_release(struct child *child);
 
-/* Chooses what the next stop sends instead of SIGTERM. If it was `typed` at the terminal, our own
- * process group has had it. SIGKILL also cuts short a stop that is under way. */
+/* Answers `on_ended` too, but keeps the leadership unless that is ending. If it is kept, all is as
+ * after `on_elected`. */
+void child_stand_by(struct child *child);
+
+/* Adds to the environment of the runs that follow. `place` is 0, 1 or 2, and goes with one name. */
+void child_set_variable(struct child *child, size_t place, const char *name, const char *value);
+
+/* Chooses what the next stop sends instead of `stop_signal`. If it was `typed` at the terminal, our
+ * own process group has had it. SIGKILL also cuts short a stop that is under way. */
 void child_set_stop_signal(struct child *child, int signal_number, bool typed);
 
 /* Passes a signal below 32 on to the command alone, if it runs. */

@@ -34,6 +34,7 @@ void helper_loop_open(struct helper_loop *loop, const char *title, int *node_pip
     sigaddset(&wakers, SIGCONT);
     *loop = (struct helper_loop){
         .node_pipe = NODE_PIPE_FD,
+        .input = -1,
         .signals = signalfd(-1, &wakers, SFD_NONBLOCK | SFD_CLOEXEC),
         /* Unlike a timeout of poll(), this clock runs on while the machine is suspended. */
         .timer = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC),
@@ -52,6 +53,7 @@ void helper_loop_wait(struct helper_loop *loop, int64_t until_ms)
         {.fd = loop->node_gone ? -1 : loop->node_pipe, .events = POLLIN},
         {.fd = loop->signals, .events = POLLIN},
         {.fd = loop->timer, .events = POLLIN},
+        {.fd = loop->input, .events = POLLIN},
     };
     (void)poll(fds, COUNT_OF(fds), -1);
     if (fds[0].revents != 0)

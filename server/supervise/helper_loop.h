@@ -9,6 +9,7 @@ struct helper_loop {
     int node_pipe;
     int signals;
     int timer;
+    int input; /* one more descriptor to wait for, or -1 */
     bool node_gone;
 };
 
@@ -16,7 +17,7 @@ struct helper_loop {
  * dies, and closes every descriptor above stderr. `node_pipe` moves to a new number. */
 void helper_loop_open(struct helper_loop *loop, const char *title, int *node_pipe);
 
-/* Waits for a wake-up, a change in a child, the death of the node or `until_ms`. */
+/* Waits for a wake-up, a change in a child, the death of the node, `input` or `until_ms`. */
 void helper_loop_wait(struct helper_loop *loop, int64_t until_ms);
 
 /* Points `fd` at /dev/null. Safe after vfork(). */

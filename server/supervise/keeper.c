@@ -1,6 +1,7 @@
 #include "supervise/keeper.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -20,7 +21,11 @@ struct keeper {
     const struct job *job;
     struct helper_loop loop;
     pid_t self;
-    char epoch_variable[48]; /* part of the environment */
+    int output; /* of a probe: the end for writing of the pipe whose other end is `loop.input` */
+
+    /* Parts of the environment. */
+    char epoch_variable[48];
+    char variables[SLOT_VARIABLES][SLOT_VARIABLE_SIZE];
 };
 
 /* One run of the command, from its start until its last descendant is dead. */
@@ -56,6 +61,10 @@ static _Noreturn void become_command(const struct keeper *keeper)
         (void)setsid();
     if (!job->keeps_stdin)
         redirect_to_null(STDIN_FILENO);
+    if (job->is_probe) {
+        (void)dup2(keeper->output, STDOUT_FILENO);
+        (void)dup2(keeper->output, STDERR_FILENO);
+    }
     /* The last resort, for when node, warden and keeper are all killed at once. */
     (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() == keeper->self) {
@@ -74,6 +83,9 @@ static pid_t launch(struct keeper *keeper)
     (void)snprintf(keeper->epoch_variable, sizeof keeper->epoch_variable, "PGBATON_EPOCH=%" PRId64,
                    (int64_t)keeper->job->slot->epoch);
     CHECK(putenv(keeper->epoch_variable) == 0);
+    memcpy(keeper->variables, keeper->job->slot->variables, sizeof keeper->variables);
+    for (size_t i = 0; i < SLOT_VARIABLES; i++)
+        CHECK(keeper->variables[i][0] == '\0' || putenv(keeper->variables[i]) == 0);
     /* fork() would copy the page tables of dozens of libraries, and posix_spawn() cannot ask for a
      * signal at the parent's death. */
     pid_t pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
@@ -82,6 +94,34 @@ static pid_t launch(struct keeper *keeper)
     if (pid < 0)
         keeper->job->slot->launch_errno = errno;
     return pid < 0 ? 0 : pid;
+}
+
+static void open_output(struct keeper *keeper)
+{
+    int ends[2];
+    CHECK(pipe2(ends, O_CLOEXEC) == 0 && fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0);
+    keeper->loop.input = ends[0];
+    keeper->output = ends[1];
+}
+
+/* Keeps the end of what a probe writes. It reads once, so that endless output cannot keep the
+ * keeper from its deadline. False if there was nothing. */
+static bool read_output(const struct keeper *keeper)
+{
+    if (!keeper->job->is_probe)
+        return false;
+    struct slot *slot = keeper->job->slot;
+    char bytes[16384];
+    size_t size = slot->output_size;
+    memcpy(bytes, slot->output, size);
+    ssize_t count = read(keeper->loop.input, bytes + size, sizeof bytes - size);
+    if (count <= 0)
+        return false;
+    size += (size_t)count;
+    size_t kept = size < sizeof slot->output ? size : sizeof slot->output;
+    memcpy(slot->output, bytes + size - kept, kept);
+    slot->output_size = kept;
+    return true;
 }
 
 /* False when no descendant is left. */
@@ -126,7 +166,11 @@ static void pass_on_signals(const struct keeper *keeper, struct run *run)
     }
     if (run->command == 0)
         stop_signal = SIGTERM;
-    if (stop_signal != 0 && stop_signal != run->last_signal) {
+    if (stop_signal != 0 && run->command != 0 && job->stops_alone) {
+        if (!slot->typed)
+            (void)kill(run->command, stop_signal);
+        wake_process(run->command);
+    } else if (stop_signal != 0 && stop_signal != run->last_signal) {
         run->last_signal = stop_signal;
         bool typed = run->command != 0 && slot->typed;
         tree_signal(stop_signal, own_group(job, run), typed ? keeper->supervision->node_group : 0);
@@ -154,7 +198,10 @@ static enum end_cause run_command(struct keeper *keeper)
             pass_on_signals(keeper, &run);
         }
         helper_loop_wait(&keeper->loop, kill_at_ms);
+        (void)read_output(keeper);
     }
+    while (read_output(keeper))
+        continue;
     return run.cause;
 }
 
@@ -165,6 +212,8 @@ void keeper_main(struct supervision *supervision, const struct job *job, pid_t w
     (void)setpgid(0, 0);
     (void)setrlimit(RLIMIT_NOFILE, &supervision->open_files);
     set_environment(&keeper);
+    if (job->is_probe)
+        open_output(&keeper);
 
     struct slot *slot = job->slot;
     if (getppid() == warden)

@@ -20,6 +20,11 @@ static bool has_terminal(void)
     return getpgrp() != 0;
 }
 
+static bool is_forwarded(const struct relay *relay, int number)
+{
+    return (relay->forwarded >> (unsigned)number & 1U) != 0;
+}
+
 bool relay_open(struct relay *relay, struct error *error)
 {
     static const int relayed[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
@@ -27,46 +32,63 @@ bool relay_open(struct relay *relay, struct error *error)
     sigemptyset(&set);
     for (size_t i = 0; i < COUNT_OF(relayed); i++)
         sigaddset(&set, relayed[i]);
+    for (int number = 1; number < 32; number++)
+        if (number == relay->stop_signal || is_forwarded(relay, number))
+            sigaddset(&set, number);
     struct sigaction hangup;
     CHECK(sigaction(SIGHUP, NULL, &hangup) == 0);
     CHECK(pthread_sigmask(SIG_BLOCK, &set, NULL) == 0);
 
     /* Not libuv's signals: they do not say who sent one. */
-    *relay = (struct relay){
-        .fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC),
-        .under_nohup = hangup.sa_handler == SIG_IGN,
-    };
+    relay->fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+    relay->under_nohup = hangup.sa_handler == SIG_IGN;
     if (relay->fd < 0)
         return error_set(error, ERROR_SYSTEM, "cannot watch signals: %s", strerror(errno));
     relay->in_terminal = !relay->under_nohup && has_terminal();
     return true;
 }
 
+/* What the terminal sends has reached the command too, and many programs take a second Ctrl-C as
+ * "abort". */
+static bool is_typed(const struct relay *relay, const struct signalfd_siginfo *info)
+{
+    uint32_t number = info->ssi_signo;
+    return relay->in_terminal && info->ssi_code == SI_KERNEL &&
+           (number == SIGINT || number == SIGQUIT || number == SIGWINCH);
+}
+
 static void resign(const struct relay *relay, const struct signalfd_siginfo *info, int stop_signal)
 {
-    /* Ctrl-C has reached the command too, and many programs take a second one as "abort". */
-    bool typed = stop_signal == SIGINT && relay->in_terminal && info->ssi_code == SI_KERNEL;
+    bool typed = stop_signal == (int)info->ssi_signo && is_typed(relay, info);
     bool again = runtime_is_shutting_down(relay->runtime);
     log_info(again ? "still stopping the command" : "shutting down",
              LOG_TEXT("signal", sigabbrev_np((int)info->ssi_signo)));
-    if (!again || stop_signal == SIGKILL)
-        child_set_stop_signal(relay->child, stop_signal, typed);
+    for (struct child *const *child = relay->children; *child; child++)
+        if (!again || stop_signal == SIGKILL)
+            child_set_stop_signal(*child, stop_signal, typed);
     runtime_shut_down(relay->runtime);
+}
+
+static void pass_on(const struct relay *relay, const struct signalfd_siginfo *info)
+{
+    for (struct child *const *child = relay->children; *child && !is_typed(relay, info); child++)
+        child_signal(*child, (int)info->ssi_signo);
 }
 
 static void handle(const struct relay *relay, const struct signalfd_siginfo *info)
 {
     int number = (int)info->ssi_signo;
-    if (number == SIGUSR1 || number == SIGUSR2)
-        child_signal(relay->child, number);
-    else if (number == SIGQUIT)
+    bool stops = number == relay->stop_signal;
+    if (is_forwarded(relay, number) || (!stops && (number == SIGUSR1 || number == SIGUSR2)))
+        pass_on(relay, info);
+    else if (!stops && number == SIGQUIT)
         resign(relay, info, SIGKILL);
-    else if (number != SIGHUP)
-        resign(relay, info, number);
-    else if (relay->on_hangup)
+    else if (number == SIGINT && relay->stop_signal == SIGTERM)
+        resign(relay, info, SIGINT);
+    else if (number == SIGHUP && !stops && relay->on_hangup)
         relay->on_hangup(relay->user);
-    else if (!relay->under_nohup)
-        resign(relay, info, SIGTERM);
+    else if (number != SIGHUP || stops || !relay->under_nohup)
+        resign(relay, info, relay->stop_signal);
 }
 
 static void on_readable(uv_poll_t *readable, int status, int events)
@@ -79,10 +101,10 @@ static void on_readable(uv_poll_t *readable, int status, int events)
         handle(relay, &info);
 }
 
-void relay_start(struct relay *relay, struct runtime *runtime, struct child *child)
+void relay_start(struct relay *relay, struct runtime *runtime, struct child *const *children)
 {
     relay->runtime = runtime;
-    relay->child = child;
+    relay->children = children;
     CHECK(uv_poll_init(runtime_loop(runtime), &relay->readable, relay->fd) == 0);
     relay->readable.data = relay;
     CHECK(uv_poll_start(&relay->readable, UV_READABLE, on_readable) == 0);

@@ -53,5 +53,7 @@ int64_t job_overdue_at_ms(const struct supervision *supervision, const struct jo
     pid_t owner = slot->owner;
     if (owner == SLOT_IDLE || owner == SLOT_ENDED || slot->killing || job->orphaned)
         return TIME_NEVER;
-    return time_min(slot->kill_at_ms, limit_ms) + delays * supervision->lease_ms / DELAYS_PER_LEASE;
+    /* No promise depends on a probe's deadline, so a keeper that is only slow is left alone. */
+    int64_t deadline_ms = slot->kill_at_ms + (job->is_probe ? supervision->lease_ms : 0);
+    return time_min(deadline_ms, limit_ms) + delays * supervision->lease_ms / DELAYS_PER_LEASE;
 }

@@ -35,6 +35,9 @@ enum end_cause {
     END_KEEPER_LOST,
 };
 
+#define SLOT_VARIABLES 3
+#define SLOT_VARIABLE_SIZE (LIMIT_NAME_BYTES + 24)
+
 /* The state of one command. */
 struct slot {
     _Atomic pid_t owner;
@@ -48,12 +51,20 @@ struct slot {
     _Atomic bool stopping;
     _Atomic uint32_t signals; /* one bit for each to pass on */
 
+    /* "NAME=VALUE" or empty, for the command's environment. The node writes them while the slot is
+     * idle, and each keeps its name. */
+    char variables[SLOT_VARIABLES][SLOT_VARIABLE_SIZE];
+
     /* From the keeper. */
     _Atomic bool killing;
     _Atomic enum end_cause cause;
     _Atomic int wait_status;
     _Atomic int launch_errno;
     _Atomic bool program_exists; /* so ENOENT is about its interpreter */
+
+    /* The end of what a probe wrote. The node reads it once the slot has ended. */
+    _Atomic size_t output_size;
+    char output[LIMIT_PROBE_OUTPUT_BYTES];
 };
 
 struct shared_state {
@@ -64,7 +75,7 @@ struct shared_state {
     struct slot slots[LIMIT_SERVICES]; /* only the first `job_count` exist */
 };
 
-/* One child service. Each process has its own copy. */
+/* The command of one service or probe. Each process has its own copy. */
 struct job {
     struct slot *slot;
     const char *group;
@@ -73,13 +84,15 @@ struct job {
     int64_t stop_timeout_ms;
     bool keeps_stdin;
     bool in_terminal;
+    bool stops_alone; /* its descendants do not get the stop signal */
+    bool is_probe;    /* its output goes to the slot */
 
     pid_t own_keeper; /* if the keeper is a child of this process */
     bool orphaned;    /* that keeper died, and this process has inherited its descendants */
 
     /* For the node alone. `refresh` publishes the deadline, or notes that the slot has ended. */
     void (*refresh)(struct job *job);
-    void (*destroy)(struct job *job);
+
     TAILQ_ENTRY(job) link;
 };
 

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/check.h"
+#include "supervise/job.h"
 #include "supervise/warden_monitor.h"
 
 static void on_event(void *user, const struct event *event)
@@ -91,15 +92,19 @@ void warden_free(struct warden *warden)
      * Otherwise closing the pipe makes it act as if the node had crashed. */
     if (elector_is_done(runtime_elector(warden->runtime)) || supervision->shared->session == 0) {
         kill_and_reap(warden->pid);
-        for (size_t i = 0; i < supervision->job_count; i++)
-            kill_and_reap(supervision->shared->slots[i].keeper);
+        /* A keeper that still has a probe kills all of it once the pipe is closed. */
+        for (size_t i = 0; i < supervision->job_count; i++) {
+            struct slot *slot = &supervision->shared->slots[i];
+            if (slot_withdraw(slot) || slot->owner <= 0)
+                kill_and_reap(slot->keeper);
+        }
     }
     (void)close(warden->node_pipe);
     (void)close(supervision->node_pipe);
     (void)close(supervision->shared_fd);
     for (struct job *job = TAILQ_FIRST(&supervision->jobs), *next = NULL; job; job = next) {
         next = TAILQ_NEXT(job, link);
-        job->destroy(job);
+        job_destroy(job);
     }
     (void)munmap(supervision->shared, sizeof *supervision->shared);
     free(warden->inherited.items);

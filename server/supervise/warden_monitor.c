@@ -32,6 +32,7 @@ static void start_warden(struct warden *warden, int64_t now_ms)
         return;
     }
     warden->pid = pid;
+    warden->outdated = false;
     warden->start_at_ms = now_ms + RESTART_INTERVAL_MS;
     warden->answered_ms = now_ms;
     warden->supervision.shared->warden = pid;
@@ -74,7 +75,7 @@ static void note_child(struct warden *warden, pid_t pid, int status)
         /* While the node lives, a warden exits only if it cannot load its libraries or state. */
         if (WIFEXITED(status))
             note_failed_start(warden, "it exited as it started");
-        else
+        else if (!warden->outdated)
             log_warn("warden is gone; starting another", LOG_NUMBER("pid", pid));
         warden->pid = 0;
         warden->supervision.shared->warden = 0;
@@ -163,6 +164,14 @@ void warden_monitor_start(struct warden *warden)
     timer_fire_by(&warden->timer, on_timer, clock_now_ms());
 }
 
+bool warden_monitor_check_room(const struct warden *warden, struct error *error)
+{
+    if (warden->supervision.job_count == LIMIT_SERVICES)
+        return error_set(error, ERROR_LIMIT, "this node has its limit of %d commands",
+                         LIMIT_SERVICES);
+    return tree_check(error);
+}
+
 void warden_monitor_add_job(struct warden *warden, struct job *job)
 {
     CHECK(warden->supervision.job_count < LIMIT_SERVICES);
@@ -170,6 +179,7 @@ void warden_monitor_add_job(struct warden *warden, struct job *job)
     CHECK(shared_state_resize(&warden->supervision));
     TAILQ_INSERT_TAIL(&warden->supervision.jobs, job, link);
     /* A warden knows the jobs that there were when it was started. */
+    warden->outdated = true;
     kill_warden(warden);
 }
 

@@ -11,7 +11,8 @@ struct warden {
     struct supervision supervision;
     int node_pipe; /* the end for writing, which no other process keeps */
 
-    pid_t pid; /* 0 while there is no warden process */
+    pid_t pid;     /* 0 while there is no warden process */
+    bool outdated; /* it was killed because there is a new job */
     int64_t start_at_ms;
     int64_t answered_ms;
 
@@ -28,7 +29,10 @@ void warden_monitor_start(struct warden *warden);
 /* Call it at each renewal of the lease. */
 void warden_monitor_renewed(struct warden *warden);
 
-/* Gives `job` a slot and a keeper. There is room, since every job is one of the node's services. */
+/* Whether one more command can be supervised. */
+bool warden_monitor_check_room(const struct warden *warden, struct error *error);
+
+/* Gives `job` a slot and a keeper, after that check. */
 void warden_monitor_add_job(struct warden *warden, struct job *job);
 
 /* Call it when the job's slot has become `wanted`, or its deadline has come nearer. */

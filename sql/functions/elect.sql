@@ -19,7 +19,8 @@ END $$;
 -- For each group: `owner` of main, `holder` of the guard, and the `best` candidates, which tie for
 -- first place, longest waiting first. `wanted` says that some candidate is ready. A candidate is
 -- `starved` if its input has stopped while another's goes on. For a group in p_moving the present
--- owner does not compete, and only nodes named p_to do if that is given.
+-- owner does not compete, and only nodes named p_to do if that is given. Candidates that were
+-- unhealthy lately come last, in the order of their failures, so that all get a turn.
 CREATE OR REPLACE FUNCTION rank_candidates(p_groups bigint[], p_sessions session_sets,
                                            p_moving bigint[], p_to text, p_now timestamptz)
 RETURNS TABLE (id bigint, owner bigint, reason text, was_starved boolean, retries integer,
@@ -30,7 +31,9 @@ LANGUAGE sql STABLE AS $$
                c.standing = 'ready' AND c.session = ANY (p_sessions.usable) AS able
         FROM mains m
         LEFT JOIN LATERAL (SELECT session, since, period_ms, feed_timeout_ms, fed_since,
-                                  idle_since, priority, standing
+                                  idle_since, priority, standing,
+                                  CASE WHEN unhealthy_at > p_now - interval '10 minutes'
+                                       THEN unhealthy_at END AS unhealthy_at
                            FROM candidates WHERE group_id = m.id OFFSET 0) c ON true
         WHERE m.id = ANY (p_groups)
     ), fed AS (
@@ -46,7 +49,8 @@ LANGUAGE sql STABLE AS $$
     ), ranked AS (
         SELECT f.*, rank() OVER (PARTITION BY id
                                  ORDER BY competes DESC, session = ANY (p_sessions.recent) DESC,
-                                          starved, full_window DESC, priority DESC) AS place
+                                          unhealthy_at NULLS FIRST, starved, full_window DESC,
+                                          priority DESC) AS place
         FROM fed f
     )
     SELECT id, min(owner), min(reason), bool_or(was_starved), min(retries),
@@ -123,6 +127,9 @@ BEGIN
             WHEN v_group.standing IS NULL OR v_group.standing = 'leaving' THEN 'resigned'
             WHEN v_group.standing = 'failing' THEN 'service_failed'
             WHEN v_owner = ANY (p_sessions.drained) THEN 'drained'
+            WHEN v_group.standing = 'ineligible'
+                 AND (v_group.best IS NOT NULL OR v_group.holder IS DISTINCT FROM v_owner)
+                THEN 'ineligible'
             WHEN v_group.id = ANY (p_moving) AND v_group.best IS NOT NULL
                  AND (p_reason = 'handover' OR v_owner = ANY (v_group.starved)) THEN p_reason
         END;

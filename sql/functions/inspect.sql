@@ -19,7 +19,8 @@ BEGIN
     RETURN (
         SELECT coalesce(json_agg(json_build_object(
             'id', s.name, 'host', s.host, 'url', s.url, 'session', s.id, 'priority', c.priority,
-            'ready', c.standing = 'ready',
+            'ready', c.standing = 'ready', 'eligible', c.standing <> 'ineligible',
+            'probes', c.probes,
             'drained', EXISTS (SELECT FROM drains WHERE path = s.path AND name = s.name),
             'full_window', coalesce(c.fed_since + milliseconds(c.period_ms) <= now(), false),
             'idle_ms', in_milliseconds(now() - c.idle_since),

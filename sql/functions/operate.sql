@@ -12,6 +12,7 @@ BEGIN
     RETURN format('"%s" cannot take "%s": it is %s', p_to, p_main.name, CASE
         WHEN v_candidate IS NULL THEN 'not a candidate'
         WHEN (v_candidate->>'drained')::boolean THEN 'drained'
+        WHEN NOT (v_candidate->>'eligible')::boolean THEN 'not eligible'
         WHEN NOT (v_candidate->>'ready')::boolean THEN 'not ready'
         ELSE 'not renewing its lease'
     END);

@@ -116,7 +116,7 @@ BEGIN
             name text, standing text, priority integer, period_ms bigint, feed_timeout_ms bigint,
             settings integer, highest_epoch bigint, fed_ms bigint, idle_ms bigint, reread boolean,
             yield boolean, free bigint, reason text, detail text, mark text, behind_ms bigint,
-            stopped_ms bigint)
+            stopped_ms bigint, probes text)
     LOOP
         SELECT * INTO v_main FROM mains WHERE path = v_path AND name = v_claim.name;
         IF NOT FOUND THEN
@@ -135,17 +135,17 @@ BEGIN
 
         INSERT INTO candidates (group_id, session, since, highest_epoch, period_ms,
                                 feed_timeout_ms, fed_since, idle_since, priority, standing,
-                                settings)
+                                settings, probes)
         VALUES (v_main.id, v_session, clock_timestamp(), coalesce(v_claim.highest_epoch, 0),
                 coalesce(v_claim.period_ms, 0), coalesce(v_claim.feed_timeout_ms, 0),
                 now() - milliseconds(v_claim.fed_ms), now() - milliseconds(v_claim.idle_ms),
-                coalesce(v_claim.priority, 0), v_claim.standing, v_settings)
+                coalesce(v_claim.priority, 0), v_claim.standing, v_settings, v_claim.probes::jsonb)
         ON CONFLICT (group_id, session) DO UPDATE
         SET (highest_epoch, period_ms, feed_timeout_ms, fed_since, idle_since, priority, standing,
-             settings) =
+             settings, probes) =
             (excluded.highest_epoch, excluded.period_ms, excluded.feed_timeout_ms,
              excluded.fed_since, excluded.idle_since, excluded.priority, excluded.standing,
-             excluded.settings);
+             excluded.settings, excluded.probes);
 
         IF v_claim.free IS NOT NULL THEN
             PERFORM FROM guards
@@ -154,6 +154,10 @@ BEGIN
                 PERFORM vacate_guards(ARRAY[v_main.id], v_claim.reason, v_claim.detail,
                                       v_claim.mark, v_claim.behind_ms, v_claim.stopped_ms);
                 v_changed := v_changed || v_main.id;
+                IF v_claim.reason = 'unhealthy' THEN
+                    UPDATE candidates SET unhealthy_at = now()
+                    WHERE group_id = v_main.id AND session = v_session;
+                END IF;
             END IF;
         END IF;
         IF v_claim.yield THEN

@@ -14,3 +14,8 @@ ALTER TABLE sessions ADD ended_detail text;
 
 ALTER TABLE mains ADD settings jsonb; -- the last that a candidate brought, without its priority
 CREATE INDEX mains_closing ON mains (path_id) WHERE reason IS NOT NULL;
+
+-- A candidate's standing may also be ineligible.
+ALTER TABLE candidates
+    ADD probes jsonb,             -- the state and last failure of each, as its node last told
+    ADD unhealthy_at timestamptz; -- when it last gave the group up as unhealthy

@@ -21,6 +21,7 @@ OUTCOMES = [
     " reason=resigned",
     " reason=service_failed",
     " reason=drained",
+    " reason=ineligible",
     " reason=handover",
     " reason=feed_timeout",
 ]

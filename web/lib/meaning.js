@@ -9,6 +9,8 @@ const REASONS = {
   handover: ["Handover", "plain"],
   drained: ["Drained", "plain"],
   service_failed: ["Service failed", "bad"],
+  unhealthy: ["Unhealthy", "bad"],
+  ineligible: ["Ineligible", "bad"],
   feed_timeout: ["Feed timeout", "bad"],
   crashed: ["Crashed", "bad"],
   lease_expired: ["Lease expired", "bad"],

@@ -40,7 +40,9 @@ static void add_candidate(struct table *table, const cJSON *group, const cJSON *
     char note[ERROR_TEXT_SIZE] = "";
     if (json_is_true(candidate, "drained"))
         append(note, ", ", "drained");
-    if (!json_is_true(candidate, "ready"))
+    if (cJSON_IsFalse(json_member(candidate, "eligible")))
+        append(note, ", ", "not eligible");
+    else if (!json_is_true(candidate, "ready"))
         append(note, ", ", "not ready");
     table_add_field(table, candidate, "id");
     table_add(table, "%s",
@@ -124,6 +126,30 @@ static void print_journal(const cJSON *journal)
     table_free(&table);
 }
 
+static void print_probes(const cJSON *group)
+{
+    struct table table;
+    table_start(&table, "NODE|PROBE|STATE|FAILED AT|LAST FAILURE");
+    const cJSON *candidate = NULL;
+    const cJSON *probe = NULL;
+    cJSON_ArrayForEach (candidate, json_member(group, "candidates")) {
+        cJSON_ArrayForEach (probe, json_member(candidate, "probes")) {
+            table_add_field(&table, candidate, "id");
+            table_add(&table, "%s",
+                      probe == json_member(json_member(candidate, "probes"), "health") ? "health"
+                                                                                       : "lead-if");
+            table_add_field(&table, probe, "state");
+            table_add_field(&table, probe, "failed_at");
+            table_add_field(&table, probe, "last_failure");
+        }
+    }
+    if (table.cells.count > table.columns) {
+        putchar('\n');
+        table_print(&table);
+    }
+    table_free(&table);
+}
+
 void group_view_print(const cJSON *group)
 {
     const char *name = json_text(group, "group", "?");
@@ -149,6 +175,7 @@ void group_view_print(const cJSON *group)
         table_print(&table);
     }
     table_free(&table);
+    print_probes(group);
     if (cJSON_GetArraySize(json_member(group, "services")) > 0)
         print_services(json_member(group, "services"));
     if (json_member(group, "journal") != NULL)

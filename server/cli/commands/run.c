@@ -1,3 +1,4 @@
+#include <signal.h>
 #include <stddef.h>
 
 #include "app/job.h"
@@ -8,11 +9,33 @@
 #include "cli/running_node.h"
 #include "http/http.h"
 
+enum if_interrupted {
+    INTERRUPTED_RECORD,
+    INTERRUPTED_RETRY,
+};
+
 struct options {
     bool restart;
     char *wait; /* text, since 0 is not the same as no limit */
     char *once;
+    enum if_interrupted if_interrupted;
+    struct text_list forward;
 };
+
+static bool read_forwarded(const struct text_list *names, struct job_config *config,
+                           struct error *error)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        int64_t number = 0;
+        if (!signal_parse(names->items[i], &number, error))
+            return error_prefix(error, "--forward");
+        if (number == SIGKILL || number == config->settings->stop_signal)
+            return error_set(error, ERROR_INVALID, "--forward: %s %s", names->items[i],
+                             number == SIGKILL ? "cannot be caught" : "is the stop-signal");
+        config->forwarded |= 1U << (unsigned)number;
+    }
+    return true;
+}
 
 static bool run_command(struct invocation *invocation, struct error *error)
 {
@@ -21,7 +44,9 @@ static bool run_command(struct invocation *invocation, struct error *error)
     struct running_node node = {0};
     struct job_config config = {
         .group = invocation->operands[0],
+        .settings = settings_group(settings, invocation->operands[0]),
         .argv = invocation->program,
+        .retries_interrupted = options->if_interrupted == INTERRUPTED_RETRY,
         .restart = options->restart,
         .wait_ms = TIME_NEVER,
         .once_key = options->once,
@@ -30,6 +55,8 @@ static bool run_command(struct invocation *invocation, struct error *error)
         .user = &node,
     };
     if (options->wait && !duration_parse(options->wait, &config.wait_ms, error))
+        return false;
+    if (!read_forwarded(&options->forward, &config, error))
         return false;
     struct job *job = job_new(&config, error);
     if (!job)
@@ -72,6 +99,17 @@ static const struct setting flags[] = {
      .min = 1,
      .help = "record a success under KEY, and do not run COMMAND if KEY is recorded",
      .check = check_key},
+    {.name = "if-interrupted",
+     .kind = SETTING_CHOICE,
+     .offset = offsetof(struct options, if_interrupted),
+     .fallback = "record",
+     .choices = (const char *const[]){"record", "retry", NULL},
+     .help = "whether status 0 after a stop signal is recorded as a success"},
+    {.name = "forward",
+     .kind = SETTING_LIST,
+     .offset = offsetof(struct options, forward),
+     .placeholder = "SIGNAL",
+     .help = "pass this signal on to COMMAND, and do nothing else"},
     {0},
 };
 
@@ -90,7 +128,8 @@ const struct command command_run = {
     .min_operands = 1,
     .max_operands = 1,
     .takes_program = true,
-    .topics = SETTINGS_DATABASE | SETTINGS_NODE | SETTINGS_LISTEN | SETTINGS_LOG | SETTINGS_SERVICE,
+    .topics = SETTINGS_DATABASE | SETTINGS_NODE | SETTINGS_LISTEN | SETTINGS_LOG | SETTINGS_PROBE |
+              SETTINGS_SERVICE,
     .flags = flags,
     .options_size = sizeof(struct options),
     .run = run_command,

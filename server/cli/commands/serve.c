@@ -47,7 +47,7 @@ const struct command command_serve = {
                "pgbaton serve --config /etc/pgbaton/pgbaton.ini",
     .rank = 10,
     .topics = SETTINGS_DATABASE | SETTINGS_NODE | SETTINGS_LISTEN | SETTINGS_SERVER | SETTINGS_LOG |
-              SETTINGS_SERVICE | SETTINGS_STREAM,
+              SETTINGS_PROBE | SETTINGS_SERVICE | SETTINGS_STREAM,
     .flags = flags,
     .options_size = sizeof(struct options),
     .run = serve,

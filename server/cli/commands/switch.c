@@ -81,7 +81,8 @@ const struct command command_switch = {
     .rank = 30,
     .min_operands = 1,
     .max_operands = 1,
-    .topics = SETTINGS_DATABASE | SETTINGS_NODE | SETTINGS_LISTEN | SETTINGS_LOG | SETTINGS_STREAM,
+    .topics = SETTINGS_DATABASE | SETTINGS_NODE | SETTINGS_LISTEN | SETTINGS_LOG | SETTINGS_PROBE |
+              SETTINGS_STREAM,
     .flags = flags,
     .options_size = sizeof(struct switch_options),
     .run = run_switch,

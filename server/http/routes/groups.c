@@ -66,6 +66,7 @@ static void complete_group(const struct http *http, cJSON *json)
         json_add(json, "status", cJSON_CreateNull());
     }
     add_services(json, group);
+    json_add(json, "probes", prober_to_json(group));
     add_stream(json, group ? hosted_stream(group) : NULL);
 }
 

@@ -24,6 +24,11 @@ void handle_is_leader(struct request *request)
                       request->group);
         return;
     }
+    if (!group_status(group, clock_now_ms()).ready) {
+        reply_problem(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                      "this node is not ready to serve \"%s\"", request->group);
+        return;
+    }
     cJSON *json = json_object();
     json_add(json, "leader", cJSON_CreateTrue());
     reply_json(request, MHD_HTTP_OK, json);

@@ -47,6 +47,9 @@ static struct claim draw_claim(struct requests *requests, const struct model *mo
 {
     struct claim claim = {.name = name, .fed_ms = PROTOCOL_NONE, .idle_ms = PROTOCOL_NONE};
     claim.standing = chance(requests, 80) ? STANDING_READY : (enum standing)draw(requests, 0, 1);
+    if (chance(requests, 10))
+        claim.standing = STANDING_INELIGIBLE;
+    claim.reason = chance(requests, 30) ? "unhealthy" : NULL;
     claim.priority = chance(requests, 15);
     claim.period_ms = draw_ms(requests, 400);
     claim.feed_timeout_ms = draw_ms(requests, 200);

@@ -27,9 +27,9 @@ BEGIN
             coalesce((SELECT led->>s.id::text FROM paths), '0'),
             CASE WHEN s.ended IS NOT NULL THEN ' ended' END,
             (SELECT string_agg(format(
-                ' [%s %s priority=%s%s highest=%s%s%s]', left(m.name, 8), c.standing, c.priority,
+                ' [%s %s priority=%s%s highest=%s%s%s%s]', left(m.name, 8), c.standing, c.priority,
                 moment('since', c.since), c.highest_epoch, moment('fed', c.fed_since),
-                moment('idle', c.idle_since)), '' ORDER BY m.id)
+                moment('idle', c.idle_since), moment('unhealthy', c.unhealthy_at)), '' ORDER BY m.id)
              FROM candidates c JOIN mains m ON m.id = c.group_id WHERE c.session = s.id)),
             '' ORDER BY s.id)
          FROM sessions s),

@@ -157,6 +157,7 @@ static void store_claim(struct model_candidate *candidate, const struct claim *c
         .feed_timeout_ms = claim->feed_timeout_ms,
         .fed_since_ms = ago(wall_ms, claim->fed_ms),
         .idle_since_ms = ago(wall_ms, claim->idle_ms),
+        .unhealthy_at_ms = candidate->exists ? candidate->unhealthy_at_ms : MODEL_NULL,
     };
 }
 
@@ -184,6 +185,8 @@ static void report(const struct transaction *transaction)
         store_claim(&session->candidates[place], claim, transaction->request->wall_ms);
         if (group->guard == call->session && group->epoch == claim->free) {
             model_vacate_guard(group, claim->mark, claim->behind_ms);
+            if (claim->reason && strcmp(claim->reason, "unhealthy") == 0)
+                session->candidates[place].unhealthy_at_ms = transaction->request->wall_ms;
             election.changed |= GROUP_BIT(place);
         }
         if (claim->yield && group->main == call->session)

@@ -81,14 +81,17 @@ static bool competes(const struct field *field, const struct model_session *sess
 
 /* Compared from the first to the last; more is better. */
 struct merits {
-    int64_t of[6];
+    int64_t of[7];
 };
 
 static struct merits merits(const struct field *field, const struct model_session *session)
 {
     const struct model_candidate *candidate = &session->candidates[field->place];
+    bool was_unhealthy =
+        candidate->unhealthy_at_ms > field->transaction->request->wall_ms - MODEL_UNHEALTHY_MS;
     return (struct merits){{
         lease_left_ms(field, session) > session->shown.lease_ms / 2,
+        was_unhealthy ? -candidate->unhealthy_at_ms : INT64_MAX,
         !is_starved(field, session),
         candidate->fed_since_ms != MODEL_NULL &&
             candidate->fed_since_ms + candidate->period_ms <= field->transaction->request->wall_ms,
@@ -128,6 +131,10 @@ static const char *find_reason(const struct field *field, const struct model_ses
         return "service_failed";
     if (model_is_drained(field->transaction->model, owner->name))
         return "drained";
+    if (owner->candidates[field->place].standing == STANDING_INELIGIBLE &&
+        (find_best(field) ||
+         field->transaction->model->groups[field->place].guard != owner->shown.id))
+        return "ineligible";
     bool moves = (election->moving & GROUP_BIT(field->place)) != 0 && find_best(field) &&
                  (strcmp(election->reason, "handover") == 0 || is_starved(field, owner));
     return moves ? election->reason : NULL;

@@ -15,6 +15,7 @@
 /* As in sql/. */
 #define MODEL_PAGE_BYTES 12000
 #define MODEL_BATCH 400
+#define MODEL_UNHEALTHY_MS 600000
 
 struct model_candidate {
     bool exists;
@@ -26,6 +27,7 @@ struct model_candidate {
     int64_t feed_timeout_ms;
     int64_t fed_since_ms;
     int64_t idle_since_ms;
+    int64_t unhealthy_at_ms;
 };
 
 struct model_session {

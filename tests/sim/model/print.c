@@ -5,7 +5,11 @@
 #include "store/calls.h"
 
 static const char *const standings[] = {
-    [STANDING_LEAVING] = "leaving", [STANDING_FAILING] = "failing", [STANDING_READY] = "ready"};
+    [STANDING_LEAVING] = "leaving",
+    [STANDING_FAILING] = "failing",
+    [STANDING_READY] = "ready",
+    [STANDING_INELIGIBLE] = "ineligible",
+};
 
 static void print_number(FILE *out, const char *label, int64_t number, int64_t absent)
 {
@@ -105,6 +109,7 @@ static void print_candidate(FILE *out, const char *group, const struct model_can
             candidate->highest_epoch);
     print_number(out, "fed", candidate->fed_since_ms, MODEL_NULL);
     print_number(out, "idle", candidate->idle_since_ms, MODEL_NULL);
+    print_number(out, "unhealthy", candidate->unhealthy_at_ms, MODEL_NULL);
     fputc(']', out);
 }
 

@@ -1,5 +1,6 @@
 /* Everything that goes wrong, or that an operator does. */
 #include "base/check.h"
+#include "election/fitness.h"
 #include "world/world.h"
 
 struct blow {
@@ -157,6 +158,21 @@ static void fail_work(const struct blow *blow)
     host_wake(blow->host, blow->world->now_ms);
 }
 
+static void fail_health(const struct blow *blow)
+{
+    blow->world->failures += host_leads(blow->host, blow->place);
+    group_note_unhealthy(blow->host->works[blow->place].group, "no answer");
+    host_wake(blow->host, blow->world->now_ms);
+}
+
+static void fail_lead_if(const struct blow *blow)
+{
+    struct work *work = &blow->host->works[blow->place];
+    group_set_eligible(work->group, false, "no answer");
+    work->eligible_ms = last(blow) + 1;
+    host_wake(blow->host, blow->world->now_ms);
+}
+
 static void leave_group(const struct blow *blow)
 {
     struct work *work = &blow->host->works[blow->place];
@@ -232,6 +248,8 @@ static const struct {
     {"handover", hand_over},
     {"drain or undrain", drain},
     {"the work fails", fail_work},
+    {"health fails", fail_health},
+    {"lead-if fails", fail_lead_if},
     {"leaves the group", leave_group},
     {"stalled feed", stall_feed},
     {"stalled sink", stall_sink},

@@ -1,5 +1,6 @@
 /* A node's process: its clock, its event loop, and its singleton work. */
 #include "base/check.h"
+#include "election/fitness.h"
 #include "world/world.h"
 
 int64_t host_local_ms(const struct host *host)
@@ -73,6 +74,10 @@ static void reap(struct work *work)
     if (world->now_ms >= work->rejoin_ms) {
         work->rejoin_ms = TIME_NEVER;
         group_join(work->group);
+    }
+    if (work->eligible_ms != 0 && world->now_ms >= work->eligible_ms) {
+        work->eligible_ms = 0;
+        group_set_eligible(work->group, true, NULL);
     }
     if (!work->open || work_is_running(work))
         return;
@@ -160,6 +165,8 @@ static int64_t find_wake_ms(const struct host *host)
     for (size_t place = 0; place < host->world->plan.group_count; place++) {
         const struct work *work = &host->works[place];
         at_ms = time_min(at_ms, work->rejoin_ms);
+        if (work->eligible_ms != 0)
+            at_ms = time_min(at_ms, work->eligible_ms);
         if (work->open)
             at_ms = time_min(at_ms, work_ends_ms(work));
     }

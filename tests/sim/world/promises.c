@@ -124,6 +124,9 @@ static void on_leading(struct host *host, size_t place, int64_t epoch)
     if (epoch <= record->epoch)
         world_fail(world, "rising epochs: %c leads %s in epoch %" PRId64 ", after %" PRId64,
                    host->label, group_names[place], epoch, record->epoch);
+    if (host->works[place].eligible_ms != 0)
+        world_fail(world, "lead-if: %c begins to lead %s while it fails", host->label,
+                   group_names[place]);
     if (record->takeover_by_ms != TIME_NEVER) {
         tally->of[COUNT_TAKEOVERS]++;
         tally->slowest_takeover_permille =

@@ -107,6 +107,7 @@ struct work {
     int64_t exits_ms;
     int64_t killed_ms;
     int64_t rejoin_ms;
+    int64_t eligible_ms; /* when its lead-if passes again; 0 while it passes */
 };
 
 struct consumer {

@@ -4,7 +4,8 @@
 
 #define ALL_FACTS (2U * FACT_ALL_CLOSED - 1)
 #define ENDINGS                                                                                    \
-    (FACT_LEFT | FACT_LOST_MAIN | FACT_LOST_GUARD | FACT_LEASE_ENDING | FACT_SERVICE_FAILED)
+    (FACT_LEFT | FACT_LOST_MAIN | FACT_LOST_GUARD | FACT_LEASE_ENDING | FACT_SERVICE_FAILED |      \
+     FACT_UNHEALTHY)
 
 static enum group_state expected(enum group_state state, unsigned facts)
 {
