@@ -28,8 +28,8 @@
 
 /* Streams */
 #define LIMIT_JSON_DEPTH 1000
-#define LIMIT_KEY_BYTES 256 /* a key's text */
-#define LIMIT_KEY_DEPTH 16  /* fields in the `key` setting */
+#define LIMIT_KEY_BYTES 1024 /* a key's text */
+#define LIMIT_KEY_DEPTH 16   /* fields in the `key` setting */
 #define LIMIT_MARK_BYTES (2 * LIMIT_KEY_BYTES + 128)
 
 /* Journals */

@@ -123,7 +123,9 @@ static bool take_key(struct follower *follower, const char *line, const char *en
     if (!key_of_line(&follower->key_spec, line, (size_t)(end - line), end + 1, &key, NULL))
         return error_set(error, ERROR_REFUSED, "the leader sent a tuple without its key \"%s\"",
                          follower->leader.key);
-    follower->point.key = key;
+    /* A key has far more space than most use, and this can run for every line. */
+    memcpy(&follower->point.key, &key,
+           offsetof(struct key, bytes) + (key.type == KEY_INTEGER ? 0 : key.size));
     return true;
 }
 

@@ -121,7 +121,8 @@ static void tell_gap(struct journal_reader *reader, const char *lines)
         return;
     }
     if (reader->after) {
-        error_set(&ending.cause, ERROR_CONFLICT, "key \"%s\" is not in the journal", reader->after);
+        error_set(&ending.cause, ERROR_CONFLICT, "key \"%.300s\" is not in the journal",
+                  reader->after);
     } else {
         error_set(&ending.cause, ERROR_CONFLICT, "%s",
                   journal->missing ? "the journal has been removed"

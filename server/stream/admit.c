@@ -11,6 +11,9 @@
 #define NOT_RISING_TEXT                                                                            \
     NOT_RISING " (strings compare byte by byte; if they change width or have no order, set "       \
                "key-order = unique)"
+#define OTHER_TYPE                                                                                 \
+    "is of another type than those before (to mix numbers and strings, start the key "             \
+    "setting with a dot and set key-order = unique)"
 
 /* Adds the last key to `error`, to help find the place in the feed. Always returns false. */
 static bool append_last_key(const struct stream *stream, struct error *error)
@@ -85,6 +88,19 @@ static enum producer_result refuse_key(const struct stream *stream, const struct
     return PRODUCER_FAILED;
 }
 
+/* A path may hold numbers beside strings where keys need no order. From then on they compare as
+ * text, because `after`, marks and journals know a key only by its text: 1 and "1" are one key. */
+static bool admit_other_type(struct stream *stream, struct key *key, struct error *error)
+{
+    if (stream->key_spec.kind != KEY_SPEC_PATHS || !lookup_uses_index(stream)) {
+        refuse_key(stream, key, OTHER_TYPE, error);
+        return false;
+    }
+    tuples_compare_as_text(&stream->tuples);
+    key->type = KEY_STRING;
+    return true;
+}
+
 static bool holds_line(const struct tuples *tuples, uint64_t number, const struct tuple *tuple)
 {
     if (number < tuples->first || number >= tuples->end)
@@ -135,8 +151,9 @@ enum producer_result admit_line(struct producer *producer, const struct tuple *t
     if (!read_key(stream, tuple, scan, &key, error) ||
         (stream->options.journal_ms > 0 && !fits_journal(stream, tuple, &key.value, error)))
         return PRODUCER_FAILED;
-    if (stream->tuples.end > 0 && key.value.type != stream->tuples.key_type)
-        return refuse_key(stream, &key.value, "is of another type than those before", error);
+    if (stream->tuples.end > 0 && key.value.type != stream->tuples.key_type &&
+        !admit_other_type(stream, &key.value, error))
+        return PRODUCER_FAILED;
 
     bool indexed = lookup_uses_index(stream);
     uint32_t hash = indexed ? index_hash(&key.value, stream->budget->seed) : 0;

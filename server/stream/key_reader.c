@@ -196,9 +196,11 @@ static bool parse_json(const struct key_spec *spec, const struct key *text, stru
 
 const char *key_of_user_text(const struct key_spec *spec, enum key_type type, struct key *key)
 {
-    struct key read = *key;
+    if (key->type == KEY_NUMBER && type == KEY_STRING)
+        key->type = KEY_STRING; /* the field has turned out to hold both */
     if (key->type != KEY_STRING)
         return NULL;
+    struct key read = *key;
     if (spec->kind == KEY_SPEC_LINE && !is_digest(&read))
         return "32 hexadecimal digits";
     if (spec->path_count > 1 && !parse_json(spec, key, &read))

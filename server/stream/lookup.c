@@ -6,7 +6,7 @@ enum lookup_result lookup_place_after(const struct stream *stream, const struct 
     const struct tuples *tuples = &stream->tuples;
     if (tuples->key_type != key->type)
         return tuples->end == 0 ? LOOKUP_NOT_YET : LOOKUP_MISSED;
-    if (tuples->first > 0 && key_compare(&tuples->dropped_key, key) == 0) {
+    if (tuples->first > 0 && key_compare(tuples->dropped_key, key) == 0) {
         *place = tuples->first;
         return LOOKUP_FOUND;
     }

@@ -82,9 +82,11 @@ static bool format_last_given(const struct stream *stream, char *mark)
     if (!stream->output.delivered_is_known || tuples->key_type == KEY_NONE || place == 0 ||
         place < tuples->first || consumers_may_lose_given(stream))
         return false;
-    struct key key = tuples->dropped_key;
+    struct key key;
     if (place > tuples->first)
         tuples_key(tuples, place - 1, &key);
+    else
+        key = *tuples->dropped_key;
     char order[FINGERPRINT_ORDER_SIZE] = "";
     if (lookup_uses_index(stream))
         fingerprint_order(tuples, place, order);
@@ -110,7 +112,7 @@ bool mark_make(const struct stream *stream, enum mark_verdict verdict,
 static enum lookup_result find_mark(const struct stream *stream, struct key *key, uint64_t *place)
 {
     enum key_type type = stream->tuples.key_type;
-    if ((type == KEY_NUMBER || type == KEY_LIST) && key_of_user_text(&stream->key_spec, type, key))
+    if (stream->key_spec.kind == KEY_SPEC_PATHS && key_of_user_text(&stream->key_spec, type, key))
         return LOOKUP_MISSED;
     return lookup_place_after(stream, key, place);
 }

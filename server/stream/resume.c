@@ -12,7 +12,7 @@
 static bool holds_all_above(const struct tuples *tuples, const struct key *key)
 {
     if (tuples->first > 0)
-        return key_compare(&tuples->dropped_key, key) <= 0;
+        return key_compare(tuples->dropped_key, key) <= 0;
     struct key first;
     tuples_key(tuples, 0, &first);
     return key_compare(&first, key) <= 0 ||

@@ -95,6 +95,7 @@ void tuples_free(struct tuples *tuples)
     for (size_t i = 0; i < tuples->block_count; i++)
         free(block_at(tuples, i));
     free(tuples->ring);
+    free(tuples->dropped_key);
 }
 
 static size_t align_down(size_t bytes)
@@ -122,6 +123,13 @@ void tuples_reserve_key(struct tuples *tuples, size_t size)
 {
     if (tuples->key_bytes == 0 || size > tuples->key_bytes)
         tuples->key_bytes = align_down((size > 0 ? size - 1 : 0) + sizeof(struct entry));
+}
+
+void tuples_compare_as_text(struct tuples *tuples)
+{
+    tuples->key_type = KEY_STRING;
+    if (tuples->dropped_key)
+        tuples->dropped_key->type = KEY_STRING;
 }
 
 bool tuples_fit(const struct tuples *tuples, const struct tuple *tuple)
@@ -247,7 +255,9 @@ uint64_t tuples_oldest_block_end(const struct tuples *tuples)
 void tuples_drop_block(struct tuples *tuples)
 {
     struct block *block = block_at(tuples, 0);
-    tuples_key(tuples, tuples->first + block->count - 1, &tuples->dropped_key);
+    if (!tuples->dropped_key)
+        tuples->dropped_key = check_alloc(malloc(sizeof *tuples->dropped_key));
+    tuples_key(tuples, tuples->first + block->count - 1, tuples->dropped_key);
     tuples->dropped_ms = tuples_get(tuples, tuples->first + block->count - 1).arrived_ms;
     tuples->first += block->count;
     tuples->bytes -= block->bytes;
@@ -368,8 +378,10 @@ void tuples_last_key(const struct tuples *tuples, struct key *key)
 {
     if (tuples->first < tuples->end)
         tuples_key(tuples, tuples->end - 1, key);
+    else if (tuples->first > 0)
+        *key = *tuples->dropped_key;
     else
-        *key = tuples->dropped_key;
+        key->type = KEY_NONE;
 }
 
 bool tuples_is_above_last(const struct tuples *tuples, const struct key *key)

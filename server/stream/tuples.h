@@ -14,11 +14,11 @@ struct tuples {
     size_t bytes;
     uint64_t first; /* the tuples held are first <= number < end */
     uint64_t end;
-    enum key_type key_type; /* set by the first tuple */
-    size_t key_bytes;       /* what a new block sets aside for a copy of each key, or 0 */
-    struct key dropped_key; /* of tuple `first` - 1 */
-    int64_t dropped_ms;     /* when that one arrived */
-    int64_t began_ms;       /* and when tuple 0 did */
+    enum key_type key_type;  /* set by the first tuple, and by tuples_compare_as_text() */
+    size_t key_bytes;        /* what a new block sets aside for a copy of each key, or 0 */
+    struct key *dropped_key; /* of tuple `first` - 1, or NULL; most groups never need the space */
+    int64_t dropped_ms;      /* when that one arrived */
+    int64_t began_ms;        /* and when tuple 0 did */
 };
 
 struct tuple {
@@ -48,6 +48,9 @@ size_t tuples_next_block_bytes(const struct tuples *tuples, size_t size, size_t 
 /* From now on keys are copied, and may have this size. Space for them never shrinks, so that only a
  * few blocks ever end early for a longer key. */
 void tuples_reserve_key(struct tuples *tuples, size_t size);
+
+/* From now on the copied keys count as strings that hold their text. */
+void tuples_compare_as_text(struct tuples *tuples);
 
 /* Whether the newest block can take this tuple. */
 bool tuples_fit(const struct tuples *tuples, const struct tuple *tuple);

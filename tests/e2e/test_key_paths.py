@@ -4,9 +4,10 @@ import hashlib
 import json
 from urllib.parse import quote
 
+import pytest
 from harness import wait_for
 from raw_http import detail, leader, metric
-from tuples import TUPLES
+from tuples import TUPLES, leader_and_standby
 
 CHANGE_KEY = ".source.file,.source.pos,.after.id"
 
@@ -82,3 +83,43 @@ def test_a_conflict_fails_or_is_counted_and_the_first_line_stays(cluster):
     assert a.stream(TUPLES).wait_lines(3) == [lines[0], lines[1], lines[4]]
     assert "does not rise" in detail(a.feed("g", [{"n": 1.5}]), 409)
     assert "another type" in detail(a.feed("g", [{"n": "3"}]), 409)
+
+
+@pytest.mark.parametrize("options", [{"key_order": "unique"}, {"journal": "1h"}])
+def test_a_field_may_mix_numbers_and_strings_and_one_text_is_one_key(cluster, options):
+    a = leader(cluster, key=".n", **options)
+    lines = [b'{"n":1}', b'{"n":"x"}', b'{"n":2.50}', b'{"n":"3"}']
+    assert a.feed("g", lines * 2).json == {"accepted": 4, "duplicates": 4, "skipped": 0}
+    for done, key in enumerate(["1", "x", "2.5"], 1):
+        assert a.stream(f"{TUPLES}?after={key}").wait_lines(4 - done) == lines[done:]
+    for same_text in ({"n": "1"}, {"n": 3}):
+        reply = a.feed("g", [same_text])
+        if "journal" in options:
+            assert reply.json["conflicts"] == 1
+        else:
+            assert "with another line" in detail(reply, 409)
+
+
+@pytest.mark.parametrize("options", [{}, {"journal": "1h"}])
+def test_the_longest_key_serves_as_cursor_and_across_a_handover(cluster, options):
+    a, b = leader_and_standby(cluster, key=".n,.s", **options)
+    rows = [{"n": n, "s": "é" * 509} for n in (1, 2, 3)]  # 1,024 bytes as [1,"..."]
+    cursor = cluster.folder / "cursor"
+    before, after = (node.stream("/groups/g/ports/out") for node in (a, b))
+    assert "too long" in detail(a.feed("g", [rows[0] | {"n": 10}]), 400)
+    for node in (a, b):
+        assert node.feed("g", rows[:2]).status == 200
+    first = cluster.tail("g", cursor=cursor)
+    assert first.wait_lines(2) == before.wait_lines(2)
+    assert first.stop() == 0 and cluster.cli("handover", "g").returncode == 0
+    b.feed("g", rows[2:])
+    for resumed in (after, cluster.tail("g", cursor=cursor)):
+        assert [json.loads(line) for line in resumed.wait_lines(1)] == rows[2:]
+    missing = quote('[0,"%s"]' % rows[0]["s"])
+    assert b.get(f"{TUPLES}?after={missing}").json["oldest_key"] == [1, rows[0]["s"]]
+
+
+def test_tail_reads_a_gap_that_names_two_keys_of_the_most_json(cluster):
+    a = leader(cluster, key="k", period="100ms")
+    a.feed("g", [{"k": "\x01" * 1023 + last} for last in "ab"])
+    assert "is ahead" in cluster.cli("tail", "g", after="z").log

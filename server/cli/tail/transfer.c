@@ -9,7 +9,7 @@
 #include "follow/line_buffer.h"
 
 #define RECEIVE_BYTES 262144L
-#define REFUSAL_BYTES 8192
+#define REFUSAL_BYTES (2 * KEY_JSON_SIZE + 8192) /* a gap names the oldest and the newest key */
 #define POLL_MS 100
 #define PATIENCE_MS 5000 /* beyond the longest silence that a healthy leader keeps */
 

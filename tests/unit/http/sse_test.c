@@ -38,7 +38,7 @@ static void an_event_is_the_same_wherever_the_buffer_ends(void **state)
     char pieced[TEXT_BYTES];
     encode(tuple, &key, sizeof whole, whole);
     assert_null(strchr(whole, '\r'));
-    for (size_t capacity = 300; capacity < 1500; capacity++) {
+    for (size_t capacity = LIMIT_KEY_BYTES + 44; capacity < LIMIT_KEY_BYTES + 1244; capacity++) {
         encode(tuple, &key, capacity, pieced);
         assert_string_equal(pieced, whole);
     }

@@ -135,7 +135,7 @@ static void a_line_without_a_key_is_refused_with_the_field(void **state)
     check_refused(".a", "{\"a\":1e1000000000000000000}", "too many digits");
     check_refused(".a", "{\"a\":10e999999999999999999}", "too many digits");
 
-    char line[400];
+    char line[2 * LIMIT_KEY_BYTES];
     struct key key = {0};
     (void)snprintf(line, sizeof line, "{\"a\":1,\"b\":\"%0*d\"}", LIMIT_KEY_BYTES - 6, 0);
     assert_true(read_key(".a,.b", line, &key));
@@ -190,8 +190,8 @@ static void copied_keys_of_any_size_are_found_again(void **state)
         struct stream_options options = *stream_options(rig.stream);
         options.buffer_bytes = STREAM_BUFFER_MIN_BYTES;
         assert_true(stream_configure(rig.stream, &options, NULL));
-        for (int i = 1; i <= 246; i++) {
-            char text[1000];
+        for (int i = 1; i <= LIMIT_KEY_BYTES - 10; i++) {
+            char text[3 * LIMIT_KEY_BYTES];
             int size = snprintf(text, sizeof text, "{\"s\":\"%0*d\",\"n\":%d.50}\n", i - 1, 0, i);
             (void)snprintf(text + size, sizeof text - (size_t)size,
                            "{\"s\":\"%0*d\",\"n\":%d.50}\n", i - 1, 0, i);
@@ -231,7 +231,7 @@ static void a_line_that_cannot_fit_with_its_key_is_refused(void **state)
     options.buffer_bytes = options.max_tuple_bytes = STREAM_BUFFER_MIN_BYTES;
     assert_true(stream_configure(rig.stream, &options, NULL));
     enum producer_result result = PRODUCER_OK;
-    for (int size = 3000; result == PRODUCER_OK; size++) {
+    for (int size = 1500; result == PRODUCER_OK; size++) {
         char text[2 * STREAM_BUFFER_MIN_BYTES];
         (void)snprintf(text, sizeof text, "{\"k\":\"%0*d\"%*s}\n", LIMIT_KEY_BYTES, size, size, "");
         result = rig_write(&rig, text);
@@ -270,6 +270,22 @@ static void a_successor_starts_after_a_mark_of_any_kind(void **state)
     }
 }
 
+/* The mark is read as a number before the first string shows that the field holds both. */
+static void a_mark_is_found_in_a_field_that_mixes_numbers_and_strings(void **state)
+{
+    (void)state;
+    struct rig rig;
+    open_with_key(&rig, ".k", STREAM_KEY_UNIQUE);
+    struct cursor *out = rig_cursor(&rig, CURSOR_OUT, CURSOR_FROM_DEFAULT);
+    rig_send(&rig, 1, 3);
+    stream_lead(rig.stream, "s:35", rig.now_ms);
+    assert_int_equal(rig_write(&rig, "{\"k\":\"x\"}\n"), PRODUCER_OK);
+    rig_send(&rig, 4, 8);
+    rig_expect(&rig, out, 6, 8);
+    cursor_close(out, rig.now_ms);
+    rig_close(&rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -283,6 +299,7 @@ int main(void)
         cmocka_unit_test(lines_of_one_shape_each_get_their_own_digest),
         cmocka_unit_test(a_line_that_cannot_fit_with_its_key_is_refused),
         cmocka_unit_test(a_successor_starts_after_a_mark_of_any_kind),
+        cmocka_unit_test(a_mark_is_found_in_a_field_that_mixes_numbers_and_strings),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -96,7 +96,9 @@ static void a_bad_line_is_named_and_those_before_it_stand(void **state)
         options, "{\"k\":3,\"x\":0}\n", ERROR_CONFLICT,
         "line 4: key 3 is already held, with another line (see on-conflict); the last key is 5");
     assert_refused(options, "{\"k\":\"6\"}\n", ERROR_CONFLICT,
-                   "line 4: key \"6\" is of another type than those before; the last key is 5");
+                   "line 4: key \"6\" is of another type than those before (to mix numbers and "
+                   "strings, start the key setting with a dot and set key-order = unique); the "
+                   "last key is 5");
     options.max_tuple_bytes = 7;
     assert_refused(options, "{\"k\":10}\n", ERROR_LIMIT,
                    "line 4: longer than 7 bytes, the most that max-tuple allows");

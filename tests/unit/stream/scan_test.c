@@ -151,7 +151,7 @@ static void string_keys_are_read_by_value(void **state)
         char line[LIMIT_KEY_BYTES + 16] = "{\"k\":\"";
         memset(line + 6, 'x', size);
         memcpy(line + 6 + size, "\"}", sizeof "\"}");
-        check(line, "k", size == LIMIT_KEY_BYTES ? "\"xxx" : "is longer than 256 bytes");
+        check(line, "k", size == LIMIT_KEY_BYTES ? "\"xxx" : "is longer than 1024 bytes");
     }
 }
 
