@@ -1,4 +1,7 @@
 /* What the elector does about calls that raise an SQL error, and which calls cannot wait. */
+#include <stdio.h>
+
+#include "base/limits.h"
 #include "election/schedule.h"
 #include "rig.h"
 #include "unit.h"
@@ -30,6 +33,25 @@ static void a_claim_that_fails_backs_off_and_ends_when_the_group_is_left(void **
     group_leave(rig->group);
     run_failing(rig, CALL_REPORT, 60 * LEASE_MS);
     assert_int_equal(rig->calls[CALL_REPORT], 0);
+}
+
+static void a_group_is_not_forgotten_until_the_database_knows_that_it_was_left(void **state)
+{
+    struct rig *rig = *state;
+    group_join(rig->group);
+    rig_run(rig, 0);
+    group_leave(rig->group);
+    for (int i = 0; i < 2 * LIMIT_UNUSED_GROUPS; i++) {
+        run_failing(rig, CALL_REPORT, 10);
+        char name[20];
+        (void)snprintf(name, sizeof name, "n%d", i);
+        assert_non_null(elector_group(rig->elector, name, NULL));
+    }
+    assert_null(elector_find(rig->elector, "n0"));
+
+    rig->standing = STANDING_READY;
+    rig_run(rig, LIMIT_BACKOFF_MAX_MS + 2 * LEASE_MS);
+    assert_int_equal(rig->standing, STANDING_LEAVING);
 }
 
 static void an_expiry_that_fails_backs_off_and_holds_up_no_claim(void **state)
@@ -69,6 +91,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_claim_that_fails_backs_off_and_ends_when_the_group_is_left),
+        RIG_TEST(a_group_is_not_forgotten_until_the_database_knows_that_it_was_left),
         RIG_TEST(an_expiry_that_fails_backs_off_and_holds_up_no_claim),
         RIG_TEST(every_call_but_a_routine_poll_is_urgent),
     };
