@@ -12,6 +12,9 @@ BEGIN
     PERFORM setval('mains_id_seq', id)
     FROM (SELECT max(id) AS id FROM mains) m, mains_id_seq
     WHERE id >= last_value + is_called::integer;
+    PERFORM setval('journals_id_seq', id)
+    FROM (SELECT max(id) AS id FROM journals) j, journals_id_seq
+    WHERE id >= last_value + is_called::integer;
 END $$;
 
 -- Gives each path one row with an id of its own, and counts its groups again.

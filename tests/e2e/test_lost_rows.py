@@ -5,6 +5,7 @@ import json
 import pytest
 from harness import SqlError, wait_for
 from harness.process import is_alive
+from journals import writer
 from sql_calls import ask, call, dump, join
 
 TABLES = ["server", "paths", "sessions", "mains", "guards", "candidates", "history"]
@@ -144,3 +145,10 @@ def test_logical_replication_is_warned_of_and_can_be_cut_over_to(new_postgres, n
 
     assert ask(new.db, join(2, "h", path="other"))["quiet_ms"] == 2000
     assert new.db.sql("SELECT count(DISTINCT path_id), count(DISTINCT id) FROM mains") == "2|2"
+
+
+def test_a_journal_can_be_created_after_a_cut_over_has_left_its_sequence_behind(cluster, db):
+    a = writer(cluster)
+    db.sql("ALTER SEQUENCE journals_id_seq RESTART; UPDATE server SET id = id")
+    a.put("/groups/h/candidate")
+    assert a.post("/groups/h/tuples?timeout=5s", b'{"seq":1}').status == 200
