@@ -44,8 +44,8 @@ static enum producer_result await_receipt(struct input *input, struct error *err
         return PRODUCER_FAILED;
     }
     input->has_ended = true;
-    receipt_settle(input->receipt);
-    if (!input->receipt->settled)
+    receipt_await_commit(input->receipt);
+    if (!input->receipt->all_committed)
         return PRODUCER_FULL;
     *error = input->bad_line;
     return error->kind == ERROR_NONE ? PRODUCER_OK : PRODUCER_FAILED;

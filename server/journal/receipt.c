@@ -23,7 +23,7 @@ struct receipts {
 
 static void fail(struct receipt *receipt, const struct error *error)
 {
-    if (receipt->settled || receipt->failure.kind != ERROR_NONE)
+    if (receipt->all_committed || receipt->failure.kind != ERROR_NONE)
         return;
     receipt->failure = *error;
     receipt->wake(receipt->user);
@@ -39,7 +39,7 @@ static void on_timer(uv_timer_t *timer)
     LIST_FOREACH (receipt, &receipts->all, link) {
         /* With nothing to commit, a producer that has no space is waiting for a consumer. */
         if (receipt->waiting_since_ms == TIME_NEVER ||
-            (!receipt->settling && spool.committed == spool.end))
+            (!receipt->awaits_commit && spool.committed == spool.end))
             continue;
         int64_t due_ms =
             time_max(receipt->waiting_since_ms, receipts->committed_ms) + receipt->timeout_ms;
@@ -127,9 +127,9 @@ void receipts_note_commit(struct receipts *receipts, uint64_t first, uint64_t en
     struct receipt *receipt = NULL;
     LIST_FOREACH (receipt, &receipts->all, link) {
         count_share(receipt, first, end, outcomes);
-        if (receipt->settling && receipt->settle_end <= end) {
-            receipt->settling = false;
-            receipt->settled = true;
+        if (receipt->awaits_commit && receipt->awaited_end <= end) {
+            receipt->awaits_commit = false;
+            receipt->all_committed = true;
             receipt->waiting_since_ms = TIME_NEVER;
             receipt->wake(receipt->user);
         }
@@ -183,12 +183,12 @@ void receipt_note_write(struct receipt *receipt, uint64_t count, bool full)
         begin_wait(receipt);
 }
 
-void receipt_settle(struct receipt *receipt)
+void receipt_await_commit(struct receipt *receipt)
 {
-    if (receipt->settling || receipt->settled)
+    if (receipt->awaits_commit || receipt->all_committed)
         return;
-    receipt->settling = true;
-    receipt->settle_end = spool_state(receipt->receipts->stream).end;
+    receipt->awaits_commit = true;
+    receipt->awaited_end = spool_state(receipt->receipts->stream).end;
     begin_wait(receipt);
     journal_call_schedule(receipt->receipts->append, clock_now_ms());
 }

@@ -15,7 +15,7 @@ struct receipt {
     uint64_t accepted;
     uint64_t duplicates;
     uint64_t conflicts;
-    bool settled;         /* see receipt_settle() */
+    bool all_committed;   /* see receipt_await_commit() */
     struct error failure; /* once this is set, the producer is woken and must give up */
 
     /* For receipt.c only. */
@@ -27,8 +27,8 @@ struct receipt {
     struct receipt_range *newest; /* the last of those */
     int64_t timeout_ms;
     int64_t waiting_since_ms; /* TIME_NEVER unless its producer waits */
-    bool settling;
-    uint64_t settle_end;
+    bool awaits_commit;
+    uint64_t awaited_end;
 };
 
 /* `append` is the call that writes the tuples of `stream`. */
@@ -53,7 +53,7 @@ void receipt_close(struct receipt *receipt);
  * which has added `count` tuples to the stream, and now waits for space if that is `full`. */
 void receipt_note_write(struct receipt *receipt, uint64_t count, bool full);
 
-/* Sets `settled` and wakes the producer once all that is in the stream now has committed. That
- * takes at least one reply, since a tuple that the stream took for a duplicate may be one that a
- * new server has lost. */
-void receipt_settle(struct receipt *receipt);
+/* Sets `all_committed` and wakes the producer once all that is in the stream now has committed.
+ * That takes at least one reply, since a tuple that the stream took for a duplicate may be one that
+ * a new server has lost. */
+void receipt_await_commit(struct receipt *receipt);
