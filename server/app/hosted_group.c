@@ -5,6 +5,7 @@
 #include "app/group_stream.h"
 #include "base/check.h"
 #include "base/clock.h"
+#include "base/text.h"
 
 #include "feed/feed_liveness.h"
 
@@ -56,11 +57,13 @@ struct group *hosted_join(struct app *app, const char *name, const struct group_
     return group;
 }
 
-static struct group *join_as_configured(struct app *app, const char *name, struct error *error)
+struct group *hosted_join_at_start(struct app *app, const char *name, struct error *error)
 {
     struct group *group = hosted_join(app, name, NULL, error);
     if (!group)
         error_prefix(error, "group \"%s\"", name);
+    else if (text_is_dot_segment(name))
+        runtime_require_group(app->runtime, name);
     return group;
 }
 
@@ -68,13 +71,13 @@ bool hosted_join_configured(struct app *app, struct error *error)
 {
     const struct settings *settings = app->settings;
     for (size_t i = 0; i < settings->group_count; i++)
-        if (!join_as_configured(app, settings->groups[i].name, error))
+        if (!hosted_join_at_start(app, settings->groups[i].name, error))
             return false;
     for (size_t i = 0; i < settings->service_count; i++) {
         const struct configured_service *service = &settings->services[i];
         struct child_config config = {
             .name = service->name, .argv = (char *const[]){"/bin/sh", "-c", service->command, 0}};
-        struct group *group = join_as_configured(app, service->group, error);
+        struct group *group = hosted_join_at_start(app, service->group, error);
         if (!group || !hosted_add_command(app, group, config, error))
             return false;
     }

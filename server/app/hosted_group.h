@@ -19,6 +19,10 @@
 struct group *hosted_join(struct app *app, const char *name, const struct group_settings *settings,
                           struct error *error);
 
+/* hosted_join() for a group that a flag or the settings file names. A name that is bad unless the
+ * database has it already ends the run once that is known. */
+struct group *hosted_join_at_start(struct app *app, const char *name, struct error *error);
+
 /* Joins every group of the settings file, and adds its services. */
 bool hosted_join_configured(struct app *app, struct error *error);
 

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/check.h"
 #include "base/clock.h"
@@ -22,7 +23,7 @@ struct runtime {
     uv_prepare_t prepare;
     uv_signal_t signals[COUNT_OF(handled_signals)];
     struct listener listener;
-    const char *required_group; /* or NULL */
+    struct text_list required_groups;
     void (*on_reload)(void *user);
     void *reload_user;
     int64_t (*stop_at_ms)(void *user);
@@ -33,6 +34,24 @@ struct runtime {
     bool refused_at_start;
 };
 
+static void check_required_groups(struct runtime *runtime, const struct event *event)
+{
+    /* Only the database knows whether a group "." or ".." is there from an earlier release. */
+    bool refused = event->kind == EVENT_REJECTED && event->group != NULL &&
+                   strcmp(event->text, TEXT_DOT_GROUP_REFUSAL) == 0;
+    if (!refused && event->kind != EVENT_DB_UP)
+        return;
+    for (size_t i = 0; i < runtime->required_groups.count; i++) {
+        const char *name = runtime->required_groups.items[i];
+        struct error error;
+        bool good = refused ? strcmp(name, group_name(event->group)) != 0 ||
+                                  error_set(&error, ERROR_INVALID, "%s", event->text)
+                            : node_check_group_name(runtime->node, name, &error);
+        if (!good)
+            runtime_fail(runtime, &error);
+    }
+}
+
 static void on_event(void *user, const struct event *event)
 {
     struct runtime *runtime = user;
@@ -41,16 +60,7 @@ static void on_event(void *user, const struct event *event)
         error_set(&runtime->failure, ERROR_REFUSED, "%s", event->text);
         runtime->refused_at_start = true;
     }
-    struct error error;
-    if (event->kind == EVENT_DB_UP && runtime->required_group != NULL &&
-        !node_check_group_name(runtime->node, runtime->required_group, &error))
-        runtime_fail(runtime, &error);
-    /* Only the database knows whether a group of such a name exists from before it was refused. */
-    if (event->kind == EVENT_REJECTED && event->group != NULL && runtime->required_group != NULL &&
-        text_is_dot_segment(runtime->required_group)) {
-        error_set(&error, ERROR_INVALID, "%s", event->text);
-        runtime_fail(runtime, &error);
-    }
+    check_required_groups(runtime, event);
 }
 
 static void on_readable(uv_poll_t *handle, int status, int events)
@@ -173,6 +183,7 @@ void runtime_free(struct runtime *runtime)
     uv_walk(&runtime->loop, close_handle, NULL);
     uv_run(&runtime->loop, UV_RUN_DEFAULT);
     CHECK(uv_loop_close(&runtime->loop) == 0);
+    text_list_clear(&runtime->required_groups);
     free(runtime);
 }
 
@@ -198,7 +209,7 @@ const struct settings *runtime_settings(const struct runtime *runtime)
 
 void runtime_require_group(struct runtime *runtime, const char *name)
 {
-    runtime->required_group = name;
+    text_list_add(&runtime->required_groups, check_alloc(strdup(name)));
 }
 
 void runtime_on_reload(struct runtime *runtime, void (*hook)(void *user), void *user)

@@ -30,8 +30,8 @@ struct node *runtime_node(const struct runtime *runtime);
 struct elector *runtime_elector(const struct runtime *runtime);
 const struct settings *runtime_settings(const struct runtime *runtime);
 
-/* For a command that serves one group: the run fails if the database turns out to be unable to
- * store its name. `name` must outlive the runtime. */
+/* Makes the run fail if the database turns out to refuse this name: it cannot store it, or it is a
+ * new "." or "..". For any other group that is only logged. */
 void runtime_require_group(struct runtime *runtime, const char *name);
 
 /* Calls `hook` on SIGHUP, which otherwise does nothing. For other signals, and for a second hook

@@ -222,6 +222,14 @@ def test_commands_do_not_install_the_schema(cluster, db):
 def test_no_new_group_gets_a_name_that_urls_cannot_hold(cluster, db, name):
     refused = cluster.run("a", name, ["true"])
     assert refused.wait() == 2 and "no URL can address" in refused.log
+    config = cluster.folder / "pgbaton.ini"
+    config.write_text(f"[group {name}]\n")
+    for refused in (
+        cluster.serve("a", name, ready=False),
+        cluster.serve("b", config=config, ready=False),
+    ):
+        assert refused.wait() == 2 and "no URL can address" in refused.log
     assert db.sql("SELECT count(*) FROM mains") == "0"
     db.sql(f"SET search_path = {db.schema}, pg_temp; SELECT create_groups('', '{{{name}}}')")
     assert cluster.run("a", name, ["true"]).wait() == 0
+    cluster.serve("a", name).wait_leading(name)

@@ -30,8 +30,7 @@ static bool serve(struct invocation *invocation, struct error *error)
     struct running_node node = {0};
     bool good = running_node_open(&node, invocation->settings, error);
     for (size_t i = 0; good && i < groups->count; i++)
-        good = hosted_join(&node.app, groups->items[i], NULL, error) ||
-               error_prefix(error, "group \"%s\"", groups->items[i]);
+        good = hosted_join_at_start(&node.app, groups->items[i], error) != NULL;
     good = good && hosted_join_configured(&node.app, error) && app_run(&node.app, error);
     running_node_close(&node);
     return good;
