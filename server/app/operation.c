@@ -115,6 +115,9 @@ static enum operation_step follow_handover(struct operation *operation, const cJ
         operation->moved = json_is_true(reply, "moved");
         operation->old_epoch = operation->moved ? json_integer(reply, "from_epoch") : 0;
         operation->old_session = operation->moved ? json_integer(reply, "from_session") : 0;
+        const char *from = json_text(reply, "from", "");
+        if (strcmp(from, json_text(reply, "to", "")) != 0)
+            snprintf(operation->old_name, sizeof operation->old_name, "%s", from);
         return OPERATION_NEXT;
     }
     int64_t epoch = json_integer(reply, "leader_epoch");
@@ -132,7 +135,8 @@ static enum operation_step follow_handover(struct operation *operation, const cJ
                   to);
         return OPERATION_FAILED;
     }
-    if (json_integer(guard, "session") == operation->old_session) {
+    if (json_integer(guard, "session") == operation->old_session ||
+        strcmp(leader, operation->old_name) == 0) {
         error_set(error, ERROR_CONFLICT, "the group came back to %s; the history says why", leader);
         return OPERATION_FAILED;
     }

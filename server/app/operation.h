@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "json/json.h"
 
 enum operation_step {
@@ -26,11 +27,13 @@ struct operation {
     /* For this folder only. Without `on_reply`, the first reply is the result. */
     enum operation_step (*on_reply)(struct operation *operation, const cJSON *reply,
                                     struct error *error);
-    const char *name;     /* for the message of a timeout */
-    bool waiting;         /* an outage of the database no longer ends it */
-    int64_t until_ms;     /* of the wait */
-    int64_t old_epoch;    /* of a handover: the one that has to end */
-    int64_t old_session;  /* of a handover: the one that has to give the group up */
+    const char *name;    /* for the message of a timeout */
+    bool waiting;        /* an outage of the database no longer ends it */
+    int64_t until_ms;    /* of the wait */
+    int64_t old_epoch;   /* of a handover: the one that has to end */
+    int64_t old_session; /* of a handover: the one that has to give the group up */
+    /* Its name, under which it may start again; empty if the group went to a node of that name. */
+    char old_name[LIMIT_NAME_BYTES + 1];
     int64_t pause_ms;     /* if not 0, the longest wait before the next call */
     int64_t newest_epoch; /* of a handover: the highest that the caller can tell of */
 };

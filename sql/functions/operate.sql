@@ -57,6 +57,7 @@ BEGIN
     END IF;
     RETURN json_build_object('to', v_owner.name, 'session', v_owner.id, 'from_epoch', v_epoch,
                              'from_session', v_main.owner,
+                             'from', (SELECT name FROM sessions WHERE id = v_main.owner),
                              'moved', v_owner.id IS DISTINCT FROM v_main.owner);
 END $$;
 

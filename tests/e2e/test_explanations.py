@@ -62,6 +62,17 @@ def test_a_handover_to_a_frozen_node_is_no_success(cluster, to):
     assert ("a leads instead of b" if to else "came back to a") in done.log
 
 
+def test_a_handover_is_no_success_if_the_old_leader_restarts_and_leads_again(cluster):
+    a = cluster.serve("a", "g")
+    a.wait_leading("g")
+    cluster.serve("b", "g", lease="4s").freeze(tree=True)
+    handover = cluster.start("handover", "g")
+    wait_for(lambda: not a.leads("g"), "a to step down")
+    a.stop()
+    cluster.serve("a", "g")
+    assert handover.wait() == 1 and "came back to a" in handover.log
+
+
 def test_a_handover_does_not_wait_for_the_next_regular_beat(cluster):
     a = cluster.serve("a", "g", lease="10m")
     a.wait_leading("g")
