@@ -83,6 +83,10 @@ def take_stock(stage: Stage, report: Report) -> None:
     report.damaged = stage.ledger.damaged
     report.overlaps, report.leaderships = find_overlaps(stage.log), len(stage.epochs)
     stage.writers.close()
+    stage.journal.close()
+    with contextlib.suppress(AssertionError):
+        stage.wait(stage.journal.is_consumed, "the journal's consumers")
+    report.journal = stage.journal.account()
     report.writes, report.refused_writes = stage.writers.committed, stage.writers.refused
     report.stale_writes = count_stale(stage.servers.db)
 

@@ -88,6 +88,13 @@ def freeze_consumer(stage: Stage, _: Member) -> Course:
     stage.consumer.signal(signal.SIGCONT)
 
 
+@fault(Layer.STREAM, aimed=False)
+def kill_sink(stage: Stage, _: Member) -> Course:
+    stage.journal.sinks.pop().kill()
+    yield
+    stage.journal.sinks.append(stage.journal.start_sink())
+
+
 @fault(Layer.PROCESS, short_lived=True)
 def kill(stage: Stage, member: Member) -> Course:
     member.node.kill()
@@ -239,6 +246,22 @@ def promote_stale_replica(stage: Stage, _: Member) -> Course:
     stage.servers.fail_over_at_once(hidden)
     yield
     hidden.heal()
+
+
+@fault(Layer.DATABASE, short_lived=True, alone=True)
+def promote_lagging_replica(stage: Stage, member: Member) -> Course:
+    """The new primary lacks tuples that each node has acknowledged, and one of them has died."""
+    stage.servers.catch_up()
+    stage.servers.primary.end_replication()
+    batches, known = stage.journal.batches, len(stage.journal.batches) + 1
+    stage.wait(
+        lambda: all([node] in (batch.nodes for batch in batches[known:]) for node in stage.nodes()),
+        "each node to have tuples of its own",
+    )
+    member.node.kill()
+    stage.servers.fail_over()
+    yield
+    stage.restart(member)
 
 
 @fault(Layer.CLIENTS, short_lived=True, alone=True)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from harness import EpochLog
 from harness.usage import PARTS, Usage, floors, slope
 
+from .journal import Account
+
 # Until each fault has struck each node, use still rises with every first time.
 ROUNDS_FOR_SLOPE = 12 * PARTS
 ROUNDS_FOR_JUMP = 30
@@ -39,15 +41,17 @@ class Report:
     lost: int = 0
     repeated: int = 0
     damaged: int = 0
+    journal: Account = Account()
 
     @property
     def passed(self) -> bool:
         counts = self.overlaps, self.stale_writes, self.lost, self.repeated, self.damaged
         growing = any(map(_growth, self.usage.values()))
-        return not (growing or any(counts) or self.problems)
+        return self.journal.passed and not (growing or any(counts) or self.problems)
 
     def lines(self) -> list[str]:
         writes = f"of {self.writes:,} committed; {self.refused_writes:,} more were refused"
+        journal = self.journal
         lines = [
             f"faults injected  {self.faults.total():>6,}",
             *(f"  {name:<24}{count:>4}" for name, count in sorted(self.faults.items())),
@@ -56,6 +60,11 @@ class Report:
             f"stale writes     {self.stale_writes:>6,}  {writes}",
             f"tuples lost      {self.lost:>6,}  of {self.tuples:,}",
             f"tuples repeated  {self.repeated:>6,}",
+            f"journal lost     {journal.lost:>6,}  of {journal.acknowledged:,} acknowledged;"
+            f" {journal.excused:,} more went with a lagging replica and their nodes",
+            f"journal repeated {journal.repeated:>6,}",
+            f"sink errors      {journal.sink_errors:>6,}",
+            f"tail errors      {journal.tail_errors:>6,}",
             "memory in KiB / descriptors, the lowest in each twelfth of the run",
         ]
         for name, samples in self.usage.items():

@@ -2,7 +2,9 @@
 
 import shutil
 import tempfile
+import time
 from pathlib import Path
+from typing import NamedTuple
 
 from harness import Database, Postgres, Proxy
 from harness.closing import Closing
@@ -19,6 +21,13 @@ SETTINGS = {
 }
 
 
+class Lag(NamedTuple):
+    """The time whose commits a promoted replica may lack."""
+
+    start: float
+    end: float
+
+
 class Servers(Closing):
     """Clients reach the primary through link(), which follows a promotion as a DNS name would."""
 
@@ -26,6 +35,8 @@ class Servers(Closing):
         # Not TMPDIR: the servers' user must reach it.
         self._clock = Path(tempfile.mkdtemp(prefix="pgbaton-clock-", dir="/tmp")) / "offset"
         give_to_server(self._clock.parent)
+        self.lags: list[Lag] = []
+        self._caught_up_at = 0.0
         self._ahead_seconds = 0
         self._links: list[Proxy] = []
         self._replica: Postgres | None = None
@@ -51,6 +62,7 @@ class Servers(Closing):
     def catch_up(self) -> Postgres:
         """Returns a replica that has all commits so far, and makes one if the last was promoted."""
         self._replica = self._replica or self.primary.replica()
+        self._caught_up_at = time.monotonic()
         self._replica.wait_replayed(self.primary)
         return self._replica
 
@@ -80,6 +92,7 @@ class Servers(Closing):
         self.primary, self._replica = self._replica, None
         for link in self._links:
             link.retarget(self.primary.port)
+        self.lags.append(Lag(self._caught_up_at, time.monotonic()))
 
     def close(self) -> None:
         for part in (*self._links, self._replica, self.primary):

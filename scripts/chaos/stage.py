@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from harness import Cluster, Node, Proxy, wait_for
 from harness.ports import HOST
 
-from . import writers
+from . import journal, writers
 from .feed import Feed, Ledger, Producer
 from .servers import Servers
 
@@ -56,12 +56,16 @@ class Stage:
         self.ledger = Ledger(self.consumer.stdout_path)
         self.members = {name: self._join(name) for name in WORKERS}
         self.writers = cluster.own(writers.Writers(lambda: servers.db, GROUP, self.epochs))
+        self.journal = cluster.own(journal.Journal(cluster, servers, self.nodes))
         self._fill_buffers()
         self.feed.flow()
 
+    def nodes(self) -> list[Node]:
+        return [member.node for member in self.members.values()]
+
     def long_lived(self) -> dict[str, Node]:
         nodes = {f"node {name}": self.members[name].node for name in LONG_LIVED}
-        return nodes | {"tail": self.consumer}
+        return nodes | {"tail": self.consumer, "sink": self.journal.sinks[0]}
 
     def restart(self, member: Member) -> None:
         self.wait(lambda: not member.node.running, f"{member.name} to exit")
@@ -83,14 +87,18 @@ class Stage:
         self.wait(lambda: time.monotonic() >= until, "time to pass")
 
     def wait_recovered(self) -> None:
-        """Returns once all nodes are ready, and work, fenced writes and the stream have gone on."""
+        """Returns once all nodes are ready, and work, fenced writes and streams have gone on."""
         since, committed, fed = time.monotonic(), self.writers.committed, self.feed.last
-        assert self.consumer.running, f"tail exited with {self.consumer.returncode}"
+        acknowledged = len(self.journal.batches)
+        for consumer in (self.consumer, self.journal.tail, *self.journal.sinks):
+            assert consumer.running, f"{consumer.name} exited with {consumer.returncode}"
         for member in self.members.values():
             member.node.wait_ready(timeout=RECOVERY_SECONDS)
         self.wait(lambda: self._latest_work > since, "singleton work to go on")
         self.wait(lambda: self.writers.committed > committed, "fenced writes to go on")
         self.wait(lambda: self.ledger.highest >= fed, "the stream to go on")
+        self.wait(lambda: len(self.journal.batches) > acknowledged, "the journal to go on")
+        self.wait(self.journal.has_mended, "lost commits to be written again")
 
     def _join(self, name: str) -> Member:
         close_seconds, escape, stop_timeout = WORKERS[name]
@@ -98,6 +106,7 @@ class Stage:
         (self.cluster.folder / f"{name}.ini").write_text(
             f"[group {GROUP}]\nkey = seq\nbuffer = {BUFFER}\nperiod = 8s\nfeed-timeout = 1s\n"
             f"stop-timeout = {stop_timeout}\n[service {GROUP}/work]\ncommand = exec {worker}\n"
+            + journal.SETTINGS
         )
         link, port = self.servers.link(), self.cluster.port()
         node = self._serve(name, link, port)

@@ -17,7 +17,8 @@ TRANSACTION = """
     BEGIN ISOLATION LEVEL {level};
     SELECT fence('{group}', {epoch});
     SELECT pg_sleep(0.1);
-    INSERT INTO writes (epoch, newest_epoch) SELECT {epoch}, max(epoch) FROM guards;
+    INSERT INTO writes (epoch, newest_epoch) SELECT {epoch}, max(epoch) FROM guards
+    WHERE group_id = (SELECT id FROM mains WHERE name = '{group}');
     COMMIT"""
 
 

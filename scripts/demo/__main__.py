@@ -17,7 +17,8 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="./dev demo",
         description="Feeds three nodes on a private PostgreSQL, kills the leader, and counts the "
-        "tuples that a consumer lost or got twice.",
+        "tuples that a consumer lost or got twice. Then fills a table through a journal, with "
+        "every node dead.",
     )
     parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="lines to use as feed")
     parser.add_argument("--keep", action="store_true", help="then leave it running until Ctrl-C")

@@ -9,6 +9,7 @@ import time
 from harness import Cluster, Node, binary, wait_for
 
 from .feeder import Feeder
+from .journal import show_journal
 from .screen import Screen
 from .tuples import numbered, tally
 
@@ -37,7 +38,7 @@ class Story:
         self.read_bytes = 0
 
     def play(self, seconds: float) -> bool:
-        """Returns whether the consumer got every tuple once and in order."""
+        """Returns whether the consumer got every tuple once and in order, and a table too."""
         leader = self.start_nodes()
         total = len(self.tuples)
         self.screen.say(f"\nFeeding {total:,} lines to every node, numbered as tuples", "bold")
@@ -50,7 +51,12 @@ class Story:
             self.kill(leader)
             self.watch(consumer, feeder, until=total)
         consumer.stop()
-        return self.report(consumer)
+        if not self.report(consumer):
+            return False
+        self.pause(0)
+        return show_journal(
+            self.cluster, [node for node in self.nodes if node.running], self.tuples
+        )
 
     def start_nodes(self) -> Node:
         self.screen.say(f'\nStarting three candidates for the group "{GROUP}"', "bold")
@@ -132,7 +138,7 @@ class Story:
         return count.perfect
 
     def keep_running(self) -> None:
-        """Brings the dead node back and feeds all three slowly, until interrupted."""
+        """Brings the dead nodes back and feeds all three slowly, until interrupted."""
         self.nodes = [node if node.running else self.start_node(node.name) for node in self.nodes]
         server, url = self.cluster.db.server, self.nodes[0].url
         self.screen.say("\nStill running and fed; Ctrl-C ends it all", "bold")

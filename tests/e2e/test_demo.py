@@ -32,6 +32,8 @@ def test_the_demo_survives_a_kill_and_touches_no_other_database(cluster, db):
     assert demo.wait(180) == 0
     assert re.search(r"Killing the leader, (.):.*\n  (?!\1). took over", demo.stdout, re.S)
     assert "4,000 fed, 4,000 received: 0 lost, 0 repeated\n" in demo.stdout
+    assert "1,000 are new, 2,000 duplicates" in demo.stdout
+    assert "4,000 rows in the table: 0 lost, 0 repeated\n" in demo.stdout
     assert demo.tree() == []
     assert db.sql(f"SELECT to_regnamespace('{db.schema}')") == ""
 
