@@ -144,7 +144,8 @@ def steady_trial(seconds: int, cluster: Cluster) -> Sample:
         return sent >= seconds * STEADY_RATE
 
     wait_for(feed, "the feed to end", PATIENCE_SECONDS, interval=1)
-    return {"half": sizes[len(sizes) // 2], "end": sizes[-1]}
+    # Each vacuum can shorten the tables, so only the peaks compare.
+    return {"first": max(sizes[: len(sizes) // 2 + 1]), "second": max(sizes[len(sizes) // 2 :])}
 
 
 def journal_cost(rig: Rig) -> list[Table]:
@@ -153,14 +154,13 @@ def journal_cost(rig: Rig) -> list[Table]:
     trial = partial(idle_trial, rig.size(IDLE_SECONDS))
     idle = rig.interleave(1, {plain: partial(trial, False), busy: partial(trial, True)})
     steady = rig.interleave(1, {JOURNAL: partial(steady_trial, rig.size(STEADY_SECONDS))})
-    half, end = "half-way", "at the end"
     sizes = {
-        name: [round(sample[metric], 4) for sample in steady.samples[JOURNAL]]
-        for name, metric in ((half, "half"), (end, "end"))
+        f"{half} half": [round(sample[half], 4) for sample in steady.samples[JOURNAL]]
+        for half in ("first", "second")
     }
-    title = f"On disk at {STEADY_RATE:,} tuples a second, kept for {STEADY_KEEP}"
+    title = f"Most on disk at {STEADY_RATE:,} tuples a second, kept for {STEADY_KEEP}"
     return [
         idle.table("connections", "Idle", "connections"),
         idle.table("writes", "Idle: transactions that write", "per minute"),
-        Table(title, "MiB", sizes, [Target(end, half, at_most=1.1)]),
+        Table(title, "MiB", sizes, [Target("second half", "first half", at_most=1.1)]),
     ]
