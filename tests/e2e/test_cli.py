@@ -12,7 +12,9 @@ from pathlib import Path
 import pytest
 from harness import holds_for
 
-COMMANDS = "serve run switch tail status watch history handover drain nodes migrate doctor".split()
+COMMANDS = (
+    "serve run switch tail sink status watch history handover drain nodes migrate doctor".split()
+)
 
 
 def test_every_command_is_listed_and_has_help(cluster):
