@@ -147,8 +147,8 @@ def test_logical_replication_is_warned_of_and_can_be_cut_over_to(new_postgres, n
     assert new.db.sql("SELECT count(DISTINCT path_id), count(DISTINCT id) FROM mains") == "2|2"
 
 
-def test_a_journal_can_be_created_after_a_cut_over_has_left_its_sequence_behind(cluster, db):
+def test_the_next_journal_gets_a_free_id_after_a_cut_over_has_left_the_sequence_behind(cluster, db):
     a = writer(cluster)
     db.sql("ALTER SEQUENCE journals_id_seq RESTART; UPDATE server SET id = id")
-    a.put("/groups/h/candidate")
-    assert a.post("/groups/h/tuples?timeout=5s", b'{"seq":1}').status == 200
+    a.wait_log("database restarted or failed over")
+    assert db.sql("SELECT nextval('journals_id_seq') > max(id) FROM journals") == "t"
