@@ -2,19 +2,28 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/check.h"
 #include "stream/spool.h"
 
-static void add_key(FILE *keys, const struct key *key)
+struct key_text {
+    size_t size;
+    char bytes[LIMIT_KEY_BYTES + 1];
+};
+
+static bool ranks_below(const struct key_text *a, const struct key_text *b)
 {
-    char text[LIMIT_KEY_BYTES + 1];
-    size_t size = key_to_text(key, text);
+    return a->size != b->size ? a->size < b->size : memcmp(a->bytes, b->bytes, a->size) < 0;
+}
+
+static void add_key(FILE *keys, const struct key_text *key)
+{
     (void)putc_unlocked('"', keys);
-    for (size_t i = 0; i < size; i++) {
-        if (text[i] == '"' || text[i] == '\\')
+    for (size_t i = 0; i < key->size; i++) {
+        if (key->bytes[i] == '"' || key->bytes[i] == '\\')
             (void)putc_unlocked('\\', keys);
-        (void)putc_unlocked(text[i], keys);
+        (void)putc_unlocked(key->bytes[i], keys);
     }
     (void)putc_unlocked('"', keys);
 }
@@ -29,7 +38,9 @@ struct batch batch_make(const struct stream *stream, size_t max_bytes)
 {
     struct spool spool = spool_state(stream);
     uint64_t first = spool.committed;
-    struct batch batch = {.first = first, .end = first};
+    struct batch batch = {.first = first, .end = first, .ascending = true};
+    struct key_text lowest = {0};
+    struct key_text highest = {0};
     size_t sizes[2];
     FILE *keys = check_alloc(open_memstream(&batch.keys, &sizes[0]));
     FILE *lines = check_alloc(open_memstream(&batch.lines, &sizes[1]));
@@ -43,14 +54,27 @@ struct batch batch_make(const struct stream *stream, size_t max_bytes)
         bytes += size;
         if (batch.end > first && bytes > max_bytes)
             break;
-        if (batch.end++ > first)
+        struct key_text text;
+        text.size = key_to_text(&key, text.bytes);
+        bool is_first = batch.end++ == first;
+        if (is_first || ranks_below(&text, &lowest))
+            lowest = text;
+        if (is_first || ranks_below(&highest, &text))
+            highest = text;
+        else
+            batch.ascending = false;
+        if (!is_first)
             (void)putc_unlocked(',', keys);
-        add_key(keys, &key);
+        add_key(keys, &text);
         (void)fwrite_unlocked(line, 1, size, lines);
     }
     (void)putc_unlocked('}', keys);
     close_text(keys);
     close_text(lines);
+    if (batch.end > first) {
+        batch.lowest = check_alloc(strdup(lowest.bytes));
+        batch.highest = check_alloc(strdup(highest.bytes));
+    }
     return batch;
 }
 
@@ -58,5 +82,7 @@ void batch_free(struct batch *batch)
 {
     free(batch->keys);
     free(batch->lines);
+    free(batch->lowest);
+    free(batch->highest);
     *batch = (struct batch){0};
 }

@@ -8,6 +8,10 @@ struct batch {
     uint64_t end;
     char *keys; /* a PostgreSQL array */
     char *lines;
+    /* The keys as text, in the order of key_rank() in the SQL. Both are NULL if there are none. */
+    char *lowest;
+    char *highest;
+    bool ascending;
 };
 
 /* Takes the oldest tuples that are not committed, up to LIMIT_JOURNAL_BATCH_TUPLES and `max_bytes`;

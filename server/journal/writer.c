@@ -80,6 +80,9 @@ static bool prepare(void *user, struct journal_query *query)
     query->texts[0] = writer->batch.keys;
     query->texts[1] = writer->batch.lines;
     json_add_integer(query->request, "start", writer->start);
+    json_add_text(query->request, "lowest", writer->batch.lowest);
+    json_add_text(query->request, "highest", writer->batch.highest);
+    json_add(query->request, "ascending", cJSON_CreateBool(writer->batch.ascending));
     return true;
 }
 
@@ -118,7 +121,7 @@ static void on_opened(struct journal_writer *writer, const cJSON *reply)
 static void count_batch(struct journal_writer *writer, const char *outcomes)
 {
     const struct batch *batch = &writer->batch;
-    CHECK(!outcomes || strlen(outcomes) == batch->end - batch->first);
+
     for (uint64_t number = batch->first; number < batch->end; number++) {
         bool is_new = !outcomes || outcomes[number - batch->first] == 'n';
         if (number < writer->counted) {
@@ -135,8 +138,12 @@ static void count_batch(struct journal_writer *writer, const char *outcomes)
 
 static void on_appended(struct journal_writer *writer, const cJSON *reply)
 {
-    const struct batch *batch = &writer->batch;
+    struct batch *batch = &writer->batch;
     const char *outcomes = json_text(reply, "outcomes", NULL);
+    if (outcomes) {
+        CHECK(strlen(outcomes) <= batch->end - batch->first);
+        batch->end = batch->first + strlen(outcomes); /* the rest goes into the next batch */
+    }
     int64_t before = json_integer(reply, "before");
     struct journal_place end = {writer->last.server, json_integer(reply, "last")};
     bool has_tuples = batch->end > batch->first;

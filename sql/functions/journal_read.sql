@@ -37,8 +37,7 @@ BEGIN
                                   (p_request->>'position')::bigint);
     WHEN 'key' THEN
         RETURN CASE WHEN p_journal.pruned_key = p_request->>'after' THEN p_journal.pruned_position
-                    ELSE (SELECT position FROM journal_keys
-                          WHERE journal = p_journal.id AND key = p_request->>'after') END;
+                    ELSE position_of_key(p_journal.id, p_request->>'after') END;
     WHEN 'now' THEN
         RETURN p_journal.last_position;
     WHEN 'oldest' THEN

@@ -66,47 +66,6 @@ BEGIN
             surviving_position(v_journal, (request->>'server')::bigint, v_known) END);
 END $$;
 
--- Adds a block, and returns `p_journal` as it is to be stored. Raises unique_violation if the
--- journal has one of the keys.
-CREATE OR REPLACE FUNCTION add_block(p_journal journals, p_keys text[], p_lines text)
-RETURNS journals LANGUAGE plpgsql AS $$
-DECLARE
-    v_id integer := p_journal.id;
-    v_before bigint := p_journal.last_position;
-    v_count integer := cardinality(p_keys);
-BEGIN
-    -- Set-returning functions in a select list advance together, and store no rows on the way.
-    INSERT INTO journal_keys (journal, line_hash, position, key)
-    SELECT v_id, hashtext(unnest((string_to_array(p_lines, E'\n'))[:v_count]) COLLATE "C"),
-           generate_series(v_before + 1, v_before + v_count), unnest(p_keys);
-    INSERT INTO journal_blocks (journal, tuple_count, last_position, tuples_before, bytes_before,
-                                received_at, keys, lines)
-    VALUES (v_id, v_count, v_before + v_count, p_journal.written_tuples, p_journal.written_bytes,
-            clock_timestamp(), p_keys, p_lines);
-    p_journal.last_position := v_before + v_count;
-    p_journal.written_tuples := p_journal.written_tuples + v_count;
-    p_journal.written_bytes := p_journal.written_bytes + octet_length(p_lines);
-    RETURN p_journal;
-END $$;
-
--- The tuples of a batch that the journal lacks, if any. `outcomes` has a letter for every tuple:
--- n if it is new, d if the journal has it, c if the journal has its key with another line.
-CREATE OR REPLACE FUNCTION sift_batch(p_journal integer, p_keys text[], p_lines text,
-                                      OUT keys text[], OUT lines text, OUT outcomes text)
-LANGUAGE plpgsql AS $$
-BEGIN
-    SELECT array_agg(t.key ORDER BY t.n) FILTER (WHERE k.line_hash IS NULL),
-           string_agg(t.line, E'\n' ORDER BY t.n) FILTER (WHERE k.line_hash IS NULL) || E'\n',
-           string_agg(CASE WHEN k.line_hash IS NULL THEN 'n'
-                           WHEN k.line_hash = hashtext(t.line COLLATE "C") THEN 'd'
-                           ELSE 'c' END, '' ORDER BY t.n)
-    INTO keys, lines, outcomes
-    FROM unnest(p_keys, (string_to_array(p_lines, E'\n'))[:cardinality(p_keys)])
-         WITH ORDINALITY t (key, line, n)
-    LEFT JOIN LATERAL (SELECT line_hash FROM journal_keys
-                       WHERE journal = p_journal AND key = t.key OFFSET 0) k ON true;
-END $$;
-
 -- Removes the oldest blocks while they are past the journal's age or size, up to about two
 -- batches' worth. The newest block goes only by age. Returns `p_journal` as it is to be stored.
 -- The search starts at pruned_position, so rows that vacuum has yet to remove cost nothing.
@@ -120,7 +79,8 @@ DECLARE
     v_block record;
     v_keys text[];
 BEGIN
-    FOR v_block IN SELECT last_position, tuple_count, received_at, octet_length(lines) AS bytes
+    FOR v_block IN SELECT last_position, tuple_count, received_at, last_rank,
+                          octet_length(lines) AS bytes
                    FROM journal_blocks WHERE journal = v_id AND last_position > v_from
                    ORDER BY last_position LIMIT 500 LOOP
         EXIT WHEN p_journal.pruned_tuples >= v_enough OR v_block.received_at > v_old AND (
@@ -128,7 +88,9 @@ BEGIN
                 <= greatest(p_journal.size_bytes, v_block.bytes));
         DELETE FROM journal_blocks WHERE journal = v_id AND last_position = v_block.last_position
         RETURNING keys INTO v_keys;
-        DELETE FROM journal_keys WHERE journal = v_id AND key = ANY (v_keys);
+        IF v_block.last_rank IS NULL THEN
+            DELETE FROM journal_keys WHERE journal = v_id AND key = ANY (v_keys);
+        END IF;
         p_journal.pruned_position := v_block.last_position;
         p_journal.pruned_key := v_keys[v_block.tuple_count];
         p_journal.pruned_tuples := p_journal.pruned_tuples + v_block.tuple_count;
@@ -138,14 +100,17 @@ BEGIN
 END $$;
 
 -- Adds the tuples that the journal lacks, and prunes. The keys differ from each other, and there
--- may be none. A caller that last knew another server must first write again what that one lost,
--- so it is sent to open_journal(). The reply has `outcomes` unless all tuples were new, and
--- `must_prune` if pruning may have stopped at one of its bounds.
+-- may be none; `lowest`, `highest` and `ascending` describe them, by key_rank(). A caller that last
+-- knew another server must first write again what that one lost, so it is sent to open_journal().
+--
+-- Unless all tuples were new, the reply has the `outcomes` of sift_batch(), and the caller sends
+-- again any that have none. It has `must_prune` if pruning may have stopped at one of its bounds.
 CREATE OR REPLACE FUNCTION append_journal(request jsonb, p_keys text[], p_lines text) RETURNS json
 LANGUAGE plpgsql SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
     v_server server := begin_call(request);
+    v_ascending boolean := request->'ascending';
     v_old journals;
     v_new journals;
     v_sifted record;
@@ -160,12 +125,10 @@ BEGIN
         RETURN json_build_object('must_open', true);
     END IF;
 
-    -- A batch that starts with a new key seldom has an old one, so the unique index is its check.
     v_new := v_old;
-    IF cardinality(p_keys) > 0 AND NOT EXISTS (
-        SELECT FROM journal_keys WHERE journal = v_old.id AND key = p_keys[1]) THEN
+    IF cardinality(p_keys) > 0 AND looks_new(v_old.id, p_keys[1], request->>'lowest') THEN
         BEGIN
-            v_new := add_block(v_old, p_keys, p_lines);
+            v_new := add_block(v_old, p_keys, p_lines, v_ascending);
         EXCEPTION WHEN unique_violation THEN
             NULL;
         END;
@@ -174,21 +137,22 @@ BEGIN
         v_sifted := sift_batch(v_old.id, p_keys, p_lines);
         v_outcomes := v_sifted.outcomes;
         IF v_sifted.keys IS NOT NULL THEN
-            v_new := add_block(v_old, v_sifted.keys, v_sifted.lines);
+            v_new := add_block(v_old, v_sifted.keys, v_sifted.lines, v_ascending);
         END IF;
         -- This makes even a batch of duplicates write, and so wait for a synchronous standby. The
         -- tuples that it found may be from a commit whose own wait was cut short.
-        v_new.duplicates := v_old.duplicates + cardinality(p_keys)
-                            - coalesce(cardinality(v_sifted.keys), 0);
+        v_new.duplicates := v_old.duplicates + length(replace(v_outcomes, 'n', ''));
     END IF;
 
+    v_new.highest_rank := greatest(v_old.highest_rank, key_rank(request->>'highest') COLLATE "C");
     v_new := prune_journal(v_new);
     IF v_new IS DISTINCT FROM v_old THEN
         UPDATE journals
-        SET (last_position, written_tuples, written_bytes, duplicates,
+        SET (last_position, highest_rank, written_tuples, written_bytes, duplicates,
              pruned_position, pruned_key, pruned_tuples, pruned_bytes) =
-            (v_new.last_position, v_new.written_tuples, v_new.written_bytes, v_new.duplicates,
-             v_new.pruned_position, v_new.pruned_key, v_new.pruned_tuples, v_new.pruned_bytes)
+            (v_new.last_position, v_new.highest_rank, v_new.written_tuples, v_new.written_bytes,
+             v_new.duplicates, v_new.pruned_position, v_new.pruned_key, v_new.pruned_tuples,
+             v_new.pruned_bytes)
         WHERE id = v_old.id;
     END IF;
     RETURN json_build_object(

@@ -4,6 +4,10 @@
 -- jump to the server's clock in microseconds when a journal is created and at each new server, so
 -- that none is used again after lost commits. A reader's position is that of the last tuple it has.
 --
+-- A key is found in one of two ways. A *rising* block, whose keys ascend from above all earlier
+-- ones in the order of key_rank(), is found by its range. So the usual feed, with a counter or a
+-- timestamp, pays for no index entry per tuple. The keys of any other block are in journal_keys.
+--
 -- There are no foreign keys, because their checks would lock the row in `journals`.
 
 -- A batch changes no indexed column, so it is a HOT update. What the journal holds is what was
@@ -22,6 +26,7 @@ CREATE TABLE journals (
     last_position   bigint NOT NULL, -- of the newest tuple, or of the last jump
     pruned_position bigint NOT NULL, -- a reader below this has missed tuples
     pruned_key      text COLLATE "C", -- of the tuple at pruned_position; null before any is pruned
+    highest_rank    text COLLATE "C" NOT NULL DEFAULT '', -- of all the keys that it has ever had
     written_tuples  bigint NOT NULL DEFAULT 0,
     written_bytes   bigint NOT NULL DEFAULT 0,
     pruned_tuples   bigint NOT NULL DEFAULT 0,
@@ -39,10 +44,14 @@ CREATE TABLE journal_blocks (
     tuples_before bigint NOT NULL, -- the journal's written_tuples before this block
     bytes_before  bigint NOT NULL, -- likewise its written_bytes
     received_at   timestamptz NOT NULL,
+    first_rank    text COLLATE "C", -- these two are null unless the block is rising
+    last_rank     text COLLATE "C",
     keys          text[] COLLATE "C" NOT NULL,
     lines         text COLLATE "C" NOT NULL, -- each ends with a newline
     PRIMARY KEY (journal, last_position)
 );
+CREATE INDEX journal_blocks_by_rank ON journal_blocks (journal, last_rank)
+    WHERE last_rank IS NOT NULL;
 -- Compressing a block would take longer than all the rest of a write.
 ALTER TABLE journal_blocks ALTER keys SET STORAGE EXTERNAL, ALTER lines SET STORAGE EXTERNAL;
 

@@ -1,6 +1,7 @@
 """A journal has each tuple of all feeds once, in one order, for any node to serve."""
 
 import json
+import random
 from urllib.parse import quote
 
 import pytest
@@ -30,6 +31,40 @@ def test_feeds_with_holes_add_up_and_outlast_every_node(cluster):
     no_candidate = cluster.serve("c")
     assert served(no_candidate, 9) == served(writer(cluster, "d"), 9) == order
     assert served(no_candidate, 4, "after=7") == order[5:]
+
+
+def test_keys_that_rise_need_no_index_entries_and_are_found_all_the_same(cluster):
+    a, b = writer(cluster), writer(cluster, "b")
+    even = numbered(1, 1600)[1::2]
+    for start in range(0, 800, 20):
+        a.feed("g", even[start : start + 20])
+    assert cluster.db.sql("SELECT count(*) FROM journal_keys") == "0"
+    assert served(b, 1, "after=98")[0] == 100 and b.get(f"{TUPLES}?after=99").status == 410
+
+    # One batch over more blocks than a call opens, with a new key first.
+    reply = b.feed("g", numbered(1601, 1601) + numbered(1, 1599) + numbered(1600, 1600, padding=1))
+    assert reply.json == {"accepted": 801, "duplicates": 800, "conflicts": 1, "skipped": 0}
+    # These rise too, but not from above all that the journal has.
+    assert a.feed("g", numbered(1, 1600)[::2] + numbered(1601, 1620)).json["accepted"] == 19
+    assert writer(cluster, "c").feed("g", numbered(1, 1650)).json["accepted"] == 30
+    order = [*range(2, 1601, 2), 1601, *range(1, 1600, 2), *range(1602, 1651)]
+    assert stored(cluster.db) == order
+
+
+def test_keys_in_any_order_are_stored_once(cluster):
+    nodes = [writer(cluster, name, buffer="4096") for name in "ab"]
+    chance = random.Random(1)
+    order = {}
+    for step in range(150):
+        first = chance.randrange(max(1, 30 * step - 100), 30 * step + 100)
+        batch = list(range(first, first + chance.randrange(1, 80), chance.choice([1, 1, 3])))
+        if chance.random() < 0.3:
+            chance.shuffle(batch)
+        reply = chance.choice(nodes).feed("g", [{"seq": key} for key in batch])
+        assert reply.json["accepted"] == len(set(batch) - set(order))
+        order |= dict.fromkeys(batch)
+    assert stored(cluster.db) == list(order)
+    assert cluster.db.sql("SELECT count(DISTINCT last_rank IS NULL) FROM journal_blocks") == "2"
 
 
 def test_concurrent_writers_give_every_consumer_the_same_order(cluster):

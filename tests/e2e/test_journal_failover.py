@@ -99,5 +99,5 @@ def test_a_journal_whose_creation_was_lost_is_made_again(lagging):
     fail_over()
     assert node.feed("g", numbered(5, 5)).status == 200
     assert stored(cluster.db) == [1, 2, 3, 4, 5]
-    assert int(cluster.db.sql("SELECT min(position) FROM journal_keys")) > lost
+    assert int(cluster.db.sql("SELECT min(last_position - tuple_count) FROM journal_blocks")) > lost
     assert keys(node.stream(TUPLES).wait_lines(5)) == [1, 2, 3, 4, 5]

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 from harness import wait_for
-from harness.cluster import is_sanitized
 from journals import served, stored, writer
 from tuples import TUPLES, keys, metric, numbered
 
@@ -14,7 +13,7 @@ LIVE_BYTES = "SELECT written_bytes - pruned_bytes FROM journals"
 
 def test_an_idle_journal_is_pruned_by_age_and_resumes_after_its_last_key(cluster):
     node = writer(cluster, journal="200ms")
-    node.feed("g", numbered(1, 9000))
+    node.feed("g", numbered(1, 5000)[::-1] + numbered(5001, 9000))
     rows = "SELECT (SELECT count(*) FROM journal_keys) + (SELECT count(*) FROM journal_blocks)"
     wait_for(lambda: cluster.db.sql(rows) == "0", "every row to go")
     assert node.get(f"{TUPLES}?after=8999").status == 410
@@ -31,10 +30,10 @@ def test_the_last_node_to_join_sets_the_size_and_an_old_snapshot_prunes_no_more(
     snapshot = cluster.own(cluster.db.session())
     snapshot.sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM journal_keys")
     for first in range(1, 3000, 50):
-        node.feed("g", numbered(first, first + 49, padding=80))
+        node.feed("g", numbered(first, first + 49, padding=80)[::-1])
     assert 58_000 < int(cluster.db.sql(LIVE_BYTES)) <= 65_536
     kept = stored(cluster.db)
-    assert kept == list(range(3001 - len(kept), 3001))
+    assert sorted(kept) == list(range(3001 - len(kept), 3001))
     assert cluster.db.sql("SELECT count(*) FROM journal_keys") == str(len(kept))
 
 
@@ -53,7 +52,7 @@ def test_a_consumer_that_is_overtaken_holds_up_nobody_and_is_told(cluster):
     wait_for(lambda: keys(lossy.lines) == [1, *stored(cluster.db)])
 
 
-@pytest.mark.skipif(is_sanitized(), reason="the sanitizer keeps freed memory")
+@pytest.mark.unsanitized
 def test_full_speed_costs_no_lease_and_memory_does_not_follow_the_length(cluster):
     node = writer(cluster, buffer="1MiB")
     epoch = node.wait_leading("g")
