@@ -12,7 +12,7 @@ break_safeguards() {
     local safeguard verdict
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
-    for safeguard in $(safeguards); do
+    for safeguard in $(safeguards) $(safeguards ride-out/ | sed 's,^,ride-out/,'); do
         build_without "$safeguard" "$scratch" pgbaton-sim
         verdict=$(timeout 600 "$scratch/build/pgbaton-sim" "$SEEDS" | grep '^seed ') || true
         [[ $verdict =~ 'one leader: '|'rising epochs: ' ]] ||

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Builds with one safeguard switched off by a patch from tests/safeguards. Source common.sh first.
 
-# safeguards [sql/]: prints the names of those in the C code, or in the SQL, one a line.
+# safeguards [FOLDER/]: prints the names of those in the C code, or in that folder, one a line.
 safeguards() {
     basename -s .patch "$ROOT"/tests/safeguards/"${1:-}"*.patch
 }

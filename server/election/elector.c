@@ -13,6 +13,7 @@
 #include "election/session.h"
 #include "election/state.h"
 #include "election/view.h"
+#include "election/witness_list.h"
 
 /* How long a node whose work has stopped keeps trying to tell the database. */
 #define GIVE_UP_AFTER_MS 2000
@@ -46,6 +47,7 @@ struct elector *elector_new(const struct elector_config *config, int64_t now_ms,
     elector->schedule.settle_at_ms = elector->sweep_at_ms = elector->give_up_at_ms = TIME_NEVER;
     elector->shortest_lease_ms = config->lease_ms;
     elector->joining = true;
+    elector->session.renewed_ms = elector->witnesses.helps_until_ms = TIME_LONG_AGO;
     TAILQ_INIT(&elector->groups);
     TAILQ_INIT(&elector->awake);
     TAILQ_INIT(&elector->unreported);
@@ -65,6 +67,7 @@ void elector_free(struct elector *elector)
         return;
     registry_free(elector);
     (void)peers_free(elector);
+    witness_list_clear(elector);
     free((char *)elector->config.id);
     free((char *)elector->config.url);
     free(elector);

@@ -33,3 +33,8 @@ int64_t lease_pause_ms(int64_t lease_ms)
 {
     return time_min(lease_ms / 20, PAUSE_MAX_MS);
 }
+
+int64_t lease_overdue_at_ms(int64_t beat_ms, int64_t lease_ms)
+{
+    return beat_ms + lease_ms * 3 / 10;
+}

@@ -22,3 +22,6 @@ int64_t lease_call_timeout_ms(int64_t lease_ms);
 
 /* The pause before trying something again. */
 int64_t lease_pause_ms(int64_t lease_ms);
+
+/* When the next beat has been unanswered for a tenth of a lease, if it was sent in time. */
+int64_t lease_overdue_at_ms(int64_t beat_ms, int64_t lease_ms);

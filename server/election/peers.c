@@ -24,6 +24,10 @@ static void watch(const struct elector *elector, struct peer *peer,
                   const struct reply_session *session, int64_t now_ms)
 {
     peer->progress.known = false;
+    /* The lease can change alone, when we lose the session under which we were its witness. */
+    if (session->beat != peer->beat || session->lease_ms != peer->lease_ms)
+        peer->expire_at_ms = lease_expire_at_ms(now_ms, session->lease_ms);
+    peer->lease_ms = session->lease_ms;
     if (session->beat == peer->beat)
         return;
     /* The last reply did not show this beat, so it committed after that call was sent. */
@@ -34,8 +38,6 @@ static void watch(const struct elector *elector, struct peer *peer,
     peer->seen = session->seen;
     peer->beat = session->beat;
     peer->beat_after_ms = after_ms;
-    peer->lease_ms = session->lease_ms;
-    peer->expire_at_ms = lease_expire_at_ms(now_ms, session->lease_ms);
 }
 
 void peers_restart_watch(struct elector *elector)

@@ -9,6 +9,8 @@
 #define PROTOCOL_NONE (-1) /* for a duration or count that is absent */
 #define PROTOCOL_CLAIMS 100
 #define PROTOCOL_LAGGARDS 4
+#define PROTOCOL_WITNESSES 3
+#define PROTOCOL_OFFERS 8
 #define PROTOCOL_LAG_MAX_MS INT64_C(1000000000000) /* stands for "never kept up" */
 
 enum call_kind {
@@ -62,6 +64,11 @@ struct progress {
     } laggards[PROTOCOL_LAGGARDS];
 };
 
+struct witness_list {
+    size_t count;
+    int64_t sessions[PROTOCOL_WITNESSES];
+};
+
 struct call {
     enum call_kind kind;
     int64_t session;
@@ -69,11 +76,13 @@ struct call {
     int64_t server; /* from which `seen` is, or 0 */
     int64_t seen;   /* the path's version that the node has acted on */
     int64_t lease_ms;
+    int64_t ride_out_ms; /* or 0 */
 
     const char *id; /* open_session */
     const char *url;
-    struct progress progress;   /* beat */
-    const struct claim *claims; /* report */
+    struct progress progress;      /* beat */
+    struct witness_list witnesses; /* beat, with `ride_out_ms` */
+    const struct claim *claims;    /* report */
     size_t claim_count;
     int64_t quiet_ms;    /* settle: what is left of the quiet period, or PROTOCOL_NONE */
     int64_t target;      /* expire_session, close_session */
@@ -91,7 +100,7 @@ static inline bool call_is_renewal(const struct call *call)
 struct reply_session {
     int64_t id;
     int64_t beat;
-    int64_t lease_ms;
+    int64_t lease_ms; /* that the caller must watch: the long one, if others are its witnesses */
     int64_t seen;
     struct progress progress;
 };
@@ -129,6 +138,8 @@ struct reply {
     size_t group_count;
     const struct reply_owner *owners; /* of those groups' guards */
     size_t owner_count;
-    const char *const *rejected; /* new groups that have no room, or are named "." or ".." */
+    const struct reply_owner *offers; /* to a beat with `ride_out_ms`: who could be a witness, */
+    size_t offer_count;               /* the best first */
+    const char *const *rejected;      /* new groups that have no room, or are named "." or ".." */
     size_t rejected_count;
 };

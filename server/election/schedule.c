@@ -11,6 +11,7 @@
 #include "election/session.h"
 #include "election/state.h"
 #include "election/view.h"
+#include "election/witness_list.h"
 
 #define SESSION_ID_BITS 52 /* exact in JSON */
 #define PATIENT_CALL_MS 2000
@@ -41,11 +42,13 @@ static int64_t renew_at_ms(const struct elector *elector)
     if (session->in_jeopardy)
         return after_ms;
     int64_t lease_ms = elector->config.lease_ms;
-    int64_t at_ms = lease_beat_at_ms(session->renewed_ms, lease_ms);
+    int64_t at_ms = lease_beat_at_ms(session->beat_ms, lease_ms);
     /* A handover waits for the beat that shows that the new leader has read its grant. */
     if (session->began_ms != 0)
         at_ms = time_min(at_ms, time_max(session->began_ms + EARLY_BEAT_MS,
-                                         session->renewed_ms + lease_pause_ms(lease_ms)));
+                                         session->beat_ms + lease_pause_ms(lease_ms)));
+    if (witness_list_is_outdated(elector))
+        at_ms = time_min(at_ms, session->beat_ms + lease_pause_ms(lease_ms));
     return time_max(after_ms, at_ms);
 }
 
@@ -150,6 +153,7 @@ static void fill_in(struct elector *elector, struct call *call, int64_t now_ms)
         break;
     case CALL_BEAT:
         call->progress = progress_describe(elector, now_ms);
+        call->witnesses = witness_list_name(elector, now_ms);
         elector->session.answered_ms = TIME_NEVER;
         elector->session.began_ms = 0;
         break;
@@ -191,6 +195,7 @@ const struct call *elector_next_call(struct elector *elector, int64_t now_ms)
         .server = elector->view.server,
         .seen = elector->view.seen,
         .lease_ms = elector->config.lease_ms,
+        .ride_out_ms = elector->config.ride_out_ms,
         .quiet_ms = PROTOCOL_NONE,
     };
     fill_in(elector, &schedule->call, now_ms);
@@ -243,6 +248,7 @@ void elector_on_reply(struct elector *elector, const struct reply *reply, int64_
         return;
     }
     claims_conclude(elector, reply, now_ms);
+    witness_list_on_reply(elector, reply, now_ms);
     session_on_reply(elector, now_ms);
     view_on_reply(elector, reply, now_ms);
     plan_settling(elector, reply, now_ms);

@@ -6,6 +6,7 @@
 #include "election/leadership.h"
 #include "election/lease.h"
 #include "election/peers.h"
+#include "election/witness_list.h"
 
 static void forget_retired(struct session *session, size_t at)
 {
@@ -33,6 +34,7 @@ static void lose_session(struct elector *elector, const char *why)
         forget_retired(session, 0);
     session->retired[session->retired_count++] = retired;
     session->id = 0;
+    witness_list_clear(elector);
     elector->joining = true;
     elector->loss = why;
     events_defer(elector, EVENT_SESSION_LOST);
@@ -67,17 +69,24 @@ void session_set_jeopardy(struct elector *elector, bool in_jeopardy)
     elector->session.in_jeopardy = in_jeopardy;
 }
 
-static void renew(struct elector *elector, int64_t now_ms)
+void session_extend(struct elector *elector, int64_t from_ms)
 {
     struct session *session = &elector->session;
     if (session->lapsed)
         elector_wake_groups(elector); /* a guard may be waiting for a fresh lease */
     session->lapsed = false;
+    session->renewed_ms = time_max(session->renewed_ms, from_ms);
+    events_defer(elector, EVENT_RENEWED);
+}
+
+static void renew(struct elector *elector, int64_t now_ms)
+{
+    struct session *session = &elector->session;
+    session_extend(elector, elector->schedule.sent_ms);
     session->failure[0] = '\0';
-    session->renewed_ms = elector->schedule.sent_ms;
+    session->beat_ms = elector->schedule.sent_ms;
     session->answered_ms = now_ms;
     session_set_jeopardy(elector, false);
-    events_defer(elector, EVENT_RENEWED);
 }
 
 static void note_closed(struct session *session, int64_t id)

@@ -7,6 +7,9 @@
 void session_check(struct elector *elector, int64_t now_ms);
 int64_t session_wake_at_ms(const struct elector *elector);
 void session_on_reply(struct elector *elector, int64_t now_ms);
+
+/* Makes the lease count from `from_ms`, unless it counts from later. session_check() goes first. */
+void session_extend(struct elector *elector, int64_t from_ms);
 void session_set_jeopardy(struct elector *elector, bool in_jeopardy);
 void session_end_leadership(struct elector *elector, int64_t id, int64_t stopped_ms);
 

@@ -168,8 +168,9 @@ struct peer {
 };
 
 struct session {
-    int64_t id; /* or 0 */
-    int64_t renewed_ms;
+    int64_t id;          /* or 0 */
+    int64_t beat_ms;     /* when the last beat that succeeded was sent */
+    int64_t renewed_ms;  /* what the lease counts from: that, or later if witnesses confirmed */
     int64_t answered_ms; /* when the last beat returned; TIME_NEVER if it did not */
     bool in_jeopardy;
     bool lapsed;        /* the moment to stop has come */
@@ -185,6 +186,28 @@ struct session {
         char failure[LIMIT_DETAIL_BYTES + 1];
     } retired[RETIRED_SESSIONS];
     size_t retired_count;
+};
+
+/* A session that is, or could be, a witness of ours. */
+struct contact {
+    int64_t session;
+    char *id;
+    char *url;
+    bool offered; /* by the last beat's reply */
+    bool needed;  /* it is on a list that the database may have */
+    int64_t asked_ms;
+    int64_t pause_ms;     /* until it is asked again while beats succeed */
+    int64_t reached_ms;   /* when the newest request was sent that it answered as a witness can, */
+    int64_t confirmed_ms; /* and the newest that it confirmed */
+};
+
+struct witnesses {
+    struct contact contacts[PROTOCOL_OFFERS + PROTOCOL_WITNESSES]; /* the best first */
+    size_t contact_count;
+    struct witness_list named; /* by the last beat that was sent */
+    bool unanswered;           /* that beat */
+    bool may_ride;
+    int64_t helps_until_ms; /* we confirm until then, although we have the database back */
 };
 
 /* How far the node has read the path. */
@@ -223,6 +246,7 @@ struct elector {
     struct elector_config config;
     uint64_t random;
     struct session session;
+    struct witnesses witnesses;
     struct view view;
     struct schedule schedule;
 

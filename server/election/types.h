@@ -12,6 +12,7 @@ struct elector_config {
     const char *id;
     const char *url; /* or NULL */
     int64_t lease_ms;
+    int64_t ride_out_ms;      /* or 0; the driver must then carry the requests of witnesses.h */
     bool observe_all;         /* follow every group of the path, not only those joined */
     uint64_t seed;            /* for session ids; must differ between processes */
     int64_t (*wall_ms)(void); /* labels changes of status */
@@ -52,7 +53,7 @@ enum event_kind {
     EVENT_STATE,          /* `group` went `from` one state `to` another; `text` says why */
     EVENT_STATUS,         /* group_status() of `group` changed */
     EVENT_BLOCKED,        /* `text` names fenced transactions that hold up the guard of `group` */
-    EVENT_RENEWED,        /* deadlines moved: a beat succeeded, or a new server confirmed guards */
+    EVENT_RENEWED,        /* deadlines moved: by a beat, by witnesses, or by a new server's rows */
     EVENT_SESSION_OPENED, /* before any group is joined under elector_session() */
     EVENT_SESSION_LOST,   /* `text` says why */
     EVENT_NEW_SERVER,     /* the database restarted or failed over */

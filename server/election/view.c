@@ -31,6 +31,7 @@ void view_on_new_server(struct elector *elector, const struct reply *reply)
         .quiet_until_ms = TIME_NEVER,
     };
     peers_restart_watch(elector);
+    elector->witnesses.may_ride = false; /* it may have an older list */
     elector->joining = true;
     struct group *group = NULL;
     TAILQ_FOREACH (group, &elector->groups, link) {

@@ -116,6 +116,13 @@ static void add_progress(struct builder *builder, cJSON *request, const struct p
     }
 }
 
+static void add_witnesses(struct builder *builder, cJSON *request, const struct witness_list *list)
+{
+    cJSON *sessions = add(builder, request, "witnesses", cJSON_CreateArray());
+    for (size_t i = 0; i < list->count; i++)
+        add_integer(builder, sessions, NULL, list->sessions[i]);
+}
+
 const char *calls_function(const struct call *call)
 {
     static const char *const functions[] = {
@@ -146,7 +153,10 @@ char *calls_encode(const struct call *call, const char *path, const char *host_n
         add_label(&builder, request, "host", host_name);
         add_text(&builder, request, "url", call->url);
         add_text(&builder, request, "version", PGBATON_BUILD_VERSION);
+        add_unless(&builder, request, "ride_out_ms", call->ride_out_ms, 0);
     }
+    if (call->kind == CALL_BEAT && call->ride_out_ms > 0)
+        add_witnesses(&builder, request, &call->witnesses);
     if (call->progress.known)
         add_progress(&builder, request, &call->progress);
     if (call->kind == CALL_REPORT)

@@ -103,6 +103,8 @@ bool calls_decode(const char *text, struct parsed_reply *parsed, struct error *e
                               &reply->group_count, &ok);
     reply->owners = read_list(json_member(json, "owners"), sizeof *reply->owners, read_owner,
                               &reply->owner_count, &ok);
+    reply->offers = read_list(json_member(json, "offers"), sizeof *reply->offers, read_owner,
+                              &reply->offer_count, &ok);
     reply->rejected = read_list(json_member(json, "rejected"), sizeof *reply->rejected, read_name,
                                 &reply->rejected_count, &ok);
     return ok || error_set(error, ERROR_UNAVAILABLE, "cannot read the database's reply");
@@ -113,6 +115,7 @@ void calls_free_reply(struct parsed_reply *parsed)
     free((void *)parsed->reply.sessions);
     free((void *)parsed->reply.groups);
     free((void *)parsed->reply.owners);
+    free((void *)parsed->reply.offers);
     free((void *)parsed->reply.rejected);
     cJSON_Delete(parsed->json);
 }

@@ -39,6 +39,7 @@ BEGIN
         PERFORM elect(p_path, p_server, v_groups);
     END IF;
     IF v_ended <> '{}' THEN
+        PERFORM withdraw_witnesses(p_path, v_ended);
         DELETE FROM sessions s
         WHERE id = ANY (v_ended)
           AND (SELECT true FROM candidates WHERE session = s.id LIMIT 1) IS NULL;

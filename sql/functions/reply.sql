@@ -10,7 +10,8 @@ RETURNS json LANGUAGE plpgsql STABLE AS $$
 DECLARE
     v_path paths := (SELECT p FROM paths p WHERE path = p_request->>'path');
     v_seen bigint := (p_request->>'seen')::bigint;
-    v_retries integer := backlog_retries(v_path, (p_request->>'session')::bigint, p_server);
+    v_caller bigint := (p_request->>'session')::bigint;
+    v_retries integer := backlog_retries(v_path, v_caller, p_server);
     v_groups json;
     v_holders bigint[];
     v_owners json;
@@ -44,13 +45,25 @@ BEGIN
 
     RETURN json_build_object(
         'server', p_server.id,
-        'quiet_ms', p_server.quiet_ms,
+        -- Nodes count down the server's quiet period only, and not the path's.
+        'quiet_ms', CASE WHEN v_path.quiet_ms IS NULL THEN p_server.quiet_ms
+                         ELSE coalesce((SELECT quiet_ms FROM server
+                                        WHERE only_row AND id = p_server.id), p_server.quiet_ms)
+                    END,
         'seen', CASE WHEN v_more THEN v_upto ELSE v_path.version END,
         'more', v_more,
         'retries', CASE WHEN p_yielded AND v_retries = 0 THEN 1 ELSE v_retries END,
         'sessions', (SELECT json_agg(json_build_array(id, beat, lease_ms, seen, progress)
                                      ORDER BY id)
-                     FROM sessions WHERE path = v_path.path AND ended IS NULL),
+                     FROM (SELECT id, beat, seen, progress,
+                                  watched_lease_ms(lease_ms, ride_out_ms, witnesses, v_caller)
+                           FROM sessions WHERE path = v_path.path AND ended IS NULL
+                           UNION ALL
+                           SELECT quiet_session(), 0, 0, NULL, v_path.quiet_ms
+                           WHERE v_path.quiet_server = p_server.id
+                             AND all_have_heard(v_path.path, p_server.id)
+                          ) s (id, beat, seen, progress, lease_ms)),
+        'offers', CASE WHEN p_request ? 'witnesses' THEN offer_witnesses(v_caller) END,
         'groups', v_groups,
         'owners', v_owners,
         'rejected', p_rejected,

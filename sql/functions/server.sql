@@ -51,10 +51,12 @@ BEGIN
     VALUES (pg_postmaster_start_time(), 'server'::regclass, new_server_id(), v_quiet_ms, own_xmin(),
             clock_timestamp())
     RETURNING * INTO v_server;
+    PERFORM quieten_paths(v_server.id);
     RETURN v_server;
 END $$;
 
--- Starts every call of a node: bounds its waits for locks, and notices a new server.
+-- Starts every call of a node: bounds its waits for locks, and notices a new server. In the row
+-- that it returns, `quiet_ms` is also above 0 while only the caller's path is quiet.
 CREATE OR REPLACE FUNCTION begin_call(p_request jsonb) RETURNS server LANGUAGE plpgsql AS $$
 DECLARE
     v_lease_ms integer := coalesce((p_request->>'lease_ms')::integer, 10000);
@@ -63,7 +65,10 @@ BEGIN
     PERFORM set_config('lock_timeout', (v_lease_ms / 5)::text, true);
     v_server := known_server();
     IF v_server.id IS NULL THEN
-        RETURN begin_server(p_request, v_lease_ms);
+        v_server := begin_server(p_request, v_lease_ms);
+    END IF;
+    IF (SELECT quiet_ms FROM paths WHERE path = p_request->>'path') IS NOT NULL THEN
+        v_server.quiet_ms := greatest(v_server.quiet_ms, 1);
     END IF;
     RETURN v_server;
 END $$;

@@ -32,10 +32,11 @@ BEGIN
         INSERT INTO paths (path) VALUES (v_path) ON CONFLICT DO NOTHING;
     END IF;
     INSERT INTO sessions (id, path, name, host, url, program_version, started_at, lease_ms,
-                          lease_expires_at)
+                          lease_expires_at, ride_out_ms, heard_from)
     VALUES ((request->>'session')::bigint, v_path, request->>'id', request->>'host',
             request->>'url', request->>'version', now(), v_lease_ms,
-            clock_timestamp() + milliseconds(v_lease_ms))
+            clock_timestamp() + milliseconds(v_lease_ms),
+            coalesce((request->>'ride_out_ms')::integer, 0), v_server.id)
     ON CONFLICT DO NOTHING;
     PERFORM rehearse_takeover(v_lease_ms);
     RETURN reply(request, v_server);
@@ -56,7 +57,12 @@ BEGIN
         lease_expires_at = clock_timestamp() + milliseconds(lease_ms),
         seen = CASE WHEN (request->>'server')::bigint = v_server.id
                     THEN (request->>'seen')::bigint ELSE 0 END,
-        progress = request->'progress'
+        progress = CASE WHEN NOT counter_raised THEN request->'progress' END,
+        counter_raised = false,
+        witnesses = CASE WHEN request ? 'witnesses' THEN live_witnesses(request->'witnesses')
+                         ELSE '{}' END,
+        heard_from = CASE WHEN (request->>'server')::bigint = v_server.id
+                          THEN v_server.id ELSE heard_from END
     WHERE id = (request->>'session')::bigint AND ended IS NULL
       AND last_call < (request->>'call')::bigint;
     RETURN reply(request, v_server);
@@ -73,7 +79,7 @@ BEGIN
 END $$;
 
 -- Ends another node's session. The caller has watched `beat` stand still on this server for the
--- session's whole lease, so the owner's own deadline has passed whatever any wall clock says.
+-- lease that replies gave it, so the owner's own deadline has passed whatever any wall clock says.
 CREATE OR REPLACE FUNCTION expire_session(request jsonb) RETURNS json LANGUAGE plpgsql
 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
 SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
@@ -88,9 +94,14 @@ BEGIN
     WHERE id = (request->>'target')::bigint AND ended IS NULL
       AND beat = (request->>'beat')::bigint
       AND v_server.id = (request->>'server')::bigint
-      AND (lease_expires_at <= clock_timestamp()
-           OR lease_expires_at > clock_timestamp() + milliseconds(lease_ms));
+      AND (lease_expires_at > clock_timestamp() + milliseconds(lease_ms)
+           OR lease_expires_at <= clock_timestamp() - milliseconds(watched_lease_ms(
+               lease_ms, ride_out_ms, witnesses, (request->>'session')::bigint) - lease_ms));
     IF FOUND THEN
+        PERFORM work_off(request->>'path', v_server);
+    ELSIF (request->>'target')::bigint = quiet_session()
+          AND end_path_quiet(request->>'path', (request->>'server')::bigint) THEN
+        v_server := begin_call(request);
         PERFORM work_off(request->>'path', v_server);
     END IF;
     RETURN reply(request, v_server);
@@ -106,7 +117,8 @@ BEGIN
     PERFORM lock_path(request->>'path');
     UPDATE sessions
     SET ended = request->>'reason', ended_detail = request->>'detail',
-        ended_at = stopped_at(lease_expires_at, (request->>'stopped_ms')::bigint)
+        ended_at = stopped_at(lease_expires_at + milliseconds(ride_out_ms),
+                              (request->>'stopped_ms')::bigint)
     WHERE id = (request->>'target')::bigint AND ended IS NULL;
     PERFORM work_off(request->>'path', v_server);
     IF EXISTS (SELECT FROM sessions WHERE id = (request->>'target')::bigint) THEN
@@ -122,7 +134,8 @@ LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     UPDATE sessions
     SET ended = request->>'reason', ended_detail = request->>'detail',
-        ended_at = stopped_at(lease_expires_at, (request->>'stopped_ms')::bigint)
+        ended_at = stopped_at(lease_expires_at + milliseconds(ride_out_ms),
+                              (request->>'stopped_ms')::bigint)
     WHERE id = (request->>'session')::bigint AND ended IS NULL;
     IF FOUND THEN
         PERFORM announce(request->>'path', 0);

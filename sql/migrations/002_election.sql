@@ -19,3 +19,13 @@ CREATE INDEX mains_closing ON mains (path_id) WHERE reason IS NOT NULL;
 ALTER TABLE candidates
     ADD probes jsonb,             -- the state and last failure of each, as its node last told
     ADD unhealthy_at timestamptz; -- when it last gave the group up as unhealthy
+
+-- Riding out an outage: see functions/witnesses.sql.
+ALTER TABLE sessions
+    ADD ride_out_ms    integer NOT NULL DEFAULT 0,
+    ADD witnesses      bigint[] NOT NULL DEFAULT '{}',
+    ADD heard_from     bigint, -- the newest server that the node is known to have heard from
+    ADD counter_raised boolean NOT NULL DEFAULT false; -- `beat` last rose without a beat
+ALTER TABLE paths
+    ADD quiet_server bigint, -- the server on which this path has a quiet period of its own,
+    ADD quiet_ms     integer; -- and the lease with which that ends; both null if it has none

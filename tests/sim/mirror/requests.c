@@ -88,6 +88,13 @@ static void draw_progress(struct requests *requests, struct progress *progress)
     }
 }
 
+static void draw_witnesses(struct requests *requests, struct witness_list *list)
+{
+    for (int64_t id = 1; id <= SESSION_IDS && list->count < PROTOCOL_WITNESSES; id++)
+        if (chance(requests, 30))
+            list->sessions[list->count++] = id;
+}
+
 static void draw_call(struct requests *requests, const struct model *model, struct request *request)
 {
     static const enum call_kind kinds[] = {
@@ -100,7 +107,15 @@ static void draw_call(struct requests *requests, const struct model *model, stru
     call->kind = kinds[random_below(&requests->random, COUNT_OF(kinds))];
     if (chance(requests, 2))
         call->kind = CALL_CLOSE_SESSION;
-    if (call->kind == CALL_OPEN_SESSION) {
+    if (call_is_renewal(call) && chance(requests, 60))
+        call->ride_out_ms = 9 * (GRAIN_MS + draw_ms(requests, GRAIN_MS));
+    if (call->kind == CALL_BEAT && call->ride_out_ms > 0)
+        draw_witnesses(requests, &call->witnesses);
+    if (call->kind == CALL_EXPIRE_SESSION && model->path_quiet_ms > 0 && chance(requests, 60)) {
+        call->target = MODEL_QUIET_SESSION;
+    } else if (call->kind == CALL_OPEN_SESSION) {
+        call->url = chance(requests, 90) ? "http://node" : NULL;
+        call->lease_ms = chance(requests, 60) ? 1000 : call->lease_ms;
         call->session = draw(requests, 1, SESSION_IDS);
         call->id = nodes[random_below(&requests->random, COUNT_OF(nodes))];
     } else if (call->kind == CALL_BEAT && chance(requests, 50)) {

@@ -22,10 +22,12 @@ END $$;
 CREATE FUNCTION print_tables() RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
     RETURN concat(
+        (SELECT ' path_quiet=' || quiet_ms FROM paths),
         (SELECT string_agg(format(
-            ' (%s call=%s%s led=%s%s%s)', s.id, s.last_call, moment('expires', s.lease_expires_at),
+            ' (%s call=%s%s led=%s%s%s%s)', s.id, s.last_call, moment('expires', s.lease_expires_at),
             coalesce((SELECT led->>s.id::text FROM paths), '0'),
             CASE WHEN s.ended IS NOT NULL THEN ' ended' END,
+            (SELECT string_agg(' witness=' || w, '') FROM unnest(s.witnesses) w),
             (SELECT string_agg(format(
                 ' [%s %s priority=%s%s highest=%s%s%s%s]', left(m.name, 8), c.standing, c.priority,
                 moment('since', c.since), c.highest_epoch, moment('fed', c.fed_since),

@@ -56,6 +56,7 @@ static void begin_call(struct model *model, const struct call *call)
         return;
     model->server = model->started;
     model->quiet_ms = call->lease_ms;
+    model_quieten_path(model);
     FOR_SESSIONS(session, model)
     {
         model->quiet_ms = time_max(model->quiet_ms, session->shown.lease_ms);
@@ -75,6 +76,9 @@ static void open_session(struct model *model, const struct call *call, int64_t w
         .shown = {.id = call->session, .lease_ms = call->lease_ms},
         .name = call->id,
         .expires_ms = wall_ms + call->lease_ms,
+        .url = call->url,
+        .ride_out_ms = call->ride_out_ms,
+        .heard_from = model->server,
     };
 }
 
@@ -96,18 +100,28 @@ static void beat(struct model *model, const struct call *call, int64_t wall_ms)
     session->shown.beat++;
     session->expires_ms = wall_ms + session->shown.lease_ms;
     session->shown.seen = call->server == model->server ? call->seen : 0;
-    session->shown.progress = call->progress;
+    session->shown.progress = session->counter_raised ? (struct progress){0} : call->progress;
+    session->counter_raised = false;
+    session->witnesses = model_live_witnesses(model, &call->witnesses);
+    if (call->server == model->server)
+        session->heard_from = model->server;
 }
 
 static void expire_session(const struct transaction *transaction)
 {
     const struct call *call = &transaction->request->call;
+    if (call->target == MODEL_QUIET_SESSION && call->server == transaction->model->server &&
+        transaction->model->path_quiet_ms > 0) {
+        transaction->model->path_quiet_ms = 0;
+        model_work_off(transaction);
+    }
     struct model_session *target = model_find_live(transaction->model, call->target);
     if (!target || target->shown.beat != call->target_beat ||
         call->server != transaction->model->server)
         return;
     int64_t left_ms = target->expires_ms - transaction->request->wall_ms;
-    if (left_ms > 0 && left_ms <= target->shown.lease_ms)
+    int64_t longer_ms = model_watched_lease_ms(target, call->session) - target->shown.lease_ms;
+    if (left_ms + longer_ms > 0 && left_ms <= target->shown.lease_ms)
         return;
     target->ended = true;
     model_work_off(transaction);

@@ -155,7 +155,7 @@ static bool grant_guard(const struct field *field, const struct model_session *o
     const struct request *request = field->transaction->request;
     struct model *model = field->transaction->model;
     struct model_group *group = &model->groups[field->place];
-    if (model->quiet_ms > 0 || (request->fenced && strcmp(request->fenced, group->name) == 0))
+    if (model_is_quiet(model) || (request->fenced && strcmp(request->fenced, group->name) == 0))
         return false;
     int64_t last = time_max(group->epoch, owner->candidates[field->place].highest_epoch);
     group->guard = owner->shown.id;
@@ -237,7 +237,7 @@ static unsigned outstanding_groups(struct model *model)
         const struct model_session *owner = model_find_session(model, model->groups[place].main);
         if (owner && owner->led > 0 && model_is_drained(model, owner->name))
             drained |= GROUP_BIT(place);
-        if (model->groups[place].retries > 0 && model->quiet_ms == 0)
+        if (model->groups[place].retries > 0 && !model_is_quiet(model))
             waiting |= GROUP_BIT(place);
     }
     return ended != 0 ? ended : drained != 0 ? drained : waiting;
@@ -264,6 +264,7 @@ void model_work_off(const struct transaction *transaction)
     struct model *model = transaction->model;
     model_elect(transaction,
                 (struct election){.groups = take_batch(model, outstanding_groups(model))});
+    model_withdraw_witnesses(model);
     struct model_session *kept = model->sessions;
     FOR_SESSIONS(session, model)
     {

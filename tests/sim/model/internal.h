@@ -33,3 +33,10 @@ void model_vacate_guard(struct model_group *group, const char *mark, int64_t beh
 void model_elect(const struct transaction *transaction, struct election election);
 void model_work_off(const struct transaction *transaction);
 void model_reply(const struct transaction *transaction, bool yielded);
+
+int64_t model_watched_lease_ms(const struct model_session *session, int64_t watcher);
+struct witness_list model_live_witnesses(struct model *model, const struct witness_list *named);
+void model_offer_witnesses(const struct transaction *transaction);
+void model_withdraw_witnesses(struct model *model);
+void model_quieten_path(struct model *model);
+bool model_all_have_heard(struct model *model);

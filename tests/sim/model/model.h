@@ -15,6 +15,7 @@
 /* As in sql/. */
 #define MODEL_PAGE_BYTES 12000
 #define MODEL_BATCH 400
+#define MODEL_QUIET_SESSION ((INT64_C(1) << 52) + 1)
 #define MODEL_UNHEALTHY_MS 600000
 
 struct model_candidate {
@@ -37,6 +38,11 @@ struct model_session {
     int64_t last_call;
     int64_t expires_ms;
     int64_t led;
+    const char *url;
+    int64_t ride_out_ms;
+    struct witness_list witnesses; /* by rising id */
+    int64_t heard_from;
+    bool counter_raised;
     struct model_candidate candidates[MODEL_GROUPS];
 };
 
@@ -61,6 +67,7 @@ struct model {
     int64_t started; /* whoever starts a new server gives this a new value */
     int64_t server;
     int64_t quiet_ms;
+    int64_t path_quiet_ms; /* 0 for none */
     int64_t version;
     const char *drains[MODEL_DRAINS];
     struct model_group groups[MODEL_GROUPS]; /* oldest first */
@@ -98,7 +105,8 @@ struct notices {
 struct answer {
     struct reply reply; /* only for REQUEST_CALL */
     struct notices notices;
-    struct reply_session sessions[MODEL_SESSIONS];
+    struct reply_session sessions[MODEL_SESSIONS + 1];
+    struct reply_owner offers[PROTOCOL_OFFERS];
     struct reply_group groups[MODEL_GROUPS];
     struct reply_owner owners[MODEL_GROUPS];
     char marks[MODEL_GROUPS][MODEL_MARK_SIZE];
@@ -110,6 +118,10 @@ void model_run(struct model *model, const struct request *request, struct answer
 
 /* The place of a group in `groups` and in `candidates`, or `group_count`. */
 size_t model_find_group(const struct model *model, const char *name);
+
+/* Whether the server or the path is in its quiet period. */
+bool model_is_quiet(const struct model *model);
+bool model_lists(const struct witness_list *list, int64_t session);
 
 /* Each writes one line, without the newline. A reply's server is left out. */
 void model_print_request(FILE *out, const struct request *request);

@@ -33,6 +33,12 @@ static void print_progress(FILE *out, const struct progress *progress)
                 progress->laggards[i].offset_ms);
 }
 
+static void print_witnesses(FILE *out, const struct witness_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        print_number(out, "witness", list->sessions[i], 0);
+}
+
 static void print_claim(FILE *out, const struct claim *claim)
 {
     fprintf(out, " [%.8s %s%s%s", claim->name, standings[claim->standing],
@@ -64,6 +70,7 @@ void model_print_request(FILE *out, const struct request *request)
     print_number(out, "beat", call->target_beat, 0);
     print_number(out, "quiet", call->quiet_ms, PROTOCOL_NONE);
     print_progress(out, &call->progress);
+    print_witnesses(out, &call->witnesses);
     for (size_t i = 0; i < call->claim_count; i++)
         print_claim(out, &call->claims[i]);
 }
@@ -98,6 +105,10 @@ void model_print_reply(FILE *out, const struct reply *reply)
                 print_text(out, "name", reply->owners[j].id);
         fputc(')', out);
     }
+    for (size_t i = 0; i < reply->offer_count; i++) {
+        print_number(out, "offer", reply->offers[i].session, 0);
+        print_text(out, "at", reply->offers[i].url);
+    }
     for (size_t i = 0; i < reply->group_count; i++)
         print_group(out, &reply->groups[i]);
 }
@@ -116,11 +127,13 @@ static void print_candidate(FILE *out, const char *group, const struct model_can
 /* mirror/schema.sql writes the same from the real tables. */
 void model_print_tables(FILE *out, const struct model *model)
 {
+    print_number(out, "path_quiet", model->path_quiet_ms, 0);
     for (size_t i = 0; i < model->session_count; i++) {
         const struct model_session *session = &model->sessions[i];
         fprintf(out, " (%" PRId64 " call=%" PRId64 " expires=%" PRId64 " led=%" PRId64 "%s",
                 session->shown.id, session->last_call, session->expires_ms, session->led,
                 session->ended ? " ended" : "");
+        print_witnesses(out, &session->witnesses);
         for (size_t place = 0; place < model->group_count; place++)
             if (session->candidates[place].exists)
                 print_candidate(out, model->groups[place].name, &session->candidates[place]);

@@ -14,7 +14,7 @@ static int64_t outstanding(struct model *model, int64_t caller_id)
             return 0;
     }
     const struct model_session *caller = model_find_session(model, caller_id);
-    if (model->quiet_ms > 0 || !caller || model_is_drained(model, caller->name))
+    if (model_is_quiet(model) || !caller || model_is_drained(model, caller->name))
         return PROTOCOL_NONE;
     int64_t least = PROTOCOL_NONE;
     for (size_t place = 0; place < model->group_count; place++) {
@@ -106,9 +106,17 @@ void model_reply(const struct transaction *transaction, bool yielded)
     };
     FOR_SESSIONS(session, model)
     {
-        if (!session->ended)
-            answer->sessions[answer->reply.session_count++] = session->shown;
+        if (session->ended)
+            continue;
+        struct reply_session *shown = &answer->sessions[answer->reply.session_count++];
+        *shown = session->shown;
+        shown->lease_ms = model_watched_lease_ms(session, call->session);
     }
+    if (model->path_quiet_ms > 0 && model_all_have_heard(model))
+        answer->sessions[answer->reply.session_count++] =
+            (struct reply_session){.id = MODEL_QUIET_SESSION, .lease_ms = model->path_quiet_ms};
+    if (call->kind == CALL_BEAT && call->ride_out_ms > 0)
+        model_offer_witnesses(transaction);
     if (call->server == model->server && call->seen < model->version)
         add_page(model, call->seen, transaction->request->wall_ms, answer);
 }

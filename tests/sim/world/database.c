@@ -16,6 +16,7 @@ void database_open(struct world *world)
         model->batch = 1;
     }
     world->database.wall_offset_ms = FIRST_WALL_MS;
+    world->lost_grant.at_ms = TIME_NEVER;
     world->database.failover_ms = TIME_NEVER;
 }
 
@@ -45,13 +46,14 @@ void database_post(struct host *host, const struct request *request, int64_t con
     packet->connection = connection;
     packet->request = *request;
     packet->request.call.id = host->name;
+    packet->request.call.url = messages_url(host);
     for (size_t i = 0; i < request->call.claim_count; i++)
         copy_claim(packet, i, &request->call.claims[i]);
 }
 
 int64_t database_wake_ms(const struct world *world)
 {
-    int64_t at_ms = world->database.failover_ms;
+    int64_t at_ms = time_min(world->database.failover_ms, world->lost_grant.at_ms);
     for (size_t i = 0; i < world->database.packet_count; i++)
         at_ms = time_min(at_ms, world->storage->packets[i].at_ms);
     return at_ms;
@@ -115,6 +117,10 @@ static void receive(struct world *world, struct packet *packet)
 void database_step(struct world *world)
 {
     struct database *database = &world->database;
+    if (world->now_ms >= world->lost_grant.at_ms) {
+        outages_step_lost_grant(world);
+        return;
+    }
     if (world->now_ms >= database->failover_ms) {
         database->failover_ms = TIME_NEVER;
         if (database_restart(world, true))
@@ -172,7 +178,7 @@ bool database_restart(struct world *world, bool from_backup)
     struct database *database = &world->database;
     struct model *model = &world->storage->model;
     const struct model *backup = &world->storage->backup;
-    if ((from_backup && !database->has_backup) ||
+    if ((from_backup && (!database->has_backup || riding_hides_change(world, backup))) ||
         !covers_longest_lease(world, from_backup ? backup : model))
         return false;
     int64_t started = model->started + 1;

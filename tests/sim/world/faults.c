@@ -225,12 +225,63 @@ static void break_tail(const struct blow *blow)
     world->tail.consumer.stalled_until_ms = !breaks || world->plan.tail_has_key ? last(blow) : 0;
 }
 
-/* Those that need a stream come last. */
-#define STREAM_FAULTS 5
-static const struct {
+/* Longer than `ride-out` in a quarter of the cases. */
+static int64_t draw_outage_ms(struct world *world)
+{
+    return world_draw(world, 0, (world->plan.ride_out_ms + world->plan.lease_ms) * 5 / 4);
+}
+
+static void stop_database(const struct blow *blow)
+{
+    outages_stop_database(blow->host, draw_outage_ms(blow->world), blow->calm);
+}
+
+static void split_network(const struct blow *blow)
+{
+    outages_split(blow->host, 2 * draw_outage_ms(blow->world));
+}
+
+static void cut_between_nodes(const struct blow *blow)
+{
+    outages_cut_between(blow->host, draw_outage_ms(blow->world));
+}
+
+static void garble_messages(const struct blow *blow)
+{
+    struct blow longer = *blow;
+    longer.for_ms = draw_outage_ms(blow->world);
+    blow->host->garbled_until_ms = last(&longer);
+}
+
+static void cut_at_change(const struct blow *blow)
+{
+    blow->host->cut_at_change_ms = draw_outage_ms(blow->world);
+}
+
+static void lose_grant(const struct blow *blow)
+{
+    outages_begin_lost_grant(blow->host);
+}
+
+struct fault {
     const char *name;
     void (*strike)(const struct blow *blow);
-} faults[] = {
+};
+
+/* Where nodes have `ride-out`, a third of the faults are of these kinds. The first is also what a
+ * calm cluster meets most, since it has a promise to keep then. */
+static const struct fault outages[] = {
+    {"long outage of the database", stop_database},
+    {"some nodes are cut off together", split_network},
+    {"cut link between two nodes", cut_between_nodes},
+    {"lost, late and repeated confirmations", garble_messages},
+    {"a cut at the next change of witnesses", cut_at_change},
+    {"a failover will lose its grant, and cut it off", lose_grant},
+};
+
+/* Those that need a stream come last. */
+#define STREAM_FAULTS 5
+static const struct fault faults[] = {
     {"power loss", lose_power},
     {"kill -9", kill_node},
     {"SIGTERM", stop_node},
@@ -258,15 +309,19 @@ static const struct {
     {"stalled or reconnecting tail", break_tail},
 };
 
-static size_t choose_fault(struct world *world)
+static const struct fault *choose_fault(struct world *world, bool calm)
 {
+    if (world->plan.ride_out_ms > 0 && calm && world_chance(world, 30))
+        return &outages[0];
+    if (world->plan.ride_out_ms > 0 && world_chance(world, 33))
+        return &outages[random_below(&world->random, COUNT_OF(outages))];
     size_t count = COUNT_OF(faults) - (world->plan.streams ? 0 : STREAM_FAULTS);
     uint64_t in_use = world->plan.faults & ((UINT64_C(1) << count) - 1);
     size_t kind = 0;
     do
         kind = random_below(&world->random, count);
     while (in_use != 0 && (in_use >> kind & 1U) == 0);
-    return kind;
+    return &faults[kind];
 }
 
 /* Faults that are spaced out wait for the promises about the last one to be met. */
@@ -295,19 +350,22 @@ void faults_inject(struct world *world)
     if (!blow.host->elector)
         return;
     blow.for_ms = world_draw(world, 0, plan->lease_ms * (world_chance(world, 50) ? 2 : 5) / 2);
-    size_t kind = choose_fault(world);
-    TRACE(world, blow.host, "FAULT: %s (%s, %" PRId64 " ms)", faults[kind].name,
-          group_names[blow.place], blow.for_ms);
+    const struct fault *fault = choose_fault(world, blow.calm);
+    TRACE(world, blow.host, "FAULT: %s (%s, %" PRId64 " ms)", fault->name, group_names[blow.place],
+          blow.for_ms);
     world->tally->of[COUNT_FAULTS]++;
     world->trouble_until_ms = time_max(world->trouble_until_ms, world->now_ms);
     promises_expect_nothing(world);
-    faults[kind].strike(&blow);
+    fault->strike(&blow);
 }
 
 /* Those under way run their course. */
 void faults_end(struct world *world)
 {
     TRACE(world, NULL, "no more faults");
+    world->lost_grant.at_ms = TIME_NEVER;
+    FOR_HOSTS(host, world)
+    host->cut_at_change_ms = 0;
     world->database.failover_ms = TIME_NEVER;
     const char *const *drains = world->storage->model.drains;
     while (drains[0])

@@ -96,6 +96,8 @@ static void on_event(void *user, const struct event *event)
     struct host *host = user;
     if (event->kind == EVENT_SESSION_LOST)
         TRACE(host->world, host, "lost its session: %s", event->text);
+    if (event->kind == EVENT_SESSION_OPENED)
+        host->named.count = 0;
     if (event->kind != EVENT_STATE)
         return;
     TRACE(host->world, host, "%s: %s (%s), epoch %" PRId64, group_name(event->group),
@@ -108,6 +110,8 @@ static void start(struct host *host)
     struct world *world = host->world;
     struct elector_config config = {
         .id = host->name, .lease_ms = host->lease_ms, .wall_ms = clock_now_ms};
+    config.url = messages_url(host);
+    config.ride_out_ms = host->ride_out_ms;
     config.seed = random_next(&world->random);
     config.observe_all = world_chance(world, 50);
     TRACE(world, host, "starts");
@@ -117,6 +121,7 @@ static void start(struct host *host)
     elector_listen(host->elector, &host->listener);
     host->shutting_down = false;
     host->logged_loss = false;
+    host->message_count = 0;
     host->timer_ms = TIME_NEVER;
     link_open(host);
 
@@ -161,7 +166,7 @@ static int64_t find_wake_ms(const struct host *host)
     bool can_call = host->link.connection != 0 && !host->link.calling;
     int64_t at_ms = host_true_ms(host, elector_wake_at_ms(host->elector, can_call));
     at_ms = time_min(at_ms, time_min(link_wake_ms(host), host->timer_ms));
-    at_ms = time_min(at_ms, host->stop_ms);
+    at_ms = time_min(at_ms, time_min(host->stop_ms, messages_wake_ms(host)));
     for (size_t place = 0; place < host->world->plan.group_count; place++) {
         const struct work *work = &host->works[place];
         at_ms = time_min(at_ms, work->rejoin_ms);
@@ -198,8 +203,10 @@ void host_step(struct host *host)
         reap(&host->works[place]);
 
     link_receive(host);
+    messages_receive(host);
     elector_step(host->elector, host_local_ms(host));
     link_send(host);
+    messages_send(host);
 
     for (size_t place = 0; place < world->plan.group_count; place++)
         if (work_is_running(&host->works[place]) &&

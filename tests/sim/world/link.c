@@ -154,7 +154,10 @@ void link_send(struct host *host)
     link->deadline_ms = after(host, elector_call_timeout_ms(host->elector));
     if (link_reach(host) == REACH_REFUSED)
         link_deliver(host, ARRIVAL_RESET, 1);
-    if (link_reach(host) != REACH_OPEN)
+    bool open = link_reach(host) == REACH_OPEN;
+    if (call->kind == CALL_BEAT)
+        outages_on_beat(host, call);
+    if (!open)
         return;
     struct request request = {.call = *call};
     int64_t delay_ms = link_delay_ms(host);

@@ -57,11 +57,28 @@ static void draw_host(struct world *world, struct host *host, bool mixed_leases)
           host->lease_ms, host->rate, host->feed_lag_ms, host->listens ? "" : ", behind a pooler");
 }
 
+/* Most nodes have the same `ride-out`, and some a shorter one or none. */
+static void draw_riding(struct world *world)
+{
+    struct plan *plan = &world->plan;
+    plan->ride_out_ms = plan->lease_ms * (world_chance(world, 20) ? 13 : world_draw(world, 2, 6));
+    if (world_chance(world, 20))
+        plan->fault_every_ms = 0;
+    plan->faults_until_ms = (plan->fault_every_ms > 0 ? 12 : 20) * plan->lease_ms;
+    FOR_HOSTS(host, world)
+    {
+        int64_t percent = world_draw(world, 0, 99);
+        host->ride_out_ms = percent < 15 ? 0 : plan->ride_out_ms / (percent < 25 ? 2 : 1);
+        TRACE(world, host, "has a ride-out of %" PRId64, host->ride_out_ms);
+    }
+}
+
 void plan_draw(struct world *world)
 {
     static const int64_t leases_ms[] = {1000, 2000, 3000, 10000};
     struct plan *plan = &world->plan;
-    plan->host_count = (size_t)world_draw(world, 2, world_chance(world, 30) ? HOSTS : 3);
+    bool rides = world_chance(world, 30);
+    plan->host_count = (size_t)world_draw(world, 2, rides || world_chance(world, 30) ? HOSTS : 3);
     plan->group_count = (size_t)world_draw(world, 1, world_chance(world, 50) ? GROUPS : 1);
     plan->lease_ms = leases_ms[random_below(&world->random, COUNT_OF(leases_ms))];
     plan->shortest_lease_ms = plan->lease_ms;
@@ -78,6 +95,8 @@ void plan_draw(struct world *world)
     bool mixed_leases = world_chance(world, 20);
     FOR_HOSTS(host, world)
     draw_host(world, host, mixed_leases);
+    if (rides)
+        draw_riding(world);
     plan->latency_ms = world_draw(world, 1, plan->shortest_lease_ms / 200);
     if (plan->streams)
         TRACE(world, NULL,

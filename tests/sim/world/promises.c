@@ -42,12 +42,12 @@ bool promises_is_calm(struct world *world)
 {
     const struct model *model = &world->storage->model;
     if (world->now_ms < world->trouble_until_ms + world->plan.lease_ms / 2 ||
-        model->server != model->started || model->quiet_ms > 0 ||
+        model->server != model->started || model_is_quiet(model) ||
         model->session_count != world->plan.host_count)
         return false;
     FOR_HOSTS(host, world)
     {
-        if (!is_settled(host))
+        if (!is_settled(host) || !riding_is_settled(host))
             return false;
     }
     return true;
@@ -55,7 +55,7 @@ bool promises_is_calm(struct world *world)
 
 void promises_expect_nothing(struct world *world)
 {
-    world->steady_until_ms = TIME_NEVER;
+    world->steady_until_ms = world->riding_until_ms = TIME_NEVER;
     for (size_t place = 0; place < GROUPS; place++)
         world->records[place].takeover_by_ms = TIME_NEVER;
 }
@@ -91,6 +91,7 @@ void promises_expect_takeover(struct host *host)
 
 void promises_check_time(struct world *world)
 {
+    riding_check(world);
     if (world->now_ms > world->steady_until_ms) {
         world->steady_until_ms = TIME_NEVER;
         world->tally->of[COUNT_BLIPS]++;

@@ -99,6 +99,8 @@ static void require_recovery(struct world *world)
     int64_t by_ms = time_max(world->now_ms, world->trouble_until_ms) + plan->close_ms +
                     time_min(LAST_HANG_MS, 5000 + plan->lease_ms) + 2 * backoff_ms +
                     4 * plan->lease_ms;
+    if (plan->ride_out_ms > 0) /* the long lease, the path's quiet period, and new witnesses */
+        by_ms += plan->ride_out_ms * 6 / 5 + 4 * plan->lease_ms;
     int64_t key = world->now_ms / plan->tuple_every_ms;
     while (world->violation[0] == '\0' && !has_recovered(world, key)) {
         if (world->now_ms >= by_ms)

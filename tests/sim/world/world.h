@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "election/elector.h"
 #include "election/service.h"
+#include "election/witnesses.h"
 #include "feed/feed.h"
 #include "model/model.h"
 #include "random.h"
@@ -18,6 +19,7 @@
 #define HOSTS 4
 #define GROUPS 3
 #define PACKETS 32
+#define MESSAGES 64
 #define LINE_SIZE 512
 #define RATE_ONE 10000
 
@@ -39,6 +41,7 @@ struct plan {
     uint64_t faults;        /* a bit for each kind that is in use */
     int64_t fault_every_ms; /* at most; 0 for whenever all is calm again */
     int64_t faults_until_ms;
+    int64_t ride_out_ms; /* the longest, or 0 */
 
     bool streams; /* in the first group */
     bool has_sinks;
@@ -94,6 +97,15 @@ struct packet {
     char marks[GROUPS][MODEL_MARK_SIZE];
 };
 
+/* A request on its way to a witness, or the verdict on its way back. */
+struct message {
+    int64_t at_ms;
+    struct host *from;
+    struct ask ask;
+    bool answered;
+    enum verdict verdict;
+};
+
 /* A singleton service. It runs until it has closed, or is killed at the deadline that its warden
  * was last told, whether or not the node is running then. */
 struct work {
@@ -125,13 +137,18 @@ struct host {
     char label;
     const char *name;
     int64_t lease_ms;
-    int64_t rate; /* of its clock, in RATE_ONE */
+    int64_t ride_out_ms; /* 0 also stands for a released node, which acts the same */
+    int64_t rate;        /* of its clock, in RATE_ONE */
     int64_t boot_local_ms;
     bool listens;
     int32_t priority;
     int64_t feed_lag_ms;
 
     struct outage cut;
+    int64_t cut_at_change_ms; /* for this long, once it has sent a beat with other witnesses */
+    int64_t unheard_until_ms[HOSTS]; /* what it sends to that host is lost */
+    int64_t garbled_until_ms;        /* its messages to other nodes are late, lost or repeated */
+    int64_t slow_until_ms;           /* its verdicts take 15% of a lease */
     int64_t flaky_until_ms;
     int64_t frozen_until_ms;
     int64_t feed_stalled_until_ms;
@@ -143,6 +160,8 @@ struct host {
     bool shutting_down;
     bool logged_loss;
     struct link link;
+    struct witness_list named; /* by its last beat */
+    size_t message_count;
     struct work works[GROUPS];
 
     struct feeds *feeds;
@@ -173,11 +192,23 @@ struct database {
     size_t packet_count;
 };
 
+/* A failover that loses the grant of `host`, which then rides; see outages.c. */
+struct lost_grant {
+    enum {
+        LOST_AT_BACKUP,
+        LOST_AT_HANDOVER,
+        LOST_AT_FAILOVER
+    } next;
+    int64_t at_ms; /* or TIME_NEVER */
+    struct host *host;
+};
+
 /* What has been seen of one group, and what is expected of it. */
 struct record {
     int64_t epoch;
     struct host *leader; /* in that epoch, even if it is over */
     bool closing;
+    bool rides; /* it must, until `riding_until_ms` */
     int64_t takeover_since_ms;
     int64_t takeover_by_ms;
 };
@@ -211,6 +242,7 @@ struct storage {
     struct model model;
     struct model backup;
     struct packet packets[PACKETS];
+    struct message messages[HOSTS][MESSAGES]; /* by the host that they go to */
     struct answer answers[HOSTS];
     struct answer unread;
 };
@@ -230,9 +262,12 @@ struct world {
     int64_t failures; /* of services */
     struct host hosts[HOSTS];
     struct database database;
+    struct lost_grant lost_grant;
 
     struct record records[GROUPS];
     int64_t steady_until_ms; /* no leader may change */
+    int64_t riding_until_ms; /* no leader with witnesses may */
+
     struct tail tail;
     struct handed_over handed_over;
     int64_t sunk_key;   /* the highest that any sink got */
@@ -296,6 +331,26 @@ void database_step_clock(struct world *world, int64_t by_ms);
 void database_back_up(struct world *world);
 bool database_restart(struct world *world, bool from_backup);
 void database_go_down(struct world *world, int64_t for_ms);
+
+/* messages.c */
+const char *messages_url(const struct host *host);
+void messages_receive(struct host *host);
+void messages_send(struct host *host);
+int64_t messages_wake_ms(const struct host *host);
+
+/* outages.c: the faults that matter to nodes with `ride-out`, which last for up to `for_ms` */
+void outages_stop_database(struct host *host, int64_t for_ms, bool calm);
+void outages_split(struct host *host, int64_t for_ms);
+void outages_cut_between(struct host *host, int64_t for_ms);
+void outages_begin_lost_grant(struct host *host);
+void outages_step_lost_grant(struct world *world);
+void outages_on_beat(struct host *host, const struct call *call);
+
+/* riding.c: the promise of `ride-out`, and its conditions */
+bool riding_is_settled(const struct host *host);
+bool riding_hides_change(const struct world *world, const struct model *backup);
+void riding_expect(struct world *world, int64_t outage_ms);
+void riding_check(struct world *world);
 
 /* traffic.c */
 void traffic_open(struct host *host);
