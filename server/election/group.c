@@ -133,9 +133,10 @@ struct group_status group_status(const struct group *group, int64_t now_ms)
     if (group->state == GROUP_OBSERVER && group->candidate)
         status.state = GROUP_STANDBY;
     const struct peer *peer = NULL;
+    status.has_health = group->fitness.needs_health;
     if (group_leads(group, now_ms)) {
         status.state = GROUP_LEADING;
-        status.ready = group->leadership.healthy || !group->fitness.needs_health;
+        status.ready = group->leadership.healthy || !status.has_health;
         status.in_jeopardy = elector->session.in_jeopardy;
         status.epoch = status.leader_epoch = group->leadership.epoch;
         status.leader_id = elector->config.id;
@@ -154,8 +155,8 @@ void group_announce(struct group *group, int64_t now_ms)
     struct group_status *shown = &group->shown;
     if (now.state == shown->state && now.known == shown->known &&
         now.candidate == shown->candidate && now.in_jeopardy == shown->in_jeopardy &&
-        now.ready == shown->ready && now.epoch == shown->epoch &&
-        now.leader_epoch == shown->leader_epoch)
+        now.has_health == shown->has_health && now.ready == shown->ready &&
+        now.epoch == shown->epoch && now.leader_epoch == shown->leader_epoch)
         return;
     if (now.leader_epoch != 0 && now.leader_epoch != group->counted_epoch) {
         group->counted_epoch = now.leader_epoch;

@@ -39,6 +39,7 @@ struct group_status {
     enum group_state state;
     bool known;       /* it is in the database, or this node is a candidate */
     bool candidate;   /* this node wants to lead it */
+    bool has_health;  /* a health probe decides `ready` */
     bool ready;       /* leading, and its health probe has passed, if it has one */
     bool in_jeopardy; /* leading, but the last beat failed */
     int64_t epoch;    /* 0 unless leading */

@@ -12,7 +12,8 @@ cJSON *status_to_json(const struct elector *elector, const struct group_status *
     json_add_text(json, "id", elector_id(elector));
     json_add(json, "leader", cJSON_CreateBool(status->state == GROUP_LEADING));
     json_add_text(json, "ts", changed);
-    json_add(json, "ready", cJSON_CreateBool(status->ready));
+    if (status->has_health)
+        json_add(json, "ready", cJSON_CreateBool(status->ready));
     json_add_text(json, "state", group_state_name(status->state));
     json_add_epoch(json, "epoch", status->epoch);
     json_add(json, "in_jeopardy", cJSON_CreateBool(status->in_jeopardy));
@@ -30,7 +31,7 @@ char *status_to_line(const struct elector *elector, const struct group_status *s
 /* An epoch belongs to one session, so it stands for the leader's name and URL. */
 bool status_equal(const struct group_status *a, const struct group_status *b)
 {
-    return a->state == b->state && a->ready == b->ready && a->epoch == b->epoch &&
-           a->in_jeopardy == b->in_jeopardy && a->changed_wall_ms == b->changed_wall_ms &&
-           a->leader_epoch == b->leader_epoch;
+    return a->state == b->state && a->has_health == b->has_health && a->ready == b->ready &&
+           a->epoch == b->epoch && a->in_jeopardy == b->in_jeopardy &&
+           a->changed_wall_ms == b->changed_wall_ms && a->leader_epoch == b->leader_epoch;
 }

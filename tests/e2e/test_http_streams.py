@@ -168,9 +168,10 @@ def test_a_consumer_can_tell_a_cut_from_a_clean_end(cluster):
 def test_replies_that_end_with_the_connection_do_so_beside_an_idle_one(cluster):
     a = leader(cluster)
     read_response(connect(a, head("GET", "/healthz")))
+    last_line = a.get("/metrics").text.splitlines(keepends=True)[-1]
     for headers in ((), ("Connection: keep-alive",)):
         scrape = connect(a, head("GET", "/metrics", *headers, version="1.0"))
-        assert read_to_end(scrape).endswith(b'pgbaton_buffer_tuples{group="g"} 0\n')
+        assert read_to_end(scrape).decode().endswith(last_line)
     closing = connect(a, head("GET", TUPLES, "Connection: close"))
     wait_for(lambda: counter(a, "consumers") == 1)
     a.feed("g", ["{}"])

@@ -1,5 +1,6 @@
 """Workers append their epoch to one file, and epochs never interleave, whatever fails."""
 
+import contextlib
 import math
 import os
 import shutil
@@ -221,7 +222,10 @@ def test_a_node_with_a_new_warden_can_lead_again(cluster, pair):
 def test_any_one_of_node_warden_and_keeper_is_enough(pair, frozen, killed):
     both = pair()
     both.send(signal.SIGSTOP, *frozen.split())
-    both.send(signal.SIGKILL, *killed.split())
+    names = killed.split()
+    both.send(signal.SIGKILL, *names[:1])
+    with contextlib.suppress(ProcessLookupError):  # it saw the first one die, and has finished
+        both.send(signal.SIGKILL, *names[1:])
     both.check_takeover()
 
 

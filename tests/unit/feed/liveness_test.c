@@ -66,7 +66,8 @@ static void progress_ends_at_the_oldest_tuple_that_is_owed(void **state)
     struct feed_liveness *liveness = lead(rig, false);
     LIST_INSERT_HEAD(&liveness->progress.sources, &source, link);
     rig_run(rig, 200);
-    assert_int_equal(group_progress_ms(rig->group), rig->now_ms - 3000);
+    /* It was taken at the last beat. */
+    assert_in_range(group_progress_ms(rig->group) + 3000, rig->now_ms - 200, rig->now_ms);
 }
 
 int main(void)
