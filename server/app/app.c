@@ -24,20 +24,20 @@ static int64_t stop_at_ms(void *user)
 bool app_open(struct app *app, const struct settings *settings, const char *url,
               struct error *error)
 {
-    *app = (struct app){.settings = settings,
-                        .runtime = runtime_new(settings, url, url != NULL, error)};
+    bool serves = settings->listen != NULL || settings->parent != 0;
+    *app = (struct app){.settings = settings, .runtime = runtime_new(settings, url, serves, error)};
     app->warden = app->runtime ? warden_new(app->runtime, error) : NULL;
     if (!app->warden)
         return false;
     app->elector = runtime_elector(app->runtime);
-    app->node_client = url ? node_client_new(runtime_loop(app->runtime), settings) : NULL;
+    app->node_client = serves ? node_client_new(runtime_loop(app->runtime), settings) : NULL;
     app->http_client = http_client_new(runtime_loop(app->runtime), settings->tls_ca);
     app->probers = probers_new(app->runtime, app->warden, app->http_client);
     app->feeds = feeds_new(runtime_loop(app->runtime), settings->memory_bytes);
     app->journals =
         journals_new(runtime_loop(app->runtime), settings_store(settings), settings->lease_ms);
     runtime_delay_stop(app->runtime, stop_at_ms, app);
-    app->http_services = url ? http_services_new(app->runtime, app->warden) : NULL;
+    app->http_services = serves ? http_services_new(app->runtime, app->warden) : NULL;
     return true;
 }
 
@@ -64,6 +64,11 @@ void app_close(struct app *app)
     node_client_free(app->node_client);
     warden_free(app->warden);
     runtime_free(app->runtime);
+}
+
+void app_end_services_of(struct app *app, pid_t pid)
+{
+    http_services_end_process(app->http_services, pid);
 }
 
 size_t app_memory_bytes(const struct app *app)

@@ -15,7 +15,7 @@ struct app {
     const struct settings *settings;
     struct runtime *runtime;
     struct elector *elector;
-    struct node_client *node_client; /* NULL without a URL */
+    struct node_client *node_client; /* NULL unless it serves HTTP */
 
     /* For this folder only. */
     struct warden *warden;
@@ -24,17 +24,20 @@ struct app {
     struct feeds *feeds;
     struct journals *journals;
     struct journal_survey *survey;       /* the one under way, or NULL */
-    struct http_services *http_services; /* NULL without a URL */
+    struct http_services *http_services; /* NULL unless it serves HTTP */
 };
 
-/* `url` is where the node serves HTTP, or NULL. A node that serves follows every group of its path.
- * Call app_close() after a failure too. */
+/* `url` is where others reach the node, or NULL. A node that serves HTTP follows every group of its
+ * path. Call app_close() after a failure too. */
 bool app_open(struct app *app, const struct settings *settings, const char *url,
               struct error *error);
 void app_close(struct app *app);
 
 /* runtime_run(), which also fails if tuples have been lost. */
 bool app_run(struct app *app, struct error *error);
+
+/* The process has died, and with it the work of the service instances that name it. */
+void app_end_services_of(struct app *app, pid_t pid);
 
 /* What the tuples of all groups take. */
 size_t app_memory_bytes(const struct app *app);

@@ -8,14 +8,17 @@ bool running_node_open(struct running_node *node, const struct settings *setting
 {
     if (settings->listen && !(node->http = http_open(settings, error)))
         return false;
-    if (!app_open(&node->app, settings, node->http ? http_url(node->http) : NULL, error))
+    const char *url = node->http ? http_url(node->http) : NULL;
+    if (!app_open(&node->app, settings, url, error))
         return false;
     runtime_on_reload(node->app.runtime, running_node_reload, node);
-    return !node->http || http_start(node->http, &node->app, error);
+    return (!node->http || http_start(node->http, &node->app, error)) &&
+           (settings->parent == 0 || parent_attach(&node->parent, &node->app, url, error));
 }
 
 void running_node_close(struct running_node *node)
 {
+    parent_detach(&node->parent);
     http_close(node->http);
     app_close(&node->app);
 }

@@ -5,10 +5,12 @@
 
 #include "app/app.h"
 #include "base/error.h"
+#include "cli/parent.h"
 #include "settings/settings.h"
 
 struct running_node {
     struct app app;
+    struct parent parent;
     struct http *http; /* NULL without `listen` */
 };
 

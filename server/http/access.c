@@ -125,7 +125,7 @@ static bool is_own_host(const struct http *http, const char *header)
     char host[NI_MAXHOST];
     copy_host(header, host);
     if (listen_is_loopback(host) || strcasecmp(host, "localhost") == 0 ||
-        names_host(http->socket.url, host) || names_host(http->url, host))
+        (http->url && (names_host(http->socket.url, host) || names_host(http->url, host))))
         return true;
     const struct text_list *allowed = &http->settings->allowed_hosts;
     for (size_t i = 0; i < allowed->count; i++)

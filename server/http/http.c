@@ -48,7 +48,7 @@ struct http *http_open(const struct settings *settings, struct error *error)
         http_close(http);
         return NULL;
     }
-    http->url = settings->advertise ? settings->advertise : http->socket.url;
+    http->url = settings->advertise || http->socket.path ? settings->advertise : http->socket.url;
     return http;
 }
 
@@ -171,6 +171,7 @@ void http_close(struct http *http)
 {
     if (!http)
         return;
+    listen_unlink(&http->socket);
     if (!http->daemon) {
         if (http->socket.fd >= 0)
             close(http->socket.fd);

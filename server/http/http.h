@@ -14,7 +14,8 @@ struct http;
 /* Binds to `listen`, and reads the certificate. `settings` must outlive the server. */
 struct http *http_open(const struct settings *settings, struct error *error);
 
-/* `advertise`, else the URL of the bound address, with the host name for a wildcard. */
+/* `advertise`, else the URL of the bound address, with the host name for a wildcard. A Unix
+ * socket has none, so this may be NULL. */
 const char *http_url(const struct http *http);
 
 /* Begins to serve. `app` must stay alive until http_close(). */

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 bool listen_is_loopback(const char *host)
@@ -59,11 +61,52 @@ static bool describe(struct listen_socket *socket, const char *name, bool tls, s
     return true;
 }
 
+/* A node that was killed leaves its socket's file, on which nobody listens. */
+static bool is_abandoned(const struct sockaddr_un *name)
+{
+    struct stat file;
+    if (lstat(name->sun_path, &file) != 0 || !S_ISSOCK(file.st_mode))
+        return false;
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return false;
+    bool refused =
+        connect(fd, (const struct sockaddr *)name, sizeof *name) != 0 && errno == ECONNREFUSED;
+    close(fd);
+    return refused;
+}
+
+/* Nobody can connect before listen(), so the mode is in force for the first connection. */
+static bool open_unix(struct listen_socket *opened, const char *path, struct error *error)
+{
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    snprintf(name.sun_path, sizeof name.sun_path, "%s", path);
+    snprintf(opened->address, sizeof opened->address, ADDRESS_UNIX_PREFIX "%s", path);
+    opened->loopback = true;
+    if (is_abandoned(&name))
+        (void)unlink(path);
+    opened->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (opened->fd >= 0 && bind(opened->fd, (struct sockaddr *)&name, sizeof name) == 0)
+        opened->path = path;
+    if (opened->path && chmod(path, S_IRUSR | S_IWUSR) == 0 && listen(opened->fd, SOMAXCONN) == 0)
+        return true;
+    return error_set(error, ERROR_SYSTEM, "cannot listen on %s: %s", opened->address,
+                     strerror(errno));
+}
+
+void listen_unlink(const struct listen_socket *socket)
+{
+    if (socket->path)
+        (void)unlink(socket->path);
+}
+
 bool listen_open(struct listen_socket *socket, const struct settings *settings, struct error *error)
 {
     struct address address;
     if (!address_parse(settings->listen, &address, error))
         return error_prefix(error, "listen");
+    if (address.path)
+        return open_unix(socket, address.path, error);
     char port[sizeof "65535"];
     snprintf(port, sizeof port, "%u", address.port);
 

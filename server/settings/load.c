@@ -109,7 +109,8 @@ static bool finish_node(const struct sources *sources, struct settings *settings
     const char *database_url = variable_text("DATABASE_URL");
     if (settings->db == NULL && database_url != NULL)
         settings->db = check_alloc(strdup(database_url));
-    if (settings->listen == NULL && (sources->topics & SETTINGS_SERVER) != 0)
+    if (settings->listen == NULL && settings->parent == 0 &&
+        (sources->topics & SETTINGS_SERVER) != 0)
         settings->listen = check_alloc(strdup(SETTINGS_SERVER_LISTEN));
     bool listens = (sources->topics & SETTINGS_LISTEN) != 0 && settings->listen != NULL;
     if (!listens && (sources->topics & SETTINGS_CLIENT) == 0)

@@ -25,7 +25,7 @@ enum settings_topic {
     SETTINGS_LOG = 1U << 4U,      /* log-format, log-level */
     SETTINGS_SERVICE = 1U << 5U,  /* stop-timeout, stop-signal, stop-scope */
     SETTINGS_STREAM = 1U << 6U,   /* memory, period, format, key, buffer and the like */
-    SETTINGS_SERVER = 1U << 7U,   /* `listen` defaults to SETTINGS_SERVER_LISTEN */
+    SETTINGS_SERVER = 1U << 7U,   /* parent; without it, `listen` has a default */
     SETTINGS_PROBE = 1U << 8U,    /* health, lead-if and their timing */
 };
 
@@ -88,7 +88,8 @@ struct settings {
     char *path;
     char *id;
     int64_t lease_ms;
-    char *listen; /* HOST:PORT; see address_parse() */
+    char *listen;   /* see address_parse() */
+    int64_t parent; /* a pid, or 0 */
     char *advertise;
     struct tokens tokens; /* at the start, from any of the next four; see token.h */
     char *token;
@@ -138,10 +139,13 @@ struct group_options group_settings_options(const struct group_settings *setting
 bool group_settings_apply(const struct group_settings *settings, struct group *group,
                           struct error *error);
 
+#define ADDRESS_UNIX_PREFIX "unix:"
+
 struct address {
-    char host[256]; /* a name or a numeric address, without brackets */
-    uint16_t port;  /* 0 lets the system choose */
+    const char *path; /* of a Unix socket, inside the parsed text; else NULL */
+    char host[256];   /* a name or a numeric address, without brackets */
+    uint16_t port;    /* 0 lets the system choose */
 };
 
-/* "HOST:PORT", "[IPV6]:PORT", ":PORT" (0.0.0.0) or "PORT" (127.0.0.1). */
+/* "HOST:PORT", "[IPV6]:PORT", ":PORT" (0.0.0.0), "PORT" (127.0.0.1) or "unix:PATH". */
 bool address_parse(const char *text, struct address *address, struct error *error);

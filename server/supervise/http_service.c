@@ -187,6 +187,7 @@ bool http_services_put(struct http_services *all, const struct instance_request 
     service->stop_timeout_ms = request->stop_timeout_ms;
     instance->running = request->running;
     instance->epoch = request->epoch;
+    instance->pid = request->pid;
     instance->asked_ms = now_ms;
     bool ends_work =
         service->worker == instance && !request->running && request->epoch == service->epoch;
@@ -209,14 +210,8 @@ void http_services_cancel(struct instance_call *call)
     call->waiting = NULL;
 }
 
-bool http_services_delete(struct http_services *all, struct group *group, const char *name,
-                          const char *instance, struct error *error)
+static void remove_instance(struct service_instance *leaving)
 {
-    if (!check_names(name, instance, error))
-        return false;
-    struct service_instance *leaving = instance_registry_find(all, group, name, instance);
-    if (!leaving)
-        return true;
     struct http_service *service = leaving->service;
     if (service->worker == leaving && service->stop_by_ms != TIME_NEVER)
         report_stopped(service, NULL);
@@ -227,6 +222,33 @@ bool http_services_delete(struct http_services *all, struct group *group, const 
     instance_registry_remove(leaving);
     if (call)
         call->on_answer(call->user, &(struct instance_answer){0});
+}
+
+void http_services_end_process(struct http_services *all, pid_t pid)
+{
+    struct http_service *service = NULL;
+    TAILQ_FOREACH (service, &all->services, link) {
+        if (service->worker && service->worker->pid == pid)
+            report_stopped(service, "its process died");
+        for (struct service_instance *each = TAILQ_FIRST(&service->instances), *next = NULL; each;
+             each = next) {
+            next = TAILQ_NEXT(each, link);
+            if (each->pid == pid)
+                remove_instance(each);
+        }
+    }
+}
+
+bool http_services_delete(struct http_services *all, struct group *group, const char *name,
+                          const char *instance, struct error *error)
+{
+    if (!check_names(name, instance, error))
+        return false;
+    struct service_instance *leaving = instance_registry_find(all, group, name, instance);
+    if (!leaving)
+        return true;
+    struct http_service *service = leaving->service;
+    remove_instance(leaving);
     answer_waiting(service, TIME_LONG_AGO);
     return true;
 }

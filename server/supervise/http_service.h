@@ -26,6 +26,10 @@ bool http_services_put(struct http_services *all, const struct instance_request 
 /* The client has gone. Does nothing if the call is not waiting. */
 void http_services_cancel(struct instance_call *call);
 
+/* The process has died: the instances that name it are removed, without waiting out the time that
+ * they were promised. Those that ran have failed. */
+void http_services_end_process(struct http_services *all, pid_t pid);
+
 /* The instance has stopped for good. Safe to repeat: an unknown one is no error. */
 bool http_services_delete(struct http_services *all, struct group *group, const char *name,
                           const char *instance, struct error *error);

@@ -1,6 +1,8 @@
 /* What an instance of an HTTP service asks, and what it is told. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "election/group.h"
 
 struct instance_request {
@@ -8,6 +10,7 @@ struct instance_request {
     const char *name;
     const char *instance;
     bool running;
+    pid_t pid;               /* the process in which all of the work runs, or 0 */
     int64_t epoch;           /* 0 for null */
     int64_t stop_timeout_ms; /* the group's */
 };

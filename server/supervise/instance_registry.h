@@ -12,6 +12,7 @@ struct service_instance {
     char *name;
     bool running; /* as it last said */
     int64_t epoch;
+    pid_t pid;
     int64_t asked_ms;
     struct instance_call *call; /* or NULL */
     TAILQ_ENTRY(service_instance) link;

@@ -62,7 +62,7 @@ static void send_to_leader(struct request *request, const struct group *group)
         reply_problem(request, MHD_HTTP_SERVICE_UNAVAILABLE,
                       "\"%s\" is led by \"%s\", which does not serve HTTP", status.name,
                       status.leader_id);
-    else if (strcmp(status.leader_url, request->http->url) == 0)
+    else if (request->http->url && strcmp(status.leader_url, request->http->url) == 0)
         reply_problem(request, MHD_HTTP_SERVICE_UNAVAILABLE,
                       "\"%s\" is led by \"%s\", which advertises this node's own URL, %s; unless "
                       "it has just died, give each node its own listen or advertise",

@@ -44,13 +44,24 @@ static void release(struct request *request)
 /* Not a stream: a running service must be able to renew while consumers are at their limit. */
 static const struct async_ops service_ops = {.run = run, .release = release};
 
+static bool read_pid(const cJSON *body, pid_t *pid, struct error *error)
+{
+    const cJSON *value = json_member(body, "pid");
+    int64_t number = json_integer(body, "pid");
+    if (value && (number < 1 || number > INT32_MAX || (double)number != value->valuedouble))
+        return error_set(error, ERROR_INVALID, "pid must be a process id or null");
+    *pid = (pid_t)number;
+    return true;
+}
+
 static bool read_call(const struct request *request, struct instance_request *call,
                       struct error *error)
 {
-    static const char *const fields[] = {"instance", "running", "epoch", NULL};
+    static const char *const fields[] = {"instance", "running", "epoch", "pid", NULL};
     if (!request_check_fields(request, fields, error) ||
         !request_name_field(request, "instance", &call->instance, error) ||
-        !request_epoch_field(request, "epoch", &call->epoch, error))
+        !request_epoch_field(request, "epoch", &call->epoch, error) ||
+        !read_pid(request->json, &call->pid, error))
         return false;
     if (!call->instance)
         return error_set(error, ERROR_INVALID,
