@@ -81,12 +81,27 @@ static bool guard_has_expired(const cJSON *group)
     return false;
 }
 
+static const char *why_unable(const cJSON *candidates, const char *id)
+{
+    const cJSON *candidate = NULL;
+    cJSON_ArrayForEach (candidate, candidates) {
+        if (strcmp(json_text(candidate, "id", ""), id) == 0)
+            return json_is_true(candidate, "drained")  ? "drained"
+                   : !json_is_true(candidate, "ready") ? "not ready"
+                                                       : "not renewing its lease";
+    }
+    return "not a candidate";
+}
+
 void operation_why_no_leader(const cJSON *group, char text[static ERROR_TEXT_SIZE])
 {
     const cJSON *candidates = json_member(group, "candidates");
     const char *blocker = json_text(group, "blocked_by", NULL);
     const char *main = json_text(json_member(group, "main"), "id", NULL);
     const char *guard = json_text(json_member(group, "guard"), "id", NULL);
+    const char *pin = json_text(json_member(group, "pin"), "to", NULL);
+    const char *awaited =
+        cJSON_GetStringValue(cJSON_GetArrayItem(json_member(group, "awaited"), 0));
     double quiet_s = (double)json_integer(group, "quiet_ms") / 1000;
     if (json_member(group, "leader_id") || !candidates)
         text[0] = '\0';
@@ -101,6 +116,11 @@ void operation_why_no_leader(const cJSON *group, char text[static ERROR_TEXT_SIZ
                  quiet_s);
     else if (main)
         snprintf(text, ERROR_TEXT_SIZE, "%s is taking over", main);
+    else if (awaited)
+        snprintf(text, ERROR_TEXT_SIZE, "waiting for %s to return from an outage", awaited);
+    else if (pin)
+        snprintf(text, ERROR_TEXT_SIZE, "pinned to %s, which is %s", pin,
+                 why_unable(candidates, pin));
     else
         snprintf(text, ERROR_TEXT_SIZE,
                  candidates->child ? "no candidate can lead" : "no candidates");

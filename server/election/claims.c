@@ -96,6 +96,7 @@ static struct claim make_claim(const struct group *group, int64_t now_ms)
         .priority = group->options.priority,
         .period_ms = group->options.period_ms,
         .feed_timeout_ms = group->options.feed_timeout_ms,
+        .rebalance_after_ms = group->options.rebalance_after_ms,
         .settings = group->options.settings,
         .probes = group->fitness.probes,
         .highest_epoch = group->spent_epoch,

@@ -37,8 +37,9 @@ struct claim {
     int32_t priority;
     int64_t period_ms;
     int64_t feed_timeout_ms;
-    const char *settings; /* a JSON object, or NULL */
-    const char *probes;   /* the same */
+    int64_t rebalance_after_ms; /* 0 for off */
+    const char *settings;       /* a JSON object, or NULL */
+    const char *probes;         /* the same */
     int64_t highest_epoch;
     int64_t fed_ms;  /* since its first input, or PROTOCOL_NONE */
     int64_t idle_ms; /* since its last, or PROTOCOL_NONE while input flows */
@@ -116,6 +117,7 @@ struct reply_group {
     int64_t behind_ms;  /* or PROTOCOL_NONE */
     const char *blocked_by;
     int64_t main_fed_ms; /* for how long the feed has reached the owner of main, or PROTOCOL_NONE */
+    bool forgotten;
 };
 
 struct reply_owner {

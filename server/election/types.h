@@ -28,9 +28,10 @@ enum group_state {
 
 struct group_options {
     int32_t priority;
-    int64_t period_ms;       /* the database measures the rank (policy.h) against these two */
-    int64_t feed_timeout_ms; /* 0: a pause in the input never counts */
-    const char *settings;    /* a flat JSON object that `status` compares among nodes, or NULL */
+    int64_t period_ms;          /* the database measures the rank (policy.h) against these two */
+    int64_t feed_timeout_ms;    /* 0: a pause in the input never counts */
+    int64_t rebalance_after_ms; /* 0: it takes no group from another leader */
+    const char *settings;       /* a flat JSON object that `status` compares among nodes, or NULL */
 };
 
 /* The strings are the elector's, and last until it next runs. */

@@ -58,7 +58,7 @@ static void apply_row(struct group *group, const struct reply_group *read, int64
                      (!row->blocked_by || strcmp(row->blocked_by, read->blocked_by) != 0);
 
     row->view = elector->view.number;
-    row->exists = read->name != NULL;
+    row->exists = read->name != NULL && !read->forgotten;
     row->main = read->main;
     row->guard = read->guard;
     row->epoch = read->epoch;
@@ -80,8 +80,8 @@ void view_on_reply(struct elector *elector, const struct reply *reply, int64_t n
     for (size_t i = 0; i < reply->group_count; i++) {
         const struct reply_group *row = &reply->groups[i];
         /* A guard that is ours must be freed, even if we have forgotten its group. */
-        bool wanted =
-            elector->config.observe_all || (row->guard != 0 && row->guard == elector->session.id);
+        bool wanted = (elector->config.observe_all && !row->forgotten) ||
+                      (row->guard != 0 && row->guard == elector->session.id);
         struct group *group =
             wanted ? elector_group(elector, row->name, NULL) : elector_find(elector, row->name);
         if (group)

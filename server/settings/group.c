@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/check.h"
+#include "base/clock.h"
 #include "settings/suggest.h"
 #include "settings/table.h"
 
@@ -98,6 +99,7 @@ cJSON *group_settings_to_json(const struct group_settings *settings)
     struct group_settings effective = *settings;
     effective.stream = stream_options_in_effect(&settings->stream);
     effective.feed_timeout_ms = group_settings_feed_timeout_ms(settings);
+    effective.rebalance_after_ms = time_max(settings->rebalance_after_ms, 0);
     cJSON *object = check_alloc(cJSON_CreateObject());
     for (const struct setting *row = group_setting_table; row->name != NULL; row++) {
         char name[SETTING_TEXT_SIZE];
@@ -128,6 +130,7 @@ struct group_options group_settings_options(const struct group_settings *setting
         /* With a journal, how a candidate is fed says nothing about what it can put out. */
         .period_ms = settings->stream.journal_ms > 0 ? 0 : settings->stream.period_ms,
         .feed_timeout_ms = group_settings_feed_timeout_ms(settings),
+        .rebalance_after_ms = time_max(settings->rebalance_after_ms, 0),
         .settings = json,
     };
 }

@@ -151,6 +151,7 @@ struct settings *settings_load(unsigned topics, const struct given_flag *flags, 
     setting_fill_defaults(node_setting_table, settings);
     setting_fill_defaults(group_setting_table, &settings->group);
     settings->group.feed_timeout_ms = -1;
+    settings->group.rebalance_after_ms = -1;
     if (override_row(&sources, setting_find(node_setting_table, "config"), settings, error) &&
         (settings->config == NULL || settings_read_file(settings, settings->config, error)) &&
         override(&sources, node_setting_table, settings, error) &&

@@ -19,7 +19,7 @@
 /* A command names the topics whose settings it takes as flags and variables. */
 enum settings_topic {
     SETTINGS_DATABASE = 1U << 0U, /* config, db, schema, path */
-    SETTINGS_NODE = 1U << 1U,     /* id, lease, priority */
+    SETTINGS_NODE = 1U << 1U,     /* id, lease, priority, rebalance-after */
     SETTINGS_LISTEN = 1U << 2U,   /* listen, advertise, tokens, no-auth, tls-*, allow-host */
     SETTINGS_CLIENT = 1U << 3U,   /* tokens, tls-ca */
     SETTINGS_LOG = 1U << 4U,      /* log-format, log-level */
@@ -51,7 +51,8 @@ struct probe_settings {
 
 /* A plain value with no pointers: copy it by assignment. */
 struct group_settings {
-    int64_t priority; /* fits an int32_t */
+    int64_t priority;           /* fits an int32_t */
+    int64_t rebalance_after_ms; /* 0 for off; -1 if not set, which is off too */
     int64_t stop_timeout_ms;
     int64_t stop_signal;
     enum stop_scope stop_scope;

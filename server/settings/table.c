@@ -114,6 +114,9 @@ const struct setting node_setting_table[] = {
 const struct setting group_setting_table[] = {
     {GROUP("priority", SETTING_INTEGER, priority, SETTINGS_NODE), .fallback = "0", .min = INT32_MIN,
      .max = INT32_MAX, .help = "the candidate with the highest gets a vacancy"},
+    {GROUP("rebalance-after", SETTING_DURATION, rebalance_after_ms, SETTINGS_NODE),
+     .placeholder = "DURATION|off", .may_be_off = true, .max = DAY_MS,
+     .help = "take the group from a worse leader after being able to lead this long (default off)"},
     {GROUP("stop-timeout", SETTING_DURATION, stop_timeout_ms, SETTINGS_SERVICE | SETTINGS_STREAM),
      .fallback = "20s", .max = DAY_MS,
      .help = "time for services and output to finish in an orderly stop"},

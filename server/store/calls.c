@@ -83,6 +83,7 @@ static void add_claims(struct builder *builder, cJSON *request, const struct cal
         add_unless(builder, item, "priority", claim->priority, 0);
         add_unless(builder, item, "period_ms", claim->period_ms, 0);
         add_unless(builder, item, "feed_timeout_ms", claim->feed_timeout_ms, 0);
+        add_unless(builder, item, "rebalance_after_ms", claim->rebalance_after_ms, 0);
         if (claim->settings)
             add_integer(builder, item, "settings",
                         place_settings(builder, settings, claim->settings));

@@ -52,6 +52,7 @@ static bool read_group(const cJSON *item, void *into)
     group->behind_ms = json_to_integer(take(&at), PROTOCOL_NONE);
     group->blocked_by = cJSON_GetStringValue(take(&at));
     group->main_fed_ms = json_to_integer(take(&at), PROTOCOL_NONE);
+    group->forgotten = cJSON_IsTrue(take(&at));
     return group->name != NULL;
 }
 

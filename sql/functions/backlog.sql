@@ -9,6 +9,14 @@ LANGUAGE sql STABLE AS $$
     WHERE d.path = p_path AND (SELECT led FROM paths WHERE path = p_path) ? s.id::text
 $$;
 
+-- Whether an ended session or a drained node still has groups that others should get.
+CREATE OR REPLACE FUNCTION has_groups_to_hand_on(p_path text) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM sessions WHERE path = p_path AND ended IS NOT NULL)
+           OR EXISTS (SELECT FROM draining_sessions(p_path));
+END $$;
+
 -- Holds elections for one batch of the backlog: the groups of ended sessions, then those of drained
 -- nodes, then vacancies to try again. The batch is small so that no beat waits long behind it. An
 -- ended session is deleted only once it is a candidate nowhere, and so owns nothing. The caller
@@ -52,8 +60,8 @@ CREATE OR REPLACE FUNCTION backlog_retries(p_path paths, p_session bigint, p_ser
 RETURNS integer LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN CASE
-        WHEN EXISTS (SELECT FROM sessions WHERE path = p_path.path AND ended IS NOT NULL)
-             OR EXISTS (SELECT FROM draining_sessions(p_path.path)) THEN 0
+        WHEN has_groups_to_hand_on(p_path.path) THEN 0
+        WHEN p_path.rebalance_at IS NOT NULL AND rebalancing_is_due(p_path, p_server) THEN 0
         WHEN p_server.quiet_ms = 0 AND NOT EXISTS (
             SELECT FROM drains
             WHERE path = p_path.path AND name = (SELECT name FROM sessions WHERE id = p_session))
@@ -62,6 +70,8 @@ BEGIN
                 AND coalesce(owner = p_session,
                              (SELECT standing = 'ready' FROM candidates
                               WHERE group_id = m.id AND session = p_session))
+                AND (pin_in_force(pinned_to, pinned_until) IS NULL
+                     OR pinned_to = (SELECT name FROM sessions WHERE id = p_session))
               ORDER BY retries LIMIT 1)
     END;
 END $$;

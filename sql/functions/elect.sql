@@ -20,20 +20,25 @@ END $$;
 -- first place, longest waiting first. `wanted` says that some candidate is ready. A candidate is
 -- `starved` if its input has stopped while another's goes on. For a group in p_moving the present
 -- owner does not compete, and only nodes named p_to do if that is given. Candidates that were
--- unhealthy lately come last, in the order of their failures, so that all get a turn.
+-- unhealthy lately come last, in the order of their failures, so that all get a turn. `barred` says
+-- that a pin keeps the owner from leading.
 CREATE OR REPLACE FUNCTION rank_candidates(p_groups bigint[], p_sessions session_sets,
                                            p_moving bigint[], p_to text, p_now timestamptz)
 RETURNS TABLE (id bigint, owner bigint, reason text, was_starved boolean, retries integer,
-               holder bigint, standing text, wanted boolean, starved bigint[], best bigint[])
+               holder bigint, standing text, barred boolean, wanted boolean, starved bigint[],
+               best bigint[])
 LANGUAGE sql STABLE AS $$
     WITH field AS (
         SELECT m.id, m.owner, m.reason, m.starved AS was_starved, m.retries, c.*,
-               c.standing = 'ready' AND c.session = ANY (p_sessions.usable) AS able
+               c.standing = 'ready' AND c.session = ANY (p_sessions.usable) AND NOT c.barred AS able
         FROM mains m
         LEFT JOIN LATERAL (SELECT session, since, period_ms, feed_timeout_ms, fed_since,
                                   idle_since, priority, standing,
                                   CASE WHEN unhealthy_at > p_now - interval '10 minutes'
-                                       THEN unhealthy_at END AS unhealthy_at
+                                       THEN unhealthy_at END AS unhealthy_at,
+                                  pin_in_force(m.pinned_to, m.pinned_until) IS NOT NULL
+                                  AND m.pinned_to <> (SELECT s.name FROM sessions s
+                                                      WHERE s.id = session) AS barred
                            FROM candidates WHERE group_id = m.id OFFSET 0) c ON true
         WHERE m.id = ANY (p_groups)
     ), fed AS (
@@ -56,6 +61,7 @@ LANGUAGE sql STABLE AS $$
     SELECT id, min(owner), min(reason), bool_or(was_starved), min(retries),
            (SELECT g.owner FROM guards g WHERE g.group_id = r.id),
            min(standing) FILTER (WHERE session = owner),
+           bool_or(barred AND session = owner),
            coalesce(bool_or(standing = 'ready'), false),
            array_agg(session) FILTER (WHERE starved),
            array_agg(session ORDER BY since, session) FILTER (WHERE competes AND place = 1)
@@ -100,9 +106,10 @@ END $$;
 
 -- Decides who should own each main, and writes nothing. An owner keeps its main unless there is a
 -- reason to take it away. Moving a main is always safe, as only the guard lets a node start work.
+-- With p_hold, a group that nobody is at work in stays vacant, unless it is in p_moving.
 CREATE OR REPLACE FUNCTION choose_owners(
     p_path paths, p_sessions session_sets, p_groups bigint[], p_moving bigint[], p_reason text,
-    p_to text,
+    p_to text, p_hold boolean,
     OUT ids bigint[], -- sorted; the next three say, in that order, what each main becomes
     OUT owners bigint[], OUT reasons text[], OUT starved boolean[],
     OUT moved bigint[],                    -- groups whose main changes its owner
@@ -130,15 +137,18 @@ BEGIN
             WHEN v_group.standing = 'ineligible'
                  AND (v_group.best IS NOT NULL OR v_group.holder IS DISTINCT FROM v_owner)
                 THEN 'ineligible'
+            WHEN v_group.barred THEN 'pinned'
             WHEN v_group.id = ANY (p_moving) AND v_group.best IS NOT NULL
-                 AND (p_reason = 'handover' OR v_owner = ANY (v_group.starved)) THEN p_reason
+                 AND (p_reason <> 'feed_timeout' OR v_owner = ANY (v_group.starved)) THEN p_reason
         END;
         IF v_reason IS NOT NULL THEN
             v_place := array_position(p_sessions.live, v_owner);
             IF v_place IS NOT NULL THEN
                 led[v_place] := led[v_place] - 1;
             END IF;
-            v_owner := least_loaded(v_group.best, p_sessions.live, led);
+            v_owner := CASE
+                WHEN p_hold AND v_group.holder IS NULL AND v_group.id <> ALL (p_moving) THEN NULL
+                ELSE least_loaded(v_group.best, p_sessions.live, led) END;
             v_place := array_position(p_sessions.live, v_owner);
             IF v_place IS NOT NULL THEN
                 led[v_place] := led[v_place] + 1;
@@ -211,7 +221,9 @@ DECLARE
     v_path paths := (SELECT p FROM paths p WHERE path = p_path);
     v_sessions session_sets := read_sessions(p_path);
     v_vacated bigint[] := remove_departed(p_groups, v_sessions.live);
-    v_new record := choose_owners(v_path, v_sessions, p_groups, p_moving, p_reason, p_to);
+    -- After an outage, vacancies wait until priority and spread can decide among all nodes.
+    v_hold boolean := p_server.quiet_ms > 0 OR v_path.awaited IS NOT NULL AND keep_awaiting(v_path);
+    v_new record := choose_owners(v_path, v_sessions, p_groups, p_moving, p_reason, p_to, v_hold);
     v_grants record := fill_guards(p_server, v_new.due, v_new.due_to);
     v_changed bigint[] := p_changed || v_vacated || v_new.moved || v_grants.changed;
 BEGIN

@@ -10,7 +10,8 @@ CREATE OR REPLACE FUNCTION no_such_group(p_request jsonb) RETURNS json LANGUAGE 
 $$;
 
 CREATE OR REPLACE FUNCTION find_group(p_request jsonb) RETURNS mains LANGUAGE sql STABLE AS $$
-    SELECT * FROM mains WHERE path = p_request->>'path' AND name = p_request->>'group'
+    SELECT * FROM mains
+    WHERE path = p_request->>'path' AND name = p_request->>'group' AND forgotten_at IS NULL
 $$;
 
 CREATE OR REPLACE FUNCTION describe_candidates(p_main mains) RETURNS json
@@ -73,6 +74,11 @@ BEGIN
                                            'acknowledged', seen >= p_main.version)
                   FROM sessions WHERE id = v_guard.owner AND ended IS NULL),
         'blocked_by', p_main.blocked_by,
+        'pin', CASE WHEN pin_in_force(p_main.pinned_to, p_main.pinned_until) IS NOT NULL THEN
+            json_build_object('to', p_main.pinned_to, 'until', time_text(p_main.pinned_until)) END,
+        'awaited', CASE WHEN p_main.owner IS NULL
+                        THEN (SELECT missing_nodes(p) FROM paths p WHERE path = p_main.path)
+                        ELSE '{}' END,
         'quiet_ms', coalesce((SELECT quiet_ms FROM server WHERE only_row), 0),
         'settings_differ', differing_settings(p_main.id),
         'journal', (SELECT describe_journal(j) FROM journals j
@@ -138,7 +144,8 @@ BEGIN
                  AND (NOT v_leaderless OR owner IS NULL OR owner <> ALL (v_live) OR owner
                       IS DISTINCT FROM (SELECT g.owner FROM guards g WHERE group_id = m.id))), '{}')
     INTO v_next, v_ids
-    FROM (SELECT id, name, owner FROM mains WHERE path = request->>'path' AND name > v_after
+    FROM (SELECT id, name, owner FROM mains
+          WHERE path = request->>'path' AND name > v_after AND forgotten_at IS NULL
           ORDER BY name LIMIT v_stretch) m;
     FOREACH v_id IN ARRAY v_ids LOOP
         EXIT WHEN v_counting;
@@ -153,7 +160,9 @@ BEGIN
     RETURN json_build_object(
         'groups', v_page, 'next', v_next,
         'count', CASE WHEN v_counting THEN cardinality(v_ids) ELSE cardinality(v_page) END,
-        'total', coalesce((SELECT group_count FROM paths WHERE path = request->>'path'), 0));
+        'total', coalesce((SELECT group_count - (SELECT count(*) FROM mains
+                                                 WHERE path_id = p.id AND forgotten_at IS NOT NULL)
+                           FROM paths p WHERE path = request->>'path'), 0));
 END $$;
 
 CREATE OR REPLACE FUNCTION list_history(request jsonb) RETURNS json

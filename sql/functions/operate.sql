@@ -19,7 +19,7 @@ BEGIN
 END $$;
 
 -- A handover to the node that has main already succeeds, whatever `if_epoch` says: that is what
--- the caller of a repeated request finds.
+-- the caller of a repeated request finds. A pin does not hold it up, and goes with the group.
 CREATE OR REPLACE FUNCTION handover(request jsonb) RETURNS json LANGUAGE plpgsql
 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
 SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
@@ -47,10 +47,13 @@ BEGIN
                     WHEN v_epoch <> (request->>'if_epoch')::bigint THEN 'it is at ' || v_epoch
                     ELSE 'it has no leader now' END));
         END IF;
+        UPDATE mains SET pinned_to = NULL WHERE id = v_main.id AND pinned_to IS NOT NULL;
         PERFORM elect(v_main.path, v_server, ARRAY[v_main.id], p_moving => ARRAY[v_main.id],
                       p_reason => 'handover', p_to => v_to);
         SELECT * INTO v_owner FROM sessions
         WHERE id = (SELECT owner FROM mains WHERE id = v_main.id);
+        UPDATE mains SET pinned_to = coalesce(v_owner.name, v_main.pinned_to)
+        WHERE id = v_main.id AND pin_in_force(v_main.pinned_to, v_main.pinned_until) IS NOT NULL;
         IF v_owner.id IS NULL OR v_owner.id = v_main.owner THEN
             RETURN refusal('conflict', no_taker(v_main, v_to));
         END IF;
@@ -82,6 +85,8 @@ BEGIN
             DELETE FROM drains WHERE path = v_path AND name = v_name;
         END IF;
         IF FOUND THEN
+            UPDATE sessions SET resumed_at = clock_timestamp()
+            WHERE path = v_path AND name = v_name AND NOT v_drained;
             PERFORM work_off(v_path, v_server);
             PERFORM announce(v_path, 0);
         END IF;

@@ -25,7 +25,8 @@ BEGIN
         INTO v_groups, v_holders, v_upto, v_more
         FROM (SELECT m.version, g.owner AS holder,
                      json_build_array(m.name, m.owner, g.owner, g.epoch, m.reason, m.starved,
-                                      g.mark, g.behind_ms, m.blocked_by, c.fed_ms) AS item,
+                                      g.mark, g.behind_ms, m.blocked_by, c.fed_ms,
+                                      m.forgotten_at IS NOT NULL) AS item,
                      sum(90 + octet_length(concat(m.name, g.mark, m.blocked_by)))
                          OVER (ORDER BY m.version ROWS UNBOUNDED PRECEDING) <= 12000 AS fits
               FROM (SELECT * FROM mains WHERE path_id = v_path.id AND version > v_seen

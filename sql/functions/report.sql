@@ -1,6 +1,6 @@
 -- The call by which a node joins, yields, frees guards and leaves.
 
--- Forgets groups that nobody has stood for lately, to make room. The hour keeps the epochs of a
+-- Deletes groups that nobody has stood for lately, to make room. The hour keeps the epochs of a
 -- group that comes back above its old ones.
 CREATE OR REPLACE FUNCTION prune_groups(p_path text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -12,10 +12,7 @@ DECLARE
           AND (SELECT true FROM candidates WHERE group_id = m.id LIMIT 1) IS NULL
         LIMIT 400);
 BEGIN
-    DELETE FROM history WHERE group_id = ANY (v_unused);
-    DELETE FROM guards WHERE group_id = ANY (v_unused);
-    DELETE FROM mains WHERE id = ANY (v_unused);
-    UPDATE paths SET group_count = group_count - cardinality(v_unused) WHERE path = p_path;
+    PERFORM delete_groups(p_path, v_unused);
 END $$;
 
 -- Makes the groups of p_names that do not exist, as far as the limit allows, and returns them.
@@ -116,7 +113,7 @@ BEGIN
             name text, standing text, priority integer, period_ms bigint, feed_timeout_ms bigint,
             settings integer, highest_epoch bigint, fed_ms bigint, idle_ms bigint, reread boolean,
             yield boolean, free bigint, reason text, detail text, mark text, behind_ms bigint,
-            stopped_ms bigint, probes text)
+            stopped_ms bigint, probes text, rebalance_after_ms bigint)
     LOOP
         SELECT * INTO v_main FROM mains WHERE path = v_path AND name = v_claim.name;
         IF NOT FOUND THEN
@@ -126,6 +123,14 @@ BEGIN
             CONTINUE;
         END IF;
         v_groups := v_groups || v_main.id;
+        IF v_claim.standing <> 'leaving' AND v_main.forgotten_at IS NOT NULL THEN
+            UPDATE mains SET forgotten_at = NULL WHERE id = v_main.id;
+            v_changed := v_changed || v_main.id;
+        END IF;
+        IF v_claim.rebalance_after_ms IS NOT NULL AND NOT v_main.rebalances THEN
+            UPDATE mains SET rebalances = true WHERE id = v_main.id;
+            UPDATE paths SET rebalance_at = now() WHERE path = v_path AND rebalance_at IS NULL;
+        END IF;
         v_settings := request->'settings'->v_claim.settings;
         IF v_claim.standing <> 'leaving'
            AND v_settings - 'priority' <> coalesce(v_main.settings, 'null') THEN
@@ -135,17 +140,20 @@ BEGIN
 
         INSERT INTO candidates (group_id, session, since, highest_epoch, period_ms,
                                 feed_timeout_ms, fed_since, idle_since, priority, standing,
-                                settings, probes)
+                                settings, probes, rebalance_after_ms)
         VALUES (v_main.id, v_session, clock_timestamp(), coalesce(v_claim.highest_epoch, 0),
                 coalesce(v_claim.period_ms, 0), coalesce(v_claim.feed_timeout_ms, 0),
                 now() - milliseconds(v_claim.fed_ms), now() - milliseconds(v_claim.idle_ms),
-                coalesce(v_claim.priority, 0), v_claim.standing, v_settings, v_claim.probes::jsonb)
+                coalesce(v_claim.priority, 0), v_claim.standing, v_settings,
+                v_claim.probes::jsonb, v_claim.rebalance_after_ms)
         ON CONFLICT (group_id, session) DO UPDATE
         SET (highest_epoch, period_ms, feed_timeout_ms, fed_since, idle_since, priority, standing,
-             settings, probes) =
+             settings, probes, rebalance_after_ms) =
             (excluded.highest_epoch, excluded.period_ms, excluded.feed_timeout_ms,
              excluded.fed_since, excluded.idle_since, excluded.priority, excluded.standing,
-             excluded.settings, excluded.probes);
+             excluded.settings, excluded.probes, excluded.rebalance_after_ms),
+            standing_since = CASE WHEN candidates.standing = excluded.standing
+                                  THEN candidates.standing_since ELSE excluded.since END;
 
         IF v_claim.free IS NOT NULL THEN
             PERFORM FROM guards

@@ -54,6 +54,8 @@ BEGIN
     UPDATE sessions
     SET last_call = (request->>'call')::bigint,
         beat = beat + 1,
+        resumed_at = CASE WHEN lease_expires_at - clock_timestamp() > milliseconds(lease_ms / 2)
+                          THEN resumed_at ELSE clock_timestamp() END,
         lease_expires_at = clock_timestamp() + milliseconds(lease_ms),
         seen = CASE WHEN (request->>'server')::bigint = v_server.id
                     THEN (request->>'seen')::bigint ELSE 0 END,
@@ -120,6 +122,9 @@ BEGIN
         ended_at = stopped_at(lease_expires_at + milliseconds(ride_out_ms),
                               (request->>'stopped_ms')::bigint)
     WHERE id = (request->>'target')::bigint AND ended IS NULL;
+    IF FOUND AND request->>'reason' = 'lease_expired' THEN
+        PERFORM await_nodes(s) FROM sessions s WHERE id = (request->>'target')::bigint;
+    END IF;
     PERFORM work_off(request->>'path', v_server);
     IF EXISTS (SELECT FROM sessions WHERE id = (request->>'target')::bigint) THEN
         PERFORM announce(request->>'path', 0);
@@ -161,6 +166,8 @@ BEGIN
     IF NOT lock_path(request->>'path', p_wait => false) THEN
         RETURN reply(request, v_server, p_yielded => true);
     END IF;
+    PERFORM rebalance_batch(p, v_server) FROM paths p
+    WHERE path = request->>'path' AND rebalance_at IS NOT NULL;
     PERFORM work_off(request->>'path', v_server);
     RETURN reply(request, v_server);
 END $$;

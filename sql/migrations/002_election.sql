@@ -29,3 +29,31 @@ ALTER TABLE sessions
 ALTER TABLE paths
     ADD quiet_server bigint, -- the server on which this path has a quiet period of its own,
     ADD quiet_ms     integer; -- and the lease with which that ends; both null if it has none
+
+ALTER TABLE paths
+    ADD rebalance_at    timestamptz, -- when the next batch is due; null if no group asks for it
+    ADD rebalanced_upto bigint NOT NULL DEFAULT 0, -- the id of the last group looked at
+    ADD awaited         text[],      -- after an outage: the node names that vacancies wait for
+    ADD awaited_since   timestamptz,
+    ADD awaited_until   timestamptz;
+
+ALTER TABLE sessions ADD resumed_at timestamptz; -- after a gap in its beats, or a drain
+
+ALTER TABLE candidates
+    ADD standing_since     timestamptz, -- null until its standing changes
+    ADD rebalance_after_ms bigint;      -- null for off
+
+ALTER TABLE mains
+    ADD rebalances   boolean NOT NULL DEFAULT false, -- some candidate has, or had, rebalance-after
+    ADD pinned_to    text COLLATE "C",
+    ADD pinned_until timestamptz, -- when the pin ends or ended; null if it has no end
+    ADD forgotten_at timestamptz; -- the row stays for a while, so that nodes read of it
+CREATE INDEX mains_to_rebalance ON mains (path_id, id) WHERE rebalances;
+CREATE INDEX mains_forgotten ON mains (path_id, forgotten_at) WHERE forgotten_at IS NOT NULL;
+
+CREATE TYPE planned_move AS (
+    group_id bigint,
+    giver    bigint,
+    taker    bigint,
+    cause    text -- priority or spread
+);

@@ -8,7 +8,7 @@ import pytest
 from harness import binary
 
 ROOT = Path(__file__).parents[2]
-CALLS = os.environ.get("PGBATON_TEST_MODEL_CALLS", "2000")
+CALLS = os.environ.get("PGBATON_TEST_MODEL_CALLS", "6000")
 # Each must turn up in the real replies, or the random calls no longer reach that rule.
 OUTCOMES = [
     " more",
@@ -26,6 +26,9 @@ OUTCOMES = [
     " reason=ineligible",
     " reason=handover",
     " reason=feed_timeout",
+    " reason=rebalanced",
+    " reason=pinned",
+    " forgotten",
 ]
 
 
@@ -37,15 +40,15 @@ def run(program, *arguments):
     return lines
 
 
-@pytest.mark.parametrize("seed", ["1", "2", "3"])
-def test_model_answers_random_calls_as_the_sql_does(db, seed):
+@pytest.mark.unsanitized
+def test_model_answers_random_calls_as_the_sql_does(db):
     script = "\n".join(run("pgbaton", "migrate", "--print", "--schema", db.schema))
     db.sql(
         f'CREATE SCHEMA "{db.schema}"; SET search_path = "{db.schema}", pg_catalog;\n'
         + (ROOT / "tests/sim/mirror/schema.sql").read_text()
         + script.replace(", pg_temp;", ", pg_catalog, pg_temp;")
     )
-    lines = run("pgbaton-mirror", db.url, db.schema, seed, CALLS)
+    lines = run("pgbaton-mirror", db.url, db.schema, "1", CALLS)
     replies = [line for line in lines if line.startswith("  SQL:")]
     assert len(replies) == int(CALLS)
     assert [each for each in OUTCOMES if not any(each in reply for reply in replies)] == []

@@ -8,6 +8,8 @@ const REASONS = {
   resigned: ["Resigned", "plain"],
   handover: ["Handover", "plain"],
   drained: ["Drained", "plain"],
+  rebalanced: ["Rebalanced", "plain"],
+  pinned: ["Pinned elsewhere", "plain"],
   service_failed: ["Service failed", "bad"],
   unhealthy: ["Unhealthy", "bad"],
   ineligible: ["Ineligible", "bad"],

@@ -65,6 +65,10 @@ static char *encode(const struct mirror *mirror, const struct request *request)
         cJSON_AddStringToObject(json, "group", request->group);
     if (request->node)
         cJSON_AddStringToObject(json, request->group ? "to" : "id", request->node);
+    if (request->for_ms != 0)
+        cJSON_AddNumberToObject(json, "for_ms", (double)request->for_ms);
+    if (request->cause)
+        cJSON_AddStringToObject(cJSON_AddObjectToObject(json, "from"), "cause", request->cause);
     cJSON_AddBoolToObject(json, "drained", request->kind == REQUEST_DRAIN);
     text = check_alloc(cJSON_PrintUnformatted(json));
     cJSON_Delete(json);
@@ -73,10 +77,6 @@ static char *encode(const struct mirror *mirror, const struct request *request)
 
 static char *call_sql(const struct mirror *mirror, const struct request *request)
 {
-    static const char *const functions[] = {[REQUEST_END_SESSION] = "end_session",
-                                            [REQUEST_HANDOVER] = "handover",
-                                            [REQUEST_DRAIN] = "drain",
-                                            [REQUEST_UNDRAIN] = "drain"};
     if (request->fenced || request->lock_taken)
         free(query(mirror->rival,
                    "BEGIN; SELECT FROM guards WHERE group_id = (SELECT id FROM mains WHERE name = "
@@ -84,12 +84,10 @@ static char *call_sql(const struct mirror *mirror, const struct request *request
                    request->fenced ? request->fenced : "",
                    request->lock_taken ? "lock_path('')" : "true"));
     char *json = encode(mirror, request);
-    char *reply = query(
-        mirror->caller,
-        "SET mirror.wall_ms = %" PRId64 "; SET mirror.started = %" PRId64 "; SELECT %s('%s')",
-        request->wall_ms, mirror->model.started,
-        request->kind == REQUEST_CALL ? calls_function(&request->call) : functions[request->kind],
-        json);
+    char *reply =
+        query(mirror->caller,
+              "SET mirror.wall_ms = %" PRId64 "; SET mirror.started = %" PRId64 "; SELECT %s('%s')",
+              request->wall_ms, mirror->model.started, model_function(request), json);
     free(json);
     if (request->fenced || request->lock_taken)
         free(query(mirror->rival, "ROLLBACK"));

@@ -58,6 +58,8 @@ static struct claim draw_claim(struct requests *requests, const struct model *mo
         claim.fed_ms = draw_ms(requests, 1000);
     if (chance(requests, 50))
         claim.idle_ms = draw_ms(requests, 500);
+    claim.rebalance_after_ms = chance(requests, 70) ? draw_ms(requests, 200) : 0;
+    claim.reason = chance(requests, 30) ? "service_failed" : NULL;
     claim.reread = chance(requests, 10);
     claim.yield = chance(requests, 70);
     claim.behind_ms = chance(requests, 50) ? draw_ms(requests, 500) : PROTOCOL_NONE;
@@ -105,7 +107,7 @@ static void draw_call(struct requests *requests, const struct model *model, stru
     struct call *call = &request->call;
     const struct model_session *target = draw_session(requests, model);
     call->kind = kinds[random_below(&requests->random, COUNT_OF(kinds))];
-    if (chance(requests, 2))
+    if (chance(requests, 3))
         call->kind = CALL_CLOSE_SESSION;
     if (call_is_renewal(call) && chance(requests, 60))
         call->ride_out_ms = 9 * (GRAIN_MS + draw_ms(requests, GRAIN_MS));
@@ -131,6 +133,35 @@ static void draw_call(struct requests *requests, const struct model *model, stru
     }
 }
 
+static bool has_candidates(const struct model *model, size_t place)
+{
+    for (size_t i = 0; i < model->session_count; i++)
+        if (!model->sessions[i].ended && model->sessions[i].candidates[place].exists)
+            return true;
+    return false;
+}
+
+static void draw_placement(struct requests *requests, const struct model *model, const char *node,
+                           struct request *request)
+{
+    static const enum request_kind kinds[] = {REQUEST_PIN, REQUEST_UNPIN, REQUEST_UNPIN,
+                                              REQUEST_FORGET, REQUEST_REBALANCE};
+    request->kind = kinds[random_below(&requests->random, COUNT_OF(kinds))];
+    if (request->kind == REQUEST_REBALANCE) {
+        request->cause = chance(requests, 50) ? "priority" : "spread";
+        return;
+    }
+    request->group = group_at(random_below(&requests->random, MODEL_GROUPS));
+    if (request->kind == REQUEST_PIN) {
+        request->node = chance(requests, 50) ? node : NULL;
+        request->for_ms = chance(requests, 70) ? draw_ms(requests, 1000) : 0;
+    }
+    /* Few groups are ever without candidates, so chance alone would seldom find one. */
+    for (size_t place = 0; request->kind == REQUEST_FORGET && place < model->group_count; place++)
+        if (!has_candidates(model, place))
+            request->group = model->groups[place].name;
+}
+
 struct request requests_next(struct requests *requests, struct model *model)
 {
     if (chance(requests, 1))
@@ -149,7 +180,7 @@ struct request requests_next(struct requests *requests, struct model *model)
     call->seen = draw(requests, model->version > 20 ? model->version - 20 : 0, model->version);
     call->lease_ms = 1000 + 2 * draw_ms(requests, 500);
     call->quiet_ms = PROTOCOL_NONE;
-    call->reason = "resigned";
+    call->reason = chance(requests, 70) ? "lease_expired" : "resigned";
     if (chance(requests, 4))
         requests->fenced = random_below(&requests->random, 2 * MODEL_GROUPS);
     if (requests->fenced < model->group_count)
@@ -166,6 +197,8 @@ struct request requests_next(struct requests *requests, struct model *model)
     } else if (percent < 14) {
         request.kind = percent < 10 ? REQUEST_DRAIN : REQUEST_UNDRAIN;
         request.node = node;
+    } else if (percent < 24) {
+        draw_placement(requests, model, node, &request);
     } else {
         draw_call(requests, model, &request);
     }

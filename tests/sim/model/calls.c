@@ -1,4 +1,4 @@
-/* server.sql, sessions.sql, report.sql and operate.sql of sql/functions. */
+/* server.sql, sessions.sql and report.sql of sql/functions. */
 #include <string.h>
 
 #include "base/check.h"
@@ -8,7 +8,14 @@
 void model_init(struct model *model)
 {
     *model = (struct model){
-        .page_bytes = MODEL_PAGE_BYTES, .batch = MODEL_BATCH, .started = 1, .server = 1};
+        .page_bytes = MODEL_PAGE_BYTES,
+        .batch = MODEL_BATCH,
+        .moves = MODEL_MOVES,
+        .started = 1,
+        .server = 1,
+        .rebalance_at_ms = MODEL_NULL,
+        .awaited_since_ms = MODEL_NULL,
+    };
 }
 
 size_t model_find_group(const struct model *model, const char *name)
@@ -35,19 +42,16 @@ struct model_session *model_find_live(struct model *model, int64_t id)
     return session && !session->ended ? session : NULL;
 }
 
-/* The drains are kept at the front of their array. Returns the name's place, or a free one. */
-static size_t find_drain(const struct model *model, const char *name)
+bool model_is_recent(const struct model_session *session, int64_t wall_ms)
 {
-    size_t place = 0;
-    while (model->drains[place] && strcmp(model->drains[place], name) != 0)
-        place++;
-    CHECK(place + 1 < MODEL_DRAINS);
-    return place;
+    return !session->ended && session->expires_ms - wall_ms > session->shown.lease_ms / 2;
 }
 
-bool model_is_drained(const struct model *model, const char *name)
+bool model_is_usable(const struct model *model, const struct model_session *session,
+                     int64_t wall_ms)
 {
-    return model->drains[find_drain(model, name)] != NULL;
+    return !session->ended && session->expires_ms > wall_ms &&
+           !model_is_drained(model, session->name);
 }
 
 static void begin_call(struct model *model, const struct call *call)
@@ -75,6 +79,8 @@ static void open_session(struct model *model, const struct call *call, int64_t w
     model->sessions[place] = (struct model_session){
         .shown = {.id = call->session, .lease_ms = call->lease_ms},
         .name = call->id,
+        .started_ms = wall_ms,
+        .resumed_ms = MODEL_NULL,
         .expires_ms = wall_ms + call->lease_ms,
         .url = call->url,
         .ride_out_ms = call->ride_out_ms,
@@ -98,6 +104,8 @@ static void beat(struct model *model, const struct call *call, int64_t wall_ms)
     if (!session)
         return;
     session->shown.beat++;
+    if (!model_is_recent(session, wall_ms))
+        session->resumed_ms = wall_ms;
     session->expires_ms = wall_ms + session->shown.lease_ms;
     session->shown.seen = call->server == model->server ? call->seen : 0;
     session->shown.progress = session->counter_raised ? (struct progress){0} : call->progress;
@@ -105,6 +113,19 @@ static void beat(struct model *model, const struct call *call, int64_t wall_ms)
     session->witnesses = model_live_witnesses(model, &call->witnesses);
     if (call->server == model->server)
         session->heard_from = model->server;
+}
+
+static bool end_session(const struct transaction *transaction, struct model_session *session,
+                        const char *reason)
+{
+    if (!session)
+        return false;
+    const struct request *request = transaction->request;
+    session->ended = reason;
+    int64_t riding_ms = request->call.kind == CALL_EXPIRE_SESSION ? 0 : session->ride_out_ms;
+    session->ended_ms =
+        time_min(request->wall_ms - request->call.stopped_ms, session->expires_ms + riding_ms);
+    return true;
 }
 
 static void expire_session(const struct transaction *transaction)
@@ -123,24 +144,20 @@ static void expire_session(const struct transaction *transaction)
     int64_t longer_ms = model_watched_lease_ms(target, call->session) - target->shown.lease_ms;
     if (left_ms + longer_ms > 0 && left_ms <= target->shown.lease_ms)
         return;
-    target->ended = true;
+    end_session(transaction, target, "lease_expired");
     model_work_off(transaction);
-}
-
-static bool end_session(struct model *model, int64_t id)
-{
-    struct model_session *session = model_find_live(model, id);
-    if (session)
-        session->ended = true;
-    return session != NULL;
 }
 
 static void close_session(const struct transaction *transaction)
 {
-    int64_t target = transaction->request->call.target;
-    end_session(transaction->model, target);
+    const struct call *call = &transaction->request->call;
+    struct model_session *target = model_find_live(transaction->model, call->target);
+    if (end_session(transaction, target, call->reason) &&
+        strcmp(call->reason, "lease_expired") == 0)
+        model_await_nodes(transaction, target);
     model_work_off(transaction);
-    transaction->answer->notices.work = model_find_session(transaction->model, target) != NULL;
+    transaction->answer->notices.work =
+        model_find_session(transaction->model, call->target) != NULL;
 }
 
 static void settle(const struct transaction *transaction)
@@ -149,8 +166,10 @@ static void settle(const struct transaction *transaction)
     const struct call *call = &transaction->request->call;
     if (call->server == model->server && call->quiet_ms != PROTOCOL_NONE)
         model->quiet_ms = time_min(model->quiet_ms, call->quiet_ms);
-    if (!transaction->request->lock_taken)
-        model_work_off(transaction);
+    if (transaction->request->lock_taken)
+        return;
+    model_rebalance_batch(transaction);
+    model_work_off(transaction);
 }
 
 static int64_t ago(int64_t wall_ms, int64_t age_ms)
@@ -161,6 +180,7 @@ static int64_t ago(int64_t wall_ms, int64_t age_ms)
 static void store_claim(struct model_candidate *candidate, const struct claim *claim,
                         int64_t wall_ms)
 {
+    bool same = candidate->exists && candidate->standing == claim->standing;
     *candidate = (struct model_candidate){
         .exists = true,
         .standing = claim->standing,
@@ -172,6 +192,8 @@ static void store_claim(struct model_candidate *candidate, const struct claim *c
         .fed_since_ms = ago(wall_ms, claim->fed_ms),
         .idle_since_ms = ago(wall_ms, claim->idle_ms),
         .unhealthy_at_ms = candidate->exists ? candidate->unhealthy_at_ms : MODEL_NULL,
+        .standing_since_ms = same ? candidate->standing_since_ms : wall_ms,
+        .rebalance_after_ms = claim->rebalance_after_ms,
     };
 }
 
@@ -190,15 +212,24 @@ static void report(const struct transaction *transaction)
             if (claim->standing == STANDING_LEAVING)
                 continue;
             CHECK(place < MODEL_GROUPS);
-            model->groups[model->group_count++] =
-                (struct model_group){.name = claim->name, .behind_ms = PROTOCOL_NONE};
+            model->groups[model->group_count++] = (struct model_group){
+                .name = claim->name, .behind_ms = PROTOCOL_NONE, .pinned_until_ms = MODEL_NULL};
             election.changed |= GROUP_BIT(place);
         }
         struct model_group *group = &model->groups[place];
         election.groups |= GROUP_BIT(place);
+        if (claim->standing != STANDING_LEAVING && group->forgotten) {
+            group->forgotten = false;
+            election.changed |= GROUP_BIT(place);
+        }
+        if (claim->rebalance_after_ms != 0 && !group->rebalances) {
+            group->rebalances = true;
+            if (model->rebalance_at_ms == MODEL_NULL)
+                model->rebalance_at_ms = transaction->request->wall_ms;
+        }
         store_claim(&session->candidates[place], claim, transaction->request->wall_ms);
         if (group->guard == call->session && group->epoch == claim->free) {
-            model_vacate_guard(group, claim->mark, claim->behind_ms);
+            model_vacate_guard(transaction, group, claim);
             if (claim->reason && strcmp(claim->reason, "unhealthy") == 0)
                 session->candidates[place].unhealthy_at_ms = transaction->request->wall_ms;
             election.changed |= GROUP_BIT(place);
@@ -209,35 +240,6 @@ static void report(const struct transaction *transaction)
             election.reread |= GROUP_BIT(place);
     }
     model_elect(transaction, election);
-}
-
-static void handover(const struct transaction *transaction)
-{
-    struct model *model = transaction->model;
-    const char *to = transaction->request->node;
-    size_t place = model_find_group(model, transaction->request->group);
-    if (place == model->group_count)
-        return;
-    const struct model_session *owner = model_find_live(model, model->groups[place].main);
-    if (to && owner && strcmp(owner->name, to) == 0)
-        return;
-    unsigned group = GROUP_BIT(place);
-    model_elect(transaction, (struct election){
-                                 .groups = group, .moving = group, .reason = "handover", .to = to});
-}
-
-static void drain(const struct transaction *transaction, bool drained)
-{
-    const char **drains = transaction->model->drains;
-    size_t place = find_drain(transaction->model, transaction->request->node);
-    if ((drains[place] != NULL) == drained)
-        return;
-    if (drained)
-        drains[place] = transaction->request->node;
-    for (; !drained && drains[place]; place++)
-        drains[place] = drains[place + 1];
-    model_work_off(transaction);
-    transaction->answer->notices.work = true;
 }
 
 static void answer_call(const struct transaction *transaction)
@@ -273,14 +275,13 @@ void model_run(struct model *model, const struct request *request, struct answer
     const struct transaction transaction = {model, request, answer};
     answer->notices = (struct notices){0};
     if (request->kind == REQUEST_END_SESSION) {
-        answer->notices.work = end_session(model, request->call.session);
+        answer->notices.work = end_session(
+            &transaction, model_find_live(model, request->call.session), request->call.reason);
         return;
     }
     begin_call(model, &request->call);
     if (request->kind == REQUEST_CALL)
         answer_call(&transaction);
-    else if (request->kind == REQUEST_HANDOVER)
-        handover(&transaction);
     else
-        drain(&transaction, request->kind == REQUEST_DRAIN);
+        model_operate(&transaction);
 }

@@ -5,28 +5,59 @@
 #include "base/clock.h"
 #include "model/internal.h"
 
+#define HOUR_MS 3600000
+
 /* One group's candidates, as rank_candidates() sees them. */
 struct field {
     const struct transaction *transaction;
     const struct election *election;
     size_t place;
     int64_t newest_input_ms;
+    /* For model_find_winner() only. */
+    const int64_t *led;
+    const bool *passed;
 };
 
-void model_vacate_guard(struct model_group *group, const char *mark, int64_t behind_ms)
+static bool is_failure(const char *reason)
 {
-    CHECK(!mark || strlen(mark) < sizeof group->mark);
-    group->guard = 0;
-    memcpy(group->mark, mark ? mark : "", mark ? strlen(mark) + 1 : 1);
-    group->behind_ms = behind_ms;
+    static const char *const orderly[] = {"resigned", "handover", "drained", "rebalanced",
+                                          "pinned"};
+    for (size_t i = 0; i < COUNT_OF(orderly); i++)
+        if (strcmp(reason, orderly[i]) == 0)
+            return false;
+    return true;
 }
 
-static bool clear_departed(struct model *model, size_t place)
+void model_vacate_guard(const struct transaction *transaction, struct model_group *group,
+                        const struct claim *claim)
 {
+    const struct model_session *owner = model_find_session(transaction->model, group->guard);
+    const char *reason = claim && claim->reason ? claim->reason
+                         : owner->ended         ? owner->ended
+                                                : group->reason;
+    int64_t ended_ms =
+        owner->ended ? owner->ended_ms
+                     : time_min(transaction->request->wall_ms - (claim ? claim->stopped_ms : 0),
+                                owner->expires_ms);
+    memmove(group->history + 1, group->history, sizeof group->history - sizeof *group->history);
+    group->history[0] = (struct model_leadership){.leader = owner->name,
+                                                  .failed = reason && is_failure(reason),
+                                                  .lasted = ended_ms - group->since_ms >= HOUR_MS};
+
+    const char *mark = claim && claim->mark ? claim->mark : "";
+    CHECK(strlen(mark) < sizeof group->mark);
+    group->guard = 0;
+    memcpy(group->mark, mark, strlen(mark) + 1);
+    group->behind_ms = claim ? claim->behind_ms : PROTOCOL_NONE;
+}
+
+static bool clear_departed(const struct transaction *transaction, size_t place)
+{
+    struct model *model = transaction->model;
     struct model_group *group = &model->groups[place];
     bool orphaned = group->guard != 0 && !model_find_live(model, group->guard);
     if (orphaned)
-        model_vacate_guard(group, NULL, PROTOCOL_NONE);
+        model_vacate_guard(transaction, group, NULL);
     FOR_SESSIONS(session, model)
     {
         struct model_candidate *candidate = &session->candidates[place];
@@ -37,16 +68,19 @@ static bool clear_departed(struct model *model, size_t place)
     return orphaned;
 }
 
-static int64_t lease_left_ms(const struct field *field, const struct model_session *session)
+static bool is_barred(const struct field *field, const struct model_session *session)
 {
-    return session->expires_ms - field->transaction->request->wall_ms;
+    const char *pin = model_pin_in_force(&field->transaction->model->groups[field->place],
+                                         field->transaction->request->wall_ms);
+    return pin && strcmp(pin, session->name) != 0;
 }
 
 static bool is_able(const struct field *field, const struct model_session *session)
 {
     return session->candidates[field->place].standing == STANDING_READY &&
-           lease_left_ms(field, session) > 0 &&
-           !model_is_drained(field->transaction->model, session->name);
+           model_is_usable(field->transaction->model, session,
+                           field->transaction->request->wall_ms) &&
+           !is_barred(field, session);
 }
 
 static int64_t newest_input_ms(const struct field *field)
@@ -81,7 +115,7 @@ static bool competes(const struct field *field, const struct model_session *sess
 
 /* Compared from the first to the last; more is better. */
 struct merits {
-    int64_t of[7];
+    int64_t of[8];
 };
 
 static struct merits merits(const struct field *field, const struct model_session *session)
@@ -89,14 +123,16 @@ static struct merits merits(const struct field *field, const struct model_sessio
     const struct model_candidate *candidate = &session->candidates[field->place];
     bool was_unhealthy =
         candidate->unhealthy_at_ms > field->transaction->request->wall_ms - MODEL_UNHEALTHY_MS;
+    size_t at = (size_t)(session - field->transaction->model->sessions);
     return (struct merits){{
-        lease_left_ms(field, session) > session->shown.lease_ms / 2,
+        model_is_recent(session, field->transaction->request->wall_ms),
         was_unhealthy ? -candidate->unhealthy_at_ms : INT64_MAX,
         !is_starved(field, session),
         candidate->fed_since_ms != MODEL_NULL &&
             candidate->fed_since_ms + candidate->period_ms <= field->transaction->request->wall_ms,
         candidate->priority,
-        -session->led,
+        !field->passed || !field->passed[at],
+        field->led ? -field->led[at] : -session->led,
         -candidate->since_ms,
     }};
 }
@@ -121,6 +157,19 @@ static struct model_session *find_best(const struct field *field)
     return best;
 }
 
+struct model_session *model_find_winner(const struct transaction *transaction, size_t place,
+                                        const int64_t *led, const bool *passed)
+{
+    struct field field = {.transaction = transaction,
+                          .election = &(struct election){0},
+                          .place = place,
+                          .led = led,
+                          .passed = passed};
+    field.newest_input_ms = newest_input_ms(&field);
+    struct model_session *best = find_best(&field);
+    return best && !passed[best - transaction->model->sessions] ? best : NULL;
+}
+
 /* Why main must be given anew, or NULL. */
 static const char *find_reason(const struct field *field, const struct model_session *owner)
 {
@@ -135,8 +184,10 @@ static const char *find_reason(const struct field *field, const struct model_ses
         (find_best(field) ||
          field->transaction->model->groups[field->place].guard != owner->shown.id))
         return "ineligible";
+    if (is_barred(field, owner))
+        return "pinned";
     bool moves = (election->moving & GROUP_BIT(field->place)) != 0 && find_best(field) &&
-                 (strcmp(election->reason, "handover") == 0 || is_starved(field, owner));
+                 (strcmp(election->reason, "feed_timeout") != 0 || is_starved(field, owner));
     return moves ? election->reason : NULL;
 }
 
@@ -159,6 +210,7 @@ static bool grant_guard(const struct field *field, const struct model_session *o
         return false;
     int64_t last = time_max(group->epoch, owner->candidates[field->place].highest_epoch);
     group->guard = owner->shown.id;
+    group->since_ms = request->wall_ms;
     group->epoch = time_max(last + 1, request->wall_ms);
     return true;
 }
@@ -168,7 +220,7 @@ static void elect_one(const struct transaction *transaction, struct election *el
 {
     struct model *model = transaction->model;
     struct model_group *group = &model->groups[place];
-    bool changed = clear_departed(model, place);
+    bool changed = clear_departed(transaction, place);
     struct field field = {.transaction = transaction, .election = election, .place = place};
     field.newest_input_ms = newest_input_ms(&field);
 
@@ -176,7 +228,8 @@ static void elect_one(const struct transaction *transaction, struct election *el
     const char *reason = find_reason(&field, owner);
     if (reason && owner)
         owner->led--;
-    if (reason && (owner = find_best(&field)))
+    bool held = election->hold && group->guard == 0 && (election->moving & GROUP_BIT(place)) == 0;
+    if (reason && (owner = held ? NULL : find_best(&field)))
         owner->led++;
     int64_t main = owner ? owner->shown.id : 0;
     bool starved = owner && is_starved(&field, owner);
@@ -206,6 +259,7 @@ void model_elect(const struct transaction *transaction, struct election election
 {
     struct model *model = transaction->model;
     int64_t version = model->version;
+    election.hold = model_is_quiet(model) || model_keep_awaiting(transaction);
     for (size_t place = 0; place < model->group_count; place++)
         if (election.groups & GROUP_BIT(place))
             elect_one(transaction, &election, place, ++version);
@@ -262,8 +316,9 @@ static unsigned take_batch(const struct model *model, unsigned groups)
 void model_work_off(const struct transaction *transaction)
 {
     struct model *model = transaction->model;
-    model_elect(transaction,
-                (struct election){.groups = take_batch(model, outstanding_groups(model))});
+    unsigned groups = take_batch(model, outstanding_groups(model));
+    if (groups != 0)
+        model_elect(transaction, (struct election){.groups = groups});
     model_withdraw_witnesses(model);
     struct model_session *kept = model->sessions;
     FOR_SESSIONS(session, model)

@@ -23,13 +23,30 @@ struct election {
     unsigned moving;
     const char *reason;
     const char *to;
+    bool hold; /* set by model_elect() */
 };
 
 struct model_session *model_find_session(struct model *model, int64_t id);
 struct model_session *model_find_live(struct model *model, int64_t id);
+
+/* Names are kept at the front of their array. Returns the name's place, or a free one. */
+size_t model_find_name(const char *const names[MODEL_NAMES], const char *name);
+
 bool model_is_drained(const struct model *model, const char *name);
 
-void model_vacate_guard(struct model_group *group, const char *mark, int64_t behind_ms);
+bool model_is_recent(const struct model_session *session, int64_t wall_ms);
+bool model_is_usable(const struct model *model, const struct model_session *session,
+                     int64_t wall_ms);
+bool model_has_groups_to_hand_on(struct model *model);
+
+/* `claim` is the one that frees it, or NULL. */
+void model_vacate_guard(const struct transaction *transaction, struct model_group *group,
+                        const struct claim *claim);
+
+/* Who would win the group's vacancy, apart from the sessions marked in `passed`, if they led `led`.
+ * Both arrays go by place. NULL if only a marked one would rank first. */
+struct model_session *model_find_winner(const struct transaction *transaction, size_t place,
+                                        const int64_t *led, const bool *passed);
 void model_elect(const struct transaction *transaction, struct election election);
 void model_work_off(const struct transaction *transaction);
 void model_reply(const struct transaction *transaction, bool yielded);
@@ -40,3 +57,15 @@ void model_offer_witnesses(const struct transaction *transaction);
 void model_withdraw_witnesses(struct model *model);
 void model_quieten_path(struct model *model);
 bool model_all_have_heard(struct model *model);
+
+/* outage.c */
+void model_await_nodes(const struct transaction *transaction, const struct model_session *lost);
+bool model_keep_awaiting(const struct transaction *transaction);
+
+/* rebalance.c */
+bool model_rebalancing_is_due(const struct transaction *transaction);
+void model_rebalance_batch(const struct transaction *transaction);
+void model_rebalance(const struct transaction *transaction);
+
+/* operate.c */
+void model_operate(const struct transaction *transaction);

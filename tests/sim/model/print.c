@@ -51,14 +51,26 @@ static void print_claim(FILE *out, const struct claim *claim)
     fputc(']', out);
 }
 
+const char *model_function(const struct request *request)
+{
+    static const char *const functions[] = {[REQUEST_END_SESSION] = "end_session",
+                                            [REQUEST_HANDOVER] = "handover",
+                                            [REQUEST_DRAIN] = "drain",
+                                            [REQUEST_UNDRAIN] = "drain",
+                                            [REQUEST_PIN] = "pin",
+                                            [REQUEST_UNPIN] = "unpin",
+                                            [REQUEST_FORGET] = "forget",
+                                            [REQUEST_REBALANCE] = "rebalance"};
+    return request->kind == REQUEST_CALL ? calls_function(&request->call)
+                                         : functions[request->kind];
+}
+
 void model_print_request(FILE *out, const struct request *request)
 {
-    static const char *const kinds[] = {[REQUEST_END_SESSION] = "end_session",
-                                        [REQUEST_HANDOVER] = "handover",
-                                        [REQUEST_DRAIN] = "drain",
-                                        [REQUEST_UNDRAIN] = "undrain"};
     const struct call *call = &request->call;
-    fputs(request->kind == REQUEST_CALL ? calls_function(call) : kinds[request->kind], out);
+    fprintf(out, "%s%s", model_function(request), request->kind == REQUEST_UNDRAIN ? " undo" : "");
+    print_number(out, "for", request->for_ms, 0);
+    print_text(out, "cause", request->cause);
     print_text(out, "group", request->group);
     print_text(out, "node", request->node);
     print_number(out, "session", call->session, 0);
@@ -79,6 +91,7 @@ static void print_group(FILE *out, const struct reply_group *group)
 {
     fprintf(out, " [%.8s main=%" PRId64 " guard=%" PRId64 " epoch=%" PRId64 "%s", group->name,
             group->main, group->guard, group->epoch, group->starved ? " starved" : "");
+    fputs(group->forgotten ? " forgotten" : "", out);
     print_text(out, "reason", group->reason);
     print_text(out, "mark", group->mark);
     print_number(out, "behind", group->behind_ms, PROTOCOL_NONE);
@@ -121,6 +134,7 @@ static void print_candidate(FILE *out, const char *group, const struct model_can
     print_number(out, "fed", candidate->fed_since_ms, MODEL_NULL);
     print_number(out, "idle", candidate->idle_since_ms, MODEL_NULL);
     print_number(out, "unhealthy", candidate->unhealthy_at_ms, MODEL_NULL);
+    print_number(out, "standing", candidate->standing_since_ms, MODEL_NULL);
     fputc(']', out);
 }
 
@@ -134,6 +148,7 @@ void model_print_tables(FILE *out, const struct model *model)
                 session->shown.id, session->last_call, session->expires_ms, session->led,
                 session->ended ? " ended" : "");
         print_witnesses(out, &session->witnesses);
+        print_number(out, "resumed", session->resumed_ms, MODEL_NULL);
         for (size_t place = 0; place < model->group_count; place++)
             if (session->candidates[place].exists)
                 print_candidate(out, model->groups[place].name, &session->candidates[place]);
@@ -143,8 +158,14 @@ void model_print_tables(FILE *out, const struct model *model)
         const struct model_group *group = &model->groups[place];
         fprintf(out,
                 " [%.8s version=%" PRId64 " main=%" PRId64 " guard=%" PRId64 " epoch=%" PRId64
-                " retries=%" PRId64 "]",
+                " retries=%" PRId64 "%s",
                 group->name, group->version, group->main, group->guard, group->epoch,
-                group->retries);
+                group->retries, group->rebalances ? " rebalances" : "");
+        print_text(out, "pin", group->pinned_to);
+        print_number(out, "until", group->pinned_until_ms, MODEL_NULL);
+        fputc(']', out);
     }
+    print_number(out, "rebalance", model->rebalance_at_ms, MODEL_NULL);
+    print_number(out, "awaited", model->awaited[0] ? model->awaited_until_ms : MODEL_NULL,
+                 MODEL_NULL);
 }

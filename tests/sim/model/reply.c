@@ -6,13 +6,21 @@
 
 #define ROW_BYTES 90
 
-static int64_t outstanding(struct model *model, int64_t caller_id)
+bool model_has_groups_to_hand_on(struct model *model)
 {
     FOR_SESSIONS(session, model)
     {
         if (session->ended || (session->led > 0 && model_is_drained(model, session->name)))
-            return 0;
+            return true;
     }
+    return false;
+}
+
+static int64_t outstanding(const struct transaction *transaction, int64_t caller_id)
+{
+    struct model *model = transaction->model;
+    if (model_has_groups_to_hand_on(model) || model_rebalancing_is_due(transaction))
+        return 0;
     const struct model_session *caller = model_find_session(model, caller_id);
     if (model_is_quiet(model) || !caller || model_is_drained(model, caller->name))
         return PROTOCOL_NONE;
@@ -21,6 +29,8 @@ static int64_t outstanding(struct model *model, int64_t caller_id)
         const struct model_group *group = &model->groups[place];
         bool concerned = group->main != 0 ? group->main == caller_id
                                           : caller->candidates[place].standing == STANDING_READY;
+        const char *pin = model_pin_in_force(group, transaction->request->wall_ms);
+        concerned &= !pin || strcmp(pin, caller->name) == 0;
         if (concerned && group->retries > 0 && (least == PROTOCOL_NONE || group->retries < least))
             least = group->retries;
     }
@@ -82,6 +92,7 @@ static void add_page(struct model *model, int64_t seen, int64_t wall_ms, struct 
             .mark = mark[0] != '\0' ? mark : NULL,
             .behind_ms = group->behind_ms,
             .main_fed_ms = main_fed_ms(model, group, wall_ms),
+            .forgotten = group->forgotten,
         };
         const struct model_session *owner = model_find_session(model, group->guard);
         if (owner)
@@ -94,7 +105,7 @@ void model_reply(const struct transaction *transaction, bool yielded)
     struct model *model = transaction->model;
     struct answer *answer = transaction->answer;
     const struct call *call = &transaction->request->call;
-    int64_t retries = outstanding(model, call->session);
+    int64_t retries = outstanding(transaction, call->session);
     answer->reply = (struct reply){
         .server = model->server,
         .quiet_ms = model->quiet_ms,

@@ -14,6 +14,7 @@ void database_open(struct world *world)
     if (world_chance(world, 30)) {
         model->page_bytes = 160; /* one row */
         model->batch = 1;
+        model->moves = 1;
     }
     world->database.wall_offset_ms = FIRST_WALL_MS;
     world->lost_grant.at_ms = TIME_NEVER;
@@ -25,7 +26,7 @@ static void copy_claim(struct packet *packet, size_t at, const struct claim *cla
 {
     struct claim *copy = &packet->claims[at];
     *copy = *claim;
-    copy->reason = copy->detail = copy->settings = NULL;
+    copy->detail = copy->settings = NULL;
     for (size_t place = 0; place < GROUPS; place++)
         if (strcmp(claim->name, group_names[place]) == 0)
             copy->name = group_names[place];

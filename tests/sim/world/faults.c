@@ -38,8 +38,9 @@ static void lose_power(const struct blow *blow)
 static void kill_node(const struct blow *blow)
 {
     struct host *host = blow->host;
-    struct request request = {.kind = REQUEST_END_SESSION,
-                              .call = {.session = elector_session(host->elector)}};
+    struct request request = {
+        .kind = REQUEST_END_SESSION,
+        .call = {.session = elector_session(host->elector), .reason = "crashed"}};
     if (link_reach(host) == REACH_OPEN)
         database_post(host, &request, 0, link_delay_ms(host));
     lose_power(blow);
@@ -93,14 +94,19 @@ static void restart_database(const struct blow *blow)
     database_go_down(blow->world, blow->for_ms);
 }
 
+static void operate(const struct blow *blow, struct request request)
+{
+    if (blow->world->now_ms >= blow->world->database.outage.until_ms)
+        database_operate(blow->world, request);
+}
+
 static void hand_over(const struct blow *blow)
 {
     struct world *world = blow->world;
     struct request request = {.kind = REQUEST_HANDOVER, .group = group_names[blow->place]};
     if (world_chance(world, 30))
         request.node = blow->host->name;
-    if (world->now_ms >= world->database.outage.until_ms)
-        database_operate(world, request);
+    operate(blow, request);
 }
 
 /* Often with a handover among the commits that will be lost. */
@@ -147,8 +153,30 @@ static void drain(const struct blow *blow)
 {
     struct world *world = blow->world;
     enum request_kind kind = world_chance(world, 60) ? REQUEST_DRAIN : REQUEST_UNDRAIN;
-    if (world->now_ms >= world->database.outage.until_ms)
-        database_operate(world, (struct request){.kind = kind, .node = blow->host->name});
+    operate(blow, (struct request){.kind = kind, .node = blow->host->name});
+}
+
+static void pin(const struct blow *blow)
+{
+    struct world *world = blow->world;
+    struct request request = {.kind = world_chance(world, 70) ? REQUEST_PIN : REQUEST_UNPIN,
+                              .group = group_names[blow->place]};
+    if (world_chance(world, 70))
+        request.node = blow->host->name;
+    if (world_chance(world, 50))
+        request.for_ms = last(blow) - world->now_ms;
+    operate(blow, request);
+}
+
+static void rebalance(const struct blow *blow)
+{
+    operate(blow, (struct request){.kind = REQUEST_REBALANCE, .cause = "priority"});
+    operate(blow, (struct request){.kind = REQUEST_REBALANCE, .cause = "spread"});
+}
+
+static void take_database_away(const struct blow *blow)
+{
+    database_go_down(blow->world, blow->for_ms);
 }
 
 static void fail_work(const struct blow *blow)
@@ -179,6 +207,19 @@ static void leave_group(const struct blow *blow)
     group_leave(work->group);
     work->rejoin_ms = last(blow);
     host_wake(blow->host, blow->world->now_ms);
+}
+
+/* It is refused while the group has candidates, and then they all leave, for a later try. */
+static void forget(const struct blow *blow)
+{
+    operate(blow, (struct request){.kind = REQUEST_FORGET, .group = group_names[blow->place]});
+    struct blow each = *blow;
+    FOR_HOSTS(host, blow->world)
+    {
+        each.host = host;
+        if (host->elector)
+            leave_group(&each);
+    }
 }
 
 static void stall_feed(const struct blow *blow)
@@ -290,6 +331,7 @@ static const struct fault faults[] = {
     {"lost, late and repeated messages", garble_link},
     {"the same for all nodes", garble_all_links},
     {"database blip", blip},
+    {"database outage", take_database_away},
     {"database restart", restart_database},
     {"a replica stops following, and will be promoted", lag_replica},
     {"a backup is restored, or taken", restore_backup},
@@ -298,6 +340,9 @@ static const struct fault faults[] = {
     {"long fenced transaction", hold_fence},
     {"handover", hand_over},
     {"drain or undrain", drain},
+    {"pin or unpin", pin},
+    {"rebalance", rebalance},
+    {"forget", forget},
     {"the work fails", fail_work},
     {"health fails", fail_health},
     {"lead-if fails", fail_lead_if},
@@ -370,4 +415,7 @@ void faults_end(struct world *world)
     const char *const *drains = world->storage->model.drains;
     while (drains[0])
         database_operate(world, (struct request){.kind = REQUEST_UNDRAIN, .node = drains[0]});
+    for (size_t place = 0; place < world->plan.group_count; place++)
+        database_operate(world,
+                         (struct request){.kind = REQUEST_UNPIN, .group = group_names[place]});
 }

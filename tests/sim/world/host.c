@@ -130,8 +130,9 @@ static void start(struct host *host)
         *work = (struct work){.host = host, .place = place, .rejoin_ms = TIME_NEVER};
         work->group = check_alloc(elector_group(host->elector, group_names[place], &error));
         work->service = check_alloc(service_add(work->group, "work", &work_ops, work, &error));
-        CHECK(group_configure(work->group, &(struct group_options){.priority = host->priority},
-                              &error));
+        struct group_options options = {.priority = host->priority,
+                                        .rebalance_after_ms = world->plan.rebalance_after_ms};
+        CHECK(group_configure(work->group, &options, &error));
     }
     if (world->plan.streams)
         traffic_open(host);

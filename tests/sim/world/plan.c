@@ -90,6 +90,11 @@ void plan_draw(struct world *world)
         plan->fault_every_ms = world_draw(world, plan->lease_ms / 5, plan->lease_ms * 3 / 2);
     plan->faults_until_ms = 6 * plan->lease_ms;
     world->fault_ms = world_draw(world, 0, plan->lease_ms);
+    if (world_chance(world, 30)) {
+        plan->rebalance_after_ms = world_draw(world, plan->lease_ms / 10, plan->lease_ms / 2);
+        plan->group_count = world_chance(world, 70) ? GROUPS : 1;
+        TRACE(world, NULL, "rebalance-after %" PRId64, plan->rebalance_after_ms);
+    }
     draw_stream(world);
 
     bool mixed_leases = world_chance(world, 20);

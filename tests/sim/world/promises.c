@@ -50,7 +50,7 @@ bool promises_is_calm(struct world *world)
         if (!is_settled(host) || !riding_is_settled(host))
             return false;
     }
-    return true;
+    return placement_is_settled(world);
 }
 
 void promises_expect_nothing(struct world *world)
@@ -65,12 +65,15 @@ void promises_expect_no_change(struct world *world)
     world->steady_until_ms = world->now_ms + world->plan.lease_ms * 4 / 3;
 }
 
-static bool has_successor(const struct host *host)
+static bool has_successor(const struct host *host, size_t place)
 {
+    const struct model *model = &host->world->storage->model;
+    if (model->groups[model_find_group(model, group_names[place])].pinned_to)
+        return false;
     FOR_HOSTS(other, host->world)
     {
         bool drained = false;
-        for (const char *const *name = host->world->storage->model.drains; *name; name++)
+        for (const char *const *name = model->drains; *name; name++)
             drained |= strcmp(*name, other->name) == 0;
         if (other != host && !drained)
             return true;
@@ -81,8 +84,8 @@ static bool has_successor(const struct host *host)
 void promises_expect_takeover(struct host *host)
 {
     struct world *world = host->world;
-    for (size_t place = 0; place < world->plan.group_count && has_successor(host); place++) {
-        if (host_leads(host, place)) {
+    for (size_t place = 0; place < world->plan.group_count; place++) {
+        if (host_leads(host, place) && has_successor(host, place)) {
             world->records[place].takeover_since_ms = world->now_ms;
             world->records[place].takeover_by_ms = world->now_ms + host->lease_ms * 13 / 10;
         }
@@ -137,6 +140,7 @@ static void on_leading(struct host *host, size_t place, int64_t epoch)
     if (place == 0 && world->plan.streams)
         world->lacked_key = time_max(world->lacked_key, oldest_key(host) - 1);
     tally->of[COUNT_LEADERSHIPS]++;
+    world->leaderships++;
     *record = (struct record){.epoch = epoch, .leader = host, .takeover_by_ms = TIME_NEVER};
 }
 
@@ -148,6 +152,8 @@ void promises_on_state(struct host *host, const struct event *event)
     if (event->to == GROUP_LEADING)
         on_leading(host, place, event->epoch);
     struct record *record = &host->world->records[place];
+    host->world->tally->of[COUNT_REBALANCED] +=
+        event->to == GROUP_CLOSING && strstr(event->text, "rebalanced") != NULL;
     record->closing |= event->to == GROUP_CLOSING && event->epoch == record->epoch;
     if (event->to == GROUP_CLOSING && place == 0 && host->feeds && event->epoch == record->epoch)
         delivery_on_step_down(host);

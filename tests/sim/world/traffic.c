@@ -51,7 +51,8 @@ void traffic_open(struct host *host)
     struct group *group = host->works[0].group;
     struct group_options options = {.priority = host->priority,
                                     .period_ms = plan->stream.period_ms,
-                                    .feed_timeout_ms = plan->feed_timeout_ms};
+                                    .feed_timeout_ms = plan->feed_timeout_ms,
+                                    .rebalance_after_ms = plan->rebalance_after_ms};
     struct error error;
     host->feeds = feeds_new(NULL, 1 << 24);
     host->feed = check_alloc(feed_new(host->feeds, group, &plan->stream, &error));

@@ -103,10 +103,21 @@ static void require_recovery(struct world *world)
         by_ms += plan->ride_out_ms * 6 / 5 + 4 * plan->lease_ms;
     int64_t key = world->now_ms / plan->tuple_every_ms;
     while (world->violation[0] == '\0' && !has_recovered(world, key)) {
-        if (world->now_ms >= by_ms)
+        if (world->now_ms >= by_ms + placement_settles_in_ms(world))
             world_fail(world, "recovery: all is not well, long after the last fault");
         run_until(world, world->now_ms + plan->lease_ms / 4);
     }
+}
+
+/* Once placement has settled, nothing moves. */
+static void require_rest(struct world *world)
+{
+    int64_t leaderships = world->leaderships;
+    run_until(world,
+              world->now_ms + 2 * world->plan.rebalance_after_ms + world->plan.lease_ms + 2000);
+    if (world->leaderships != leaderships || !promises_is_calm(world))
+        world_fail(world, "placement: groups still move, long after the last fault");
+    world->tally->of[COUNT_SETTLED]++;
 }
 
 bool world_run(struct world *world, uint64_t seed, FILE *trace)
@@ -127,6 +138,8 @@ bool world_run(struct world *world, uint64_t seed, FILE *trace)
         run_until(world, world->fault_ms);
         faults_end(world);
         require_recovery(world);
+        if (world->plan.rebalance_after_ms != 0)
+            require_rest(world);
         /* A node that has only just reconnected needs a moment to tell. */
         run_until(world,
                   world->now_ms + (world->handed_over.untold_key ? world->plan.lease_ms : 0));

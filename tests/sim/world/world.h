@@ -41,7 +41,8 @@ struct plan {
     uint64_t faults;        /* a bit for each kind that is in use */
     int64_t fault_every_ms; /* at most; 0 for whenever all is calm again */
     int64_t faults_until_ms;
-    int64_t ride_out_ms; /* the longest, or 0 */
+    int64_t ride_out_ms;        /* the longest, or 0 */
+    int64_t rebalance_after_ms; /* 0 for off */
 
     bool streams; /* in the first group */
     bool has_sinks;
@@ -259,6 +260,7 @@ struct world {
     int64_t fault_ms;
     int64_t trouble_until_ms;
     int64_t connections;
+    int64_t leaderships;
     int64_t failures; /* of services */
     struct host hosts[HOSTS];
     struct database database;
@@ -378,6 +380,10 @@ void promises_on_output(struct host *host);
 void promises_on_sunk(struct host *host, int64_t key);
 void promises_on_tailed(struct host *host, int64_t key);
 void promises_on_refusal(struct host *host, enum cursor_state state);
+
+/* placement.c */
+bool placement_is_settled(struct world *world);
+int64_t placement_settles_in_ms(struct world *world);
 
 /* delivery.c. An excuse is a fault outside the promise; it covers what has been handed over so far,
  * and what is until `until_ms`. */

@@ -207,7 +207,8 @@ static void json_overrides_all_of_its_fields_or_none(void **state)
     char json[GROUP_SETTINGS_JSON_SIZE];
     assert_string_equal(
         group_settings_options(&group, json).settings,
-        "{\"stop_timeout\":\"20s\",\"stop_signal\":\"TERM\",\"stop_scope\":\"tree\","
+        "{\"rebalance_after\":\"off\","
+        "\"stop_timeout\":\"20s\",\"stop_signal\":\"TERM\",\"stop_scope\":\"tree\","
         "\"probe_interval\":\"2s\",\"probe_failures\":3,\"start_timeout\":\"1m\","
         "\"period\":\"1500ms\",\"format\":\"json\",\"key\":\"a.b\","
         "\"key_order\":\"rising\",\"on_bad_tuple\":\"fail\",\"on_conflict\":\"fail\",\"buffer\":"
