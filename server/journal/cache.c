@@ -76,12 +76,12 @@ const struct journal_run *journal_cache_find(struct journal_cache *cache, const 
     return run;
 }
 
-void journal_cache_forget(struct journal_cache *cache, const void *owner)
+void journal_cache_forget(struct journal_cache *cache, const void *owner, int64_t position)
 {
     struct journal_run *next = TAILQ_FIRST(&cache->runs);
     for (struct journal_run *run = next; run; run = next) {
         next = TAILQ_NEXT(run, link);
-        if (run->owner == owner)
+        if (run->owner == owner && run->first + (int64_t)run->count - 1 <= position)
             drop(cache, run);
     }
 }

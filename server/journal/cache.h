@@ -35,7 +35,8 @@ void journal_cache_add(struct journal_cache *cache, const void *owner, struct jo
 const struct journal_run *journal_cache_find(struct journal_cache *cache, const void *owner,
                                              struct journal_place place);
 
-void journal_cache_forget(struct journal_cache *cache, const void *owner);
+/* Drops the owner's runs that have no tuple after `position`; with INT64_MAX, all of them. */
+void journal_cache_forget(struct journal_cache *cache, const void *owner, int64_t position);
 
 /* The index of the line that has the byte at `offset`, or `count` for an offset past the end. */
 size_t journal_run_line_at(const struct journal_run *run, size_t offset);

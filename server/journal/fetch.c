@@ -18,6 +18,11 @@ static void wake(struct journal_reader *reader)
     reader->wake(reader->user);
 }
 
+static bool is_reading(const struct journal_reader *reader)
+{
+    return reader->state == CURSOR_IDLE && (!reader->paused || reader->offset > 0);
+}
+
 static bool is_behind(const struct journal_reader *reader)
 {
     return reader->state == CURSOR_SEEKING ||
@@ -169,8 +174,24 @@ static void serve_waiting(struct journal *journal)
 static void set_end(struct journal *journal, struct journal_place end)
 {
     if (end.server != journal->end.server || end.position < journal->end.position)
-        journal_cache_forget(&journal->journals->cache, journal);
+        journal_cache_forget(&journal->journals->cache, journal, INT64_MAX);
     journal->end = end;
+}
+
+/* Drops the tuples that all readers have passed. Returns the position of the fastest, or -1. */
+static int64_t trim_cache(struct journal *journal)
+{
+    int64_t slowest = INT64_MAX;
+    int64_t fastest = -1;
+    const struct journal_reader *reader = NULL;
+    TAILQ_FOREACH (reader, &journal->readers, link) {
+        if (is_reading(reader) && reader->place.position < slowest)
+            slowest = reader->place.position;
+        if (is_reading(reader) && reader->place.position > fastest)
+            fastest = reader->place.position;
+    }
+    journal_cache_forget(&journal->journals->cache, journal, slowest);
+    return fastest;
 }
 
 /* Returns the place of the readers that asked. */
@@ -181,6 +202,7 @@ static struct journal_place keep_tuples(struct journal *journal, const cJSON *re
     set_end(journal, (struct journal_place){server, json_integer(reply, "last")});
     if (!lines[0])
         return journal->end;
+    (void)trim_cache(journal);
     struct journal_place place = {server, json_integer(reply, "position")};
     journal_cache_add(&journal->journals->cache, journal, place, json_integer(reply, "first"),
                       lines);
@@ -202,9 +224,8 @@ static void on_reply(void *user, const cJSON *reply, const char *lines)
     journal->seeker = NULL;
     struct journal_reader *reader = NULL;
     TAILQ_FOREACH (reader, &journal->readers, link) {
-        bool reads = reader->state == CURSOR_IDLE && (!reader->paused || reader->offset > 0);
-        bool asked =
-            reader == seeker || (reads && journal_place_equals(reader->place, journal->asked));
+        bool asked = reader == seeker ||
+                     (is_reading(reader) && journal_place_equals(reader->place, journal->asked));
         if (asked && found)
             move_reader(reader, place, json_integer(reply, "first"));
         else if (asked)
@@ -217,9 +238,11 @@ void fetch_note_write(struct journal *journal, int64_t before, struct journal_pl
                       const char *lines)
 {
     set_end(journal, end);
-    if (lines && !TAILQ_EMPTY(&journal->readers))
+    /* A reader that is more than a batch behind may never come for these. */
+    if (lines && trim_cache(journal) >= journal->last_write)
         journal_cache_add(&journal->journals->cache, journal,
                           (struct journal_place){end.server, before}, before + 1, lines);
+    journal->last_write = before;
     journal->missing = false;
     serve_waiting(journal);
 }

@@ -50,7 +50,7 @@ void journal_release(struct journal *journal)
     if (--journal->holders > 0)
         return;
     journal_call_cancel(&journal->fetch);
-    journal_cache_forget(&journal->journals->cache, journal);
+    journal_cache_forget(&journal->journals->cache, journal, INT64_MAX);
     LIST_REMOVE(journal, link);
     free(journal);
 }

@@ -47,7 +47,7 @@ void journal_reader_close(struct journal_reader *reader)
     if (journal->seeker == reader)
         journal->seeker = NULL;
     if (TAILQ_EMPTY(&journal->readers))
-        journal_cache_forget(&journal->journals->cache, journal);
+        journal_cache_forget(&journal->journals->cache, journal, INT64_MAX);
     journal_release(journal);
     free(reader->after);
     free(reader->ending);

@@ -51,6 +51,7 @@ struct journal {
     char group[LIMIT_NAME_BYTES + 1];
     struct key_spec key_spec; /* as the database has it; known from the first fetch on */
     struct journal_place end; /* at the last reply */
+    int64_t last_write;       /* where the journal ended before this node's last batch */
     TAILQ_HEAD(, journal_reader) readers;
 
     struct journal_call fetch;

@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from harness import wait_for
+from harness import holds_for, wait_for
 from journals import JOURNAL, block_writes, stored, wait_recorded, writer
 from tuples import PORTS, as_input, keys, metric, numbered, wait_key
 
@@ -38,6 +38,25 @@ def test_orderly_handovers_under_load_repeat_nothing(cluster):
     wait_for(lambda: sum(len(output.lines) for output in outputs) >= 8000)
     assert sorted(keys(outputs[0].lines + outputs[1].lines)) == list(range(1, 8001))
     assert all(output.lines for output in outputs)
+
+
+def test_a_handover_waits_for_a_slow_consumer_and_then_for_the_record(cluster):
+    slow = cluster.switch("a", "g", stdout=subprocess.PIPE, listen=True, **JOURNAL)
+    slow.wait_ready()
+    slow.wait_leading("g")
+    b = writer(cluster, "b")
+    output = b.stream(OUT)
+    b.feed("g", numbered(1, 3))
+    wait_for(lambda: metric(slow, "delivered_bytes_total") > 0)
+    lock = cluster.own(cluster.db.session())
+    lock.sql("BEGIN; LOCK journal_consumers IN SHARE MODE")
+    slow.term()
+    holds_for(lambda: not b.leads("g"), 0.3)
+    assert keys(slow.popen.stdout.readline() for _ in range(3)) == [1, 2, 3]
+    holds_for(lambda: not b.leads("g"), 0.3)
+    lock.sql("COMMIT")
+    b.feed("g", numbered(4, 4))
+    assert wait_key(output, 4) == [4] and slow.wait() == 0
 
 
 def test_what_waits_in_a_pipe_is_not_recorded(cluster):

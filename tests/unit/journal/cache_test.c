@@ -27,7 +27,11 @@ static void a_run_serves_every_place_whose_next_tuple_it_has(void **unused)
     }
     assert_false(has_next(&cache, 2, 10));
     assert_null(journal_cache_find(&cache, &other_owner, (struct journal_place){1, 10}));
-    journal_cache_forget(&cache, &owner);
+    journal_cache_forget(&cache, &owner, 11);
+    assert_int_equal(cache.count, 2);
+    journal_cache_forget(&cache, &owner, 12);
+    assert_int_equal(cache.count, 1);
+    journal_cache_forget(&cache, &owner, INT64_MAX);
     assert_int_equal(cache.bytes, 0);
 }
 
@@ -47,7 +51,7 @@ static void at_its_limit_the_run_that_was_used_least_recently_goes(void **unused
     }
     assert_false(has_next(&cache, 1, 1));
     assert_true(has_next(&cache, 1, 2));
-    journal_cache_forget(&cache, &owner);
+    journal_cache_forget(&cache, &owner, INT64_MAX);
     free(line);
 }
 
