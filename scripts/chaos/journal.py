@@ -109,7 +109,7 @@ class Journal(Closing):
         """Whether the journal has all that is newly acknowledged, but for what may be lost."""
         batches = self.batches[self._checked :]
         wanted = ",".join(str(key) for batch in batches for key in batch.keys)
-        query = f"SELECT unnest('{{{wanted}}}'::text[]) key EXCEPT SELECT key FROM journal_keys"
+        query = f"SELECT unnest('{{{wanted}}}'::text[]) key EXCEPT SELECT key FROM tuples"
         missing = set(map(int, self._servers.db.sql(query).split()))
         lags = self._servers.lags
         if missing - {key for batch in batches if batch.may_be_lost(lags) for key in batch.keys}:
