@@ -8,7 +8,7 @@ RUN /src/dev package
 FROM ${BASE}
 COPY --from=build /src/dist/*.deb /tmp/
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends /tmp/*.deb ca-certificates \
+    && apt-get install -y --no-install-recommends /tmp/*.deb ca-certificates tzdata \
     && apt-get clean \
     && rm -rf /tmp/*.deb /var/lib/apt/lists/*
 # A number, so that Kubernetes can check runAsNonRoot.

@@ -15,8 +15,8 @@ for source in tests/fuzz/*_fuzz.c; do
     step "Fuzzing the $name for $seconds s"
     mkdir -p "$folder/corpus"
     clang -std=c17 -D_GNU_SOURCE -Iserver -g -O1 -fsanitize=fuzzer,address,undefined \
-        -fno-sanitize-recover=all "$source" server/{base,stream}/*.c "${libraries[@]}" \
-        -o "$folder/run"
+        -fno-sanitize-recover=all "$source" server/{base,stream}/*.c \
+        server/settings/{cron_*,units}.c "${libraries[@]}" -lm -o "$folder/run"
     inputs=("$folder/corpus")
     [[ ! -d tests/fuzz/$name ]] || inputs+=("tests/fuzz/$name")
     [[ ! -f tests/fuzz/$name.dict ]] || inputs+=("-dict=tests/fuzz/$name.dict")

@@ -21,6 +21,7 @@ struct app {
     struct warden *warden;
     struct http_client *http_client;
     struct probers *probers;
+    LIST_HEAD(, scheduler) schedulers;
     struct feeds *feeds;
     struct journals *journals;
     struct journal_survey *survey;       /* the one under way, or NULL */

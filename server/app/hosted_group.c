@@ -78,7 +78,7 @@ bool hosted_join_configured(struct app *app, struct error *error)
         struct child_config config = {
             .name = service->name, .argv = (char *const[]){"/bin/sh", "-c", service->command, 0}};
         struct group *group = hosted_join_at_start(app, service->group, error);
-        if (!group || !hosted_add_command(app, group, config, error))
+        if (!group || !hosted_add_command(app, group, settings_of(app, group), config, error))
             return false;
     }
     return true;
@@ -118,23 +118,25 @@ const struct error *hosted_refusal(const struct group *group)
     return hosted_writer(group) ? journal_writer_refusal(hosted_writer(group)) : NULL;
 }
 
-struct group *hosted_prepare(struct app *app, const char *name, struct error *error)
+struct group *hosted_prepare(struct app *app, const char *name,
+                             const struct group_settings *settings, struct error *error)
 {
     struct group *group = node_group(runtime_node(app->runtime), name, error);
     if (group && !group_status(group, clock_now_ms()).candidate) {
-        CHECK(group_settings_apply(settings_of(app, group), group, NULL));
+        settings = settings ? settings : settings_of(app, group);
+        CHECK(group_settings_apply(settings, group, NULL));
         /* Without a stream it is always idle, and so ranks behind candidates that have input. */
         (void)feed_liveness_of(group);
-        if (!probers_attach(app->probers, group, &settings_of(app, group)->probes, error))
+        if (!probers_attach(app->probers, group, &settings->probes, error))
             return NULL;
     }
     return group;
 }
 
-struct child *hosted_add_command(struct app *app, struct group *group, struct child_config config,
+struct child *hosted_add_command(struct app *app, struct group *group,
+                                 const struct group_settings *settings, struct child_config config,
                                  struct error *error)
 {
-    const struct group_settings *settings = settings_of(app, group);
     config.stop_timeout_ms = settings->stop_timeout_ms;
     config.stop_signal = (int)settings->stop_signal;
     config.stops_alone = settings->stop_scope == STOP_COMMAND;
@@ -144,7 +146,7 @@ struct child *hosted_add_command(struct app *app, struct group *group, struct ch
 bool hosted_put_instance(struct app *app, const char *name, struct instance_request request,
                          struct instance_call *call, struct error *error)
 {
-    request.group = hosted_prepare(app, name, error);
+    request.group = hosted_prepare(app, name, NULL, error);
     if (!request.group)
         return false;
     request.stop_timeout_ms = settings_of(app, request.group)->stop_timeout_ms;

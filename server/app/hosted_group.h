@@ -41,11 +41,14 @@ struct journal_output *hosted_output(const struct group *group);
  * It holds until the group is left or joined again. */
 const struct error *hosted_refusal(const struct group *group);
 
-/* The group `name`, ready for a service to be added. It does not join. */
-struct group *hosted_prepare(struct app *app, const char *name, struct error *error);
+/* The group `name`, ready for a service to be added. It does not join. `settings` is as
+ * for hosted_join(), but is not kept. */
+struct group *hosted_prepare(struct app *app, const char *name,
+                             const struct group_settings *settings, struct error *error);
 
-/* child_add(), with the group's settings for stopping. */
-struct child *hosted_add_command(struct app *app, struct group *group, struct child_config config,
+/* child_add(), with what `settings` says of stopping. */
+struct child *hosted_add_command(struct app *app, struct group *group,
+                                 const struct group_settings *settings, struct child_config config,
                                  struct error *error);
 
 /* http_services_put() and http_services_delete(), for the group `name`, which fills in the

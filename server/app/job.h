@@ -1,10 +1,12 @@
-/* What `pgbaton run` does: one command, run while this node leads its group. */
+/* What `pgbaton run` does: one command, run while this node leads its group, or one for each
+ * partition that it leads. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "app/app.h"
+#include "settings/cron.h"
 
 struct job;
 
@@ -19,6 +21,11 @@ struct job_config {
     int64_t wait_ms;          /* to be elected; TIME_NEVER, or 0 for "unless another leads" */
     const char *once_key;     /* or NULL */
     int *exit_status;         /* set if the command, or the end of the wait, decides it */
+
+    /* Neither goes with `once_key` or `wait_ms`. */
+    const struct cron *cron; /* or NULL */
+    const char *schedule;    /* its text */
+    size_t partitions;       /* or 0 */
 
     /* Optional; without it, SIGHUP stops the job. */
     void (*on_hangup)(void *user);

@@ -26,6 +26,11 @@
 #define LIMIT_PROBE_OUTPUT_BYTES 200 /* that are kept of a failed try */
 #define LIMIT_PROBE_INTERVAL_MIN_MS 50
 
+/* Schedules and partitions */
+#define LIMIT_SCHEDULE_BYTES 500
+#define LIMIT_EVERY_MAX_MS (366 * 86400000LL)
+#define LIMIT_PARTITIONS 1024
+
 /* Streams */
 #define LIMIT_JSON_DEPTH 1000
 #define LIMIT_KEY_BYTES 1024 /* a key's text */

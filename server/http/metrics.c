@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "app/hosted_group.h"
+#include "app/scheduler.h"
 #include "base/clock.h"
 #include "election/service.h"
 #include "http/server.h"
@@ -17,7 +18,7 @@ struct metric_values {
     double requests, refusals, connections, connection_limit, streams, stream_limit;
 
     double is_leader, has_leader, is_candidate, in_jeopardy, leader_changes, services_running;
-    double probe_passing, probe_failures;
+    double probe_passing, probe_failures, runs, run_failures, last_success;
 
     double accepted, accepted_bytes, duplicates, conflicts, skipped, dropped, delivered_bytes,
         cut_off;
@@ -69,6 +70,12 @@ const struct metric metrics[] = {
      "1 if the lead-if probe lets this node lead."},
     {"lead_if_failures_total", METRIC_LEAD_IF, AT(probe_failures),
      "Tries of the lead-if probe that failed."},
+    {"scheduled_runs_total", METRIC_SCHEDULE, AT(runs),
+     "Scheduled runs that have ended on this node."},
+    {"scheduled_run_failures_total", METRIC_SCHEDULE, AT(run_failures),
+     "Those that failed or were interrupted."},
+    {"scheduled_success_timestamp_seconds", METRIC_SCHEDULE, AT(last_success),
+     "The scheduled time of this node's last success, or 0."},
     {"tuples_accepted_total", METRIC_STREAM, AT(accepted), "Tuples taken in."},
     {"tuples_duplicate_total", METRIC_STREAM, AT(duplicates),
      "Tuples that were sent again, and ignored."},
@@ -160,6 +167,18 @@ static bool read_probe(const struct group *group, enum probe_kind kind,
     return true;
 }
 
+static bool read_schedule(const struct app *app, const struct group *group,
+                          struct metric_values *values)
+{
+    struct scheduler_stats stats;
+    if (!scheduler_stats(app, group_name(group), &stats))
+        return false;
+    values->runs = (double)stats.runs;
+    values->run_failures = (double)stats.failures;
+    values->last_success = (double)stats.done_s;
+    return true;
+}
+
 static bool read_stream(const struct stream *stream, struct metric_values *values)
 {
     if (!stream)
@@ -211,6 +230,8 @@ bool metric_read(const struct metric *metric, const struct http *http, const str
         read_node(http, &values);
     else if (metric->scope == METRIC_GROUP)
         present = read_group(group, &values);
+    else if (metric->scope == METRIC_SCHEDULE)
+        present = read_schedule(http->app, group, &values);
     else if (metric->scope == METRIC_HEALTH)
         present = read_probe(group, PROBE_HEALTH, &values);
     else if (metric->scope == METRIC_LEAD_IF)

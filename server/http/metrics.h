@@ -15,6 +15,7 @@ enum metric_scope {
     METRIC_STREAM, /* each group that it has a stream for */
     METRIC_HEALTH, /* each group that has this probe */
     METRIC_LEAD_IF,
+    METRIC_SCHEDULE, /* each group that it runs on a schedule */
     METRIC_JOURNAL,  /* each of those that has a journal */
     METRIC_STORED,   /* each journal of the path, as the database has it */
     METRIC_CONSUMER, /* each named consumer of those */

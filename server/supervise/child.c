@@ -146,19 +146,27 @@ void child_release(struct child *child)
     /* Otherwise `stop` is about to come, and the history gets the true reason. */
 }
 
-void child_stand_by(struct child *child)
+bool child_stand_by(struct child *child)
 {
     CHECK(child->state == CHILD_ENDED);
-    if (child->stop_by_ms != TIME_NEVER)
-        child_release(child);
-    else
+    bool kept = child->stop_by_ms == TIME_NEVER;
+    if (kept)
         child->state = CHILD_ELECTED;
+    else
+        child_release(child);
+    return kept;
 }
 
-void child_set_variable(struct child *child, size_t place, const char *name, const char *value)
+void child_set_variable(struct child *child, enum child_variable variable, const char *value)
 {
-    CHECK(place < SLOT_VARIABLES && child->state != CHILD_LAUNCHED);
-    (void)snprintf(child->job.slot->variables[place], SLOT_VARIABLE_SIZE, "%s=%s", name, value);
+    static const char *const names[SLOT_VARIABLES] = {
+        [VARIABLE_SCHEDULED_AT] = "PGBATON_SCHEDULED_AT",
+        [VARIABLE_PARTITION] = "PGBATON_PARTITION",
+        [VARIABLE_PARTITIONS] = "PGBATON_PARTITIONS",
+    };
+    CHECK(child->state != CHILD_LAUNCHED);
+    (void)snprintf(child->job.slot->variables[variable], SLOT_VARIABLE_SIZE, "%s=%s",
+                   names[variable], value);
 }
 
 void child_set_stop_signal(struct child *child, int signal_number, bool typed)

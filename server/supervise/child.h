@@ -48,12 +48,18 @@ void child_proceed(struct child *child);
 /* Answers `on_ended`, there or later. */
 void child_release(struct child *child);
 
-/* Answers `on_ended` too, but keeps the leadership unless that is ending. If it is kept, all is as
- * after `on_elected`. */
-void child_stand_by(struct child *child);
+/* Answers `on_ended` too, but keeps the leadership unless that is ending. True if it is kept; then
+ * all is as after `on_elected`. */
+bool child_stand_by(struct child *child);
 
-/* Adds to the environment of the runs that follow. `place` is 0, 1 or 2, and goes with one name. */
-void child_set_variable(struct child *child, size_t place, const char *name, const char *value);
+enum child_variable {
+    VARIABLE_SCHEDULED_AT,
+    VARIABLE_PARTITION,
+    VARIABLE_PARTITIONS,
+};
+
+/* Adds to the environment of the runs that follow. The command must not be running. */
+void child_set_variable(struct child *child, enum child_variable variable, const char *value);
 
 /* Chooses what the next stop sends instead of `stop_signal`. If it was `typed` at the terminal, our
  * own process group has had it. SIGKILL also cuts short a stop that is under way. */

@@ -13,6 +13,7 @@
 #include "supervise/warden_exec.h"
 
 #define RESTART_INTERVAL_MS 100
+#define REPLACE_AFTER_MS 400 /* on top of that, for a warden that works */
 #define MAX_UNANSWERED 5
 
 static void check(struct warden *warden);
@@ -123,6 +124,13 @@ static void check(struct warden *warden)
         else if (owner > 0)
             kill_warden(warden); /* It has not acted either; its death makes the keeper ours. */
     }
+    /* A warden knows only the jobs that there were when it was started. Its idle keepers go with
+     * it, so a flood of new jobs must leave it time to run the old ones. */
+    int64_t replace_at_ms = warden->outdated ? warden->start_at_ms + REPLACE_AFTER_MS : TIME_NEVER;
+    if (now_ms >= replace_at_ms)
+        kill_warden(warden);
+    else
+        wake_at_ms = time_min(wake_at_ms, replace_at_ms);
     if (warden->pid == 0 && now_ms >= warden->start_at_ms)
         start_warden(warden, now_ms);
     if (warden->pid == 0)
@@ -178,9 +186,8 @@ void warden_monitor_add_job(struct warden *warden, struct job *job)
     job->slot = &warden->supervision.shared->slots[warden->supervision.job_count++];
     CHECK(shared_state_resize(&warden->supervision));
     TAILQ_INSERT_TAIL(&warden->supervision.jobs, job, link);
-    /* A warden knows the jobs that there were when it was started. */
     warden->outdated = true;
-    kill_warden(warden);
+    timer_fire_by(&warden->timer, on_timer, clock_now_ms());
 }
 
 void warden_monitor_job_changed(struct warden *warden, const struct job *job)

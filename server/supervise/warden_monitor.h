@@ -12,7 +12,7 @@ struct warden {
     int node_pipe; /* the end for writing, which no other process keeps */
 
     pid_t pid;     /* 0 while there is no warden process */
-    bool outdated; /* it was killed because there is a new job */
+    bool outdated; /* there is a job that it does not know */
     int64_t start_at_ms;
     int64_t answered_ms;
 

@@ -82,7 +82,7 @@ static bool wait_for_commands_to_die(struct supervision *supervision, struct hel
         int64_t wake_at_ms = check_keepers(supervision, died_ms);
         bool running = false;
         TAILQ_FOREACH (job, &supervision->jobs, link)
-            running = running || job->slot->owner > 0;
+            running = running || (job->slot->owner > 0 && !job->is_probe);
         if (!running || clock_now_ms() >= give_up_ms)
             return !running;
         helper_loop_wait(loop, time_min(wake_at_ms, give_up_ms));

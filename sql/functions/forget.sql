@@ -19,6 +19,7 @@ BEGIN
         WHERE path_id = p_main.path_id AND forgotten_at < now() - interval '1 hour' LIMIT 400));
     DELETE FROM history WHERE group_id = p_main.id;
     DELETE FROM once_keys WHERE path = p_main.path AND group_name = p_main.name;
+    DELETE FROM schedules WHERE path = p_main.path AND group_name = p_main.name;
     UPDATE guards SET mark = NULL, behind_ms = NULL WHERE group_id = p_main.id;
     UPDATE mains SET forgotten_at = now(), settings = NULL, pinned_to = NULL, pinned_until = NULL
     WHERE id = p_main.id;

@@ -80,6 +80,7 @@ BEGIN
                         THEN (SELECT missing_nodes(p) FROM paths p WHERE path = p_main.path)
                         ELSE '{}' END,
         'quiet_ms', coalesce((SELECT quiet_ms FROM server WHERE only_row), 0),
+        'schedule', describe_schedule(p_main),
         'settings_differ', differing_settings(p_main.id),
         'journal', (SELECT describe_journal(j) FROM journals j
                     WHERE path = p_main.path AND group_name = p_main.name),

@@ -73,7 +73,7 @@ BEGIN
              LATERAL (SELECT priority FROM candidates
                       WHERE group_id = r.id AND session = r.best[1] OFFSET 0) b
         WHERE r.holder = r.owner AND r.owner = ANY (v_sessions.usable)
-          AND r.best[1] = ANY (v_sessions.recent)
+          AND r.best[1] = ANY (v_sessions.recent) AND NOT run_in_progress(r.id)
         ORDER BY r.id
     LOOP
         CONTINUE WHEN (v_group.cause = ANY (p_causes)) IS NOT TRUE;

@@ -57,3 +57,19 @@ CREATE TYPE planned_move AS (
     taker    bigint,
     cause    text -- priority or spread
 );
+
+-- Where each `run --schedule` stands. Scheduled times are seconds of Unix time.
+CREATE TABLE schedules (
+    path       text COLLATE "C" NOT NULL,
+    group_name text COLLATE "C" NOT NULL,
+    expression text NOT NULL,
+    done_s     bigint NOT NULL, -- no time up to this one is owed
+    next_s     bigint,
+    epoch      bigint, -- of the last leader that wrote the row
+    running    jsonb,  -- the run that this leader has begun
+    last       jsonb,  -- the last run that has ended
+    PRIMARY KEY (path, group_name)
+);
+
+-- The group and the count of `run --partitions`, once the session has been admitted to them.
+ALTER TABLE sessions ADD partitions_of text COLLATE "C", ADD partitions integer;

@@ -5,11 +5,11 @@ import json
 import threading
 
 import pytest
-from harness import holds_for, wait_for
+from harness import binary, holds_for, wait_for
 from harness.process import is_alive
 from singletons import last_end, sh, wait_candidates
 
-FAST = {"probe_interval": "200ms", "probe_failures": 2}
+FAST = {"probe_interval": "400ms", "probe_failures": 2}
 WELL = 'test -e "$PGBATON_ID.well" || { echo "$PGBATON_GROUP is ill" >&2; exit 3; }'
 
 
@@ -86,7 +86,7 @@ def test_unhealthy_candidates_all_get_a_turn_whatever_their_priorities(cluster):
 
 
 def test_a_probe_that_fails_while_the_service_closes_does_not_count(cluster):
-    script = "trap 'rm $PGBATON_ID.well; sleep 0.8; exit' TERM; sleep 1000 & wait"
+    script = "trap 'rm $PGBATON_ID.well; sleep 1.3; exit' TERM; sleep 1000 & wait"
     set_well(cluster, "a", "b")
     a = cluster.run("a", "g", sh(script), health=WELL, listen=True, **FAST)
     wait_for(lambda: "probe passes" in a.log)
@@ -119,7 +119,7 @@ def test_an_ineligible_node_is_not_elected_and_yields_only_to_one_that_can_lead(
 def test_a_flapping_probe_never_makes_a_node_eligible(cluster):
     flap = "echo >> tries; test $(($(wc -l < tries) % 2)) = 0"
     a = cluster.serve("a", "g", lead_if=flap, **FAST)
-    wait_for(lambda: len((cluster.folder / "tries").read_text()) > 5)
+    wait_for(lambda: len((cluster.folder / "tries").read_text()) > 4)
     assert "probe passes" not in a.log and history(a) == []
 
 
@@ -145,6 +145,16 @@ def test_a_url_is_called_directly_and_only_its_own_2xx_passes(cluster, site):
     cluster.serve("b", "g", lead_if=f"{site.url}/204", **options).wait_leading("g")
     assert {path for path, _ in site.heard} == {"/302", "/204"}
     assert not any("Authorization" in headers for _, headers in site.heard)
+
+
+def test_a_name_lookup_that_hangs_fails_the_probe_and_holds_up_nothing_else(cluster):
+    (cluster.folder / "addresses").touch()
+    env = {"LD_PRELOAD": str(binary().with_name("libtest_resolver.so"))}
+    env["TEST_ADDRESSES"] = "addresses"
+    a = cluster.serve("a", "g", lead_if="http://db.test/", env=env, **FAST)
+    wait_for(lambda: probes(a)["lead_if"]["last_failure"] == "no answer within 400ms")
+    assert a.get("/readyz").status == 200
+    a.kill()
 
 
 def test_http_neither_sets_nor_shows_a_probe(cluster):

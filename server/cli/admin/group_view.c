@@ -150,6 +150,24 @@ static void print_probes(const cJSON *group)
     table_free(&table);
 }
 
+static void print_schedule(const cJSON *schedule)
+{
+    if (!schedule)
+        return;
+    const cJSON *running = json_member(schedule, "running");
+    const cJSON *last = json_member(schedule, "last");
+    putchar('\n');
+    print_line("schedule: %s; next at %s", json_text(schedule, "expression", "?"),
+               json_text(schedule, "next_at", "?"));
+    if (running)
+        print_line("running: on %s, for %s, since %s", json_text(running, "id", "?"),
+                   json_text(running, "scheduled_at", "?"), json_text(running, "started_at", "?"));
+    if (last)
+        print_line("last run: %s on %s, for %s: %s", json_text(last, "result", "?"),
+                   json_text(last, "id", "?"), json_text(last, "scheduled_at", "?"),
+                   json_text(last, "detail", "?"));
+}
+
 void group_view_print(const cJSON *group)
 {
     const char *name = json_text(group, "group", "?");
@@ -176,6 +194,7 @@ void group_view_print(const cJSON *group)
     }
     table_free(&table);
     print_probes(group);
+    print_schedule(json_member(group, "schedule"));
     if (cJSON_GetArraySize(json_member(group, "services")) > 0)
         print_services(json_member(group, "services"));
     if (json_member(group, "journal") != NULL)

@@ -18,6 +18,8 @@ struct options {
     bool restart;
     char *wait; /* text, since 0 is not the same as no limit */
     char *once;
+    char *schedule;
+    int64_t partitions;
     enum if_interrupted if_interrupted;
     struct text_list forward;
 };
@@ -37,26 +39,45 @@ static bool read_forwarded(const struct text_list *names, struct job_config *con
     return true;
 }
 
+static bool read_schedule(const struct options *options, struct cron *cron, struct error *error)
+{
+    if ((options->schedule || options->partitions > 0) && (options->once || options->wait))
+        return error_set(error, ERROR_INVALID, "%s does not go with %s",
+                         options->once ? "--once" : "--wait",
+                         options->schedule ? "--schedule" : "--partitions");
+    return !options->schedule ||
+           (cron_parse(options->schedule, cron, error) &&
+            (cron->every_s != 0 || cron_check_zone(error))) ||
+           error_prefix(error, "--schedule");
+}
+
 static bool run_command(struct invocation *invocation, struct error *error)
 {
     const struct options *options = invocation->options;
     const struct settings *settings = invocation->settings;
     struct running_node node = {0};
+    struct cron cron;
+    struct group_settings group = *settings_group(settings, invocation->operands[0]);
+    if (options->partitions > 0 && group.rebalance_after_ms < 0)
+        group.rebalance_after_ms = settings->lease_ms;
     struct job_config config = {
         .group = invocation->operands[0],
-        .settings = settings_group(settings, invocation->operands[0]),
+        .settings = &group,
         .argv = invocation->program,
         .retries_interrupted = options->if_interrupted == INTERRUPTED_RETRY,
         .restart = options->restart,
         .wait_ms = TIME_NEVER,
         .once_key = options->once,
+        .cron = options->schedule ? &cron : NULL,
+        .schedule = options->schedule,
+        .partitions = (size_t)options->partitions,
         .exit_status = &invocation->exit_status,
         .on_hangup = http_has_files_to_reload(settings) ? running_node_reload : NULL,
         .user = &node,
     };
     if (options->wait && !duration_parse(options->wait, &config.wait_ms, error))
         return false;
-    if (!read_forwarded(&options->forward, &config, error))
+    if (!read_forwarded(&options->forward, &config, error) || !read_schedule(options, &cron, error))
         return false;
     struct job *job = job_new(&config, error);
     if (!job)
@@ -99,6 +120,18 @@ static const struct setting flags[] = {
      .min = 1,
      .help = "record a success under KEY, and do not run COMMAND if KEY is recorded",
      .check = check_key},
+    {.name = "schedule",
+     .kind = SETTING_TEXT,
+     .offset = offsetof(struct options, schedule),
+     .placeholder = "CRON",
+     .min = 1,
+     .help = "run COMMAND once for each time of '*/5 * * * *', '@daily' or '@every 30s'"},
+    {.name = "partitions",
+     .kind = SETTING_INTEGER,
+     .offset = offsetof(struct options, partitions),
+     .min = 1,
+     .max = LIMIT_PARTITIONS,
+     .help = "stand for GROUP.0 to GROUP.N-1, and run COMMAND for each that this node leads"},
     {.name = "if-interrupted",
      .kind = SETTING_CHOICE,
      .offset = offsetof(struct options, if_interrupted),
@@ -121,9 +154,13 @@ const struct command command_run = {
         "Starts COMMAND when this node is elected. When leadership is lost, stops it with all its "
         "descendants and stands by again. When COMMAND ends by itself, or after SIGTERM, frees the "
         "group and exits with the status of COMMAND.\n"
-        "COMMAND gets PGBATON_GROUP, PGBATON_ID, PGBATON_EPOCH, PGBATON_PATH and PGBATON_SCHEMA.",
+        "COMMAND gets PGBATON_GROUP, PGBATON_ID, PGBATON_EPOCH, PGBATON_PATH and PGBATON_SCHEMA. "
+        "--schedule adds PGBATON_SCHEDULED_AT, and --partitions adds PGBATON_PARTITION and "
+        "PGBATON_PARTITIONS.",
     .example = "pgbaton run billing -- ./billing-worker\n"
-               "pgbaton run backup --once \"$(date -u +%F)\" -- ./nightly-backup",
+               "pgbaton run backup --once \"$(date -u +%F)\" -- ./nightly-backup\n"
+               "pgbaton run report --schedule @hourly -- ./send-report\n"
+               "pgbaton run mail --partitions 8 --restart -- ./mailer",
     .rank = 20,
     .min_operands = 1,
     .max_operands = 1,
