@@ -1,1 +1,1 @@
-pgbaton_module(app baton_client baton_feed baton_journal baton_supervise baton_runtime baton_json)
+pgbaton_module(app baton_client baton_feed baton_follow baton_journal baton_supervise baton_runtime baton_json)

@@ -33,6 +33,7 @@ bool app_open(struct app *app, const struct settings *settings, const char *url,
     app->node_client = serves ? node_client_new(runtime_loop(app->runtime), settings) : NULL;
     app->http_client = http_client_new(runtime_loop(app->runtime), settings->tls_ca);
     app->probers = probers_new(app->runtime, app->warden, app->http_client);
+    app->subscribers.links.runtime = app->runtime;
     app->feeds = feeds_new(runtime_loop(app->runtime), settings->memory_bytes);
     app->journals =
         journals_new(runtime_loop(app->runtime), settings_store(settings), settings->lease_ms);
@@ -61,6 +62,7 @@ void app_close(struct app *app)
     /* Each hosted group is one allocation; see hosted_group.c. */
     for (struct group *each = NULL; app->elector && (each = elector_next(app->elector, each));)
         free(group_data(each));
+    leader_links_close(&app->subscribers.links);
     node_client_free(app->node_client);
     warden_free(app->warden);
     runtime_free(app->runtime);

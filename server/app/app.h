@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "app/subscriber/subscribers.h"
 #include "base/error.h"
 #include "runtime/runtime.h"
 #include "settings/settings.h"
@@ -16,6 +17,7 @@ struct app {
     struct runtime *runtime;
     struct elector *elector;
     struct node_client *node_client; /* NULL unless it serves HTTP */
+    struct subscribers subscribers;
 
     /* For this folder only. */
     struct warden *warden;

@@ -36,10 +36,24 @@ static inline void consumer_advance(struct consumer *consumer, size_t size, int6
     consumer->kind->advance(consumer, size, now_ms);
 }
 
-/* 0 for a kind whose positions are not those of one node's stream. */
-static inline uint64_t consumer_position(const struct consumer *consumer)
+/* The next three describe CURSOR_TUPLES right after the peek that ended its seeking. */
+
+/* Of the leadership that it reads from, or 0. */
+static inline int64_t consumer_epoch(const struct consumer *consumer)
 {
-    return consumer->kind->position ? consumer->kind->position(consumer) : 0;
+    return consumer->kind->epoch ? consumer->kind->epoch(consumer) : 0;
+}
+
+/* -1 if it is not in one node's stream. */
+static inline int64_t consumer_position(const struct consumer *consumer)
+{
+    return consumer->kind->position ? consumer->kind->position(consumer) : -1;
+}
+
+/* Has the format, key, key order and longest size of its tuples; NULL if those are not known. */
+static inline const struct stream_options *consumer_options(const struct consumer *consumer)
+{
+    return consumer->kind->options(consumer);
 }
 
 /* Also true after a gap that came once the consumer had begun. */

@@ -17,9 +17,11 @@ struct consumer_kind {
     enum cursor_state (*peek_tuple)(struct consumer *consumer, int64_t now_ms,
                                     struct cursor_run *run, struct key *key);
     void (*advance)(struct consumer *consumer, size_t size, int64_t now_ms);
-    uint64_t (*position)(const struct consumer *consumer); /* optional */
+    int64_t (*epoch)(const struct consumer *consumer);    /* optional */
+    int64_t (*position)(const struct consumer *consumer); /* optional */
+    const struct stream_options *(*options)(const struct consumer *consumer);
     bool (*is_cut_off)(const struct consumer *consumer);
-    bool (*is_caught_up)(const struct consumer *consumer);
+    bool (*is_caught_up)(const struct consumer *consumer); /* a subscriber has none */
     void (*explain)(const struct consumer *consumer, struct error *error);
     void (*held_keys)(const struct consumer *consumer, struct key *oldest, struct key *newest);
 };

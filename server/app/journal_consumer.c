@@ -55,6 +55,11 @@ static void advance(struct consumer *consumer, size_t size, int64_t now_ms)
     journal_reader_advance(reader_of(consumer), size);
 }
 
+static const struct stream_options *options(const struct consumer *consumer)
+{
+    return journal_reader_options(reader_of(consumer));
+}
+
 static bool is_cut_off(const struct consumer *consumer)
 {
     return journal_reader_has_failed(reader_of(consumer));
@@ -80,6 +85,7 @@ static const struct consumer_kind kind = {
     .peek = peek,
     .peek_tuple = peek_tuple,
     .advance = advance,
+    .options = options,
     .is_cut_off = is_cut_off,
     .is_caught_up = is_caught_up,
     .explain = explain,

@@ -3,6 +3,7 @@
 #include "app/consumer_kind.h"
 #include "app/hosted_group.h"
 #include "base/check.h"
+#include "base/clock.h"
 
 struct memory_consumer {
     struct consumer base;
@@ -38,9 +39,24 @@ static void advance(struct consumer *consumer, size_t size, int64_t now_ms)
     cursor_advance(cursor_of(consumer), size, now_ms);
 }
 
-static uint64_t position(const struct consumer *consumer)
+static const struct group *group_of(const struct consumer *consumer)
 {
-    return cursor_position(cursor_of(consumer));
+    return ((const struct memory_consumer *)consumer)->group;
+}
+
+static int64_t epoch(const struct consumer *consumer)
+{
+    return group_status(group_of(consumer), clock_now_ms()).epoch;
+}
+
+static int64_t position(const struct consumer *consumer)
+{
+    return (int64_t)cursor_position(cursor_of(consumer));
+}
+
+static const struct stream_options *options(const struct consumer *consumer)
+{
+    return stream_options(hosted_stream(group_of(consumer)));
 }
 
 static bool is_cut_off(const struct consumer *consumer)
@@ -60,7 +76,7 @@ static void explain(const struct consumer *consumer, struct error *error)
 
 static void held_keys(const struct consumer *consumer, struct key *oldest, struct key *newest)
 {
-    const struct stream *stream = hosted_stream(((const struct memory_consumer *)consumer)->group);
+    const struct stream *stream = hosted_stream(group_of(consumer));
     struct stream_stats stats = stream ? stream_stats(stream) : (struct stream_stats){0};
     *oldest = stats.oldest_key;
     *newest = stats.newest_key;
@@ -71,7 +87,9 @@ static const struct consumer_kind kind = {
     .peek = peek,
     .peek_tuple = peek_tuple,
     .advance = advance,
+    .epoch = epoch,
     .position = position,
+    .options = options,
     .is_cut_off = is_cut_off,
     .is_caught_up = is_caught_up,
     .explain = explain,

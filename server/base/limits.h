@@ -61,6 +61,11 @@
 #define LIMIT_KEEPALIVE_MIN_MS 100
 #define LIMIT_WAIT_MAX_MS 3600000 /* `keepalive`, and the `timeout` of a handover or an upload */
 
+/* `send`, and the subscribers of the route `stream` */
+#define LIMIT_SEND_BATCH_BYTES 524288 /* unless a line is longer; half of what nginx allows */
+#define LIMIT_SUBSCRIBER_LINE_BYTES 67108864 /* per node, for the long lines of all of them */
+#define LIMIT_SUBSCRIBER_STALL_MS 1000       /* in a long line, while others wait for that memory */
+
 /* Files */
 #define LIMIT_CONFIG_BYTES 4194304
 #define LIMIT_CONFIG_LINE_BYTES 65536

@@ -11,4 +11,4 @@ const struct command *const commands[] = {&@listed@, NULL};
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(pgbaton ${sources} "${CMAKE_CURRENT_BINARY_DIR}/commands.c")
-target_link_libraries(pgbaton PRIVATE baton_http baton_follow baton_sink PkgConfig::CURL)
+target_link_libraries(pgbaton PRIVATE baton_http baton_sink PkgConfig::CURL)

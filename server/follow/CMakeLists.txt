@@ -1,1 +1,1 @@
-pgbaton_module(follow baton_stream baton_log)
+pgbaton_module(follow baton_client baton_stream baton_log)

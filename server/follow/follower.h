@@ -16,19 +16,18 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "follow/reply.h"
 #include "follow/resume_point.h"
 #include "stream/options.h"
 
 #define FOLLOW_QUERY_SIZE (3 * LIMIT_KEY_BYTES + 256)
 
 struct leader {
-    int64_t epoch;
+    int64_t epoch; /* 0 if it is not known, or plays no part */
     int64_t lease_ms;
-    int64_t period_ms;
     char url[LIMIT_URL_BYTES + 1];
-    enum stream_format format;
-    char key[STREAM_KEY_PATH_SIZE]; /* empty if the group has none */
-    enum stream_key_order key_order;
+    struct stream_options options; /* its period; and those of a reply, until one has come */
+    bool key_is_assumed;           /* so only a reply can show that it has none */
 };
 
 enum follow_from {
@@ -45,15 +44,8 @@ struct follow_options {
     struct resume_point start;
     bool needs_key;
     bool skip_gaps;
-};
-
-struct follow_reply {
-    long status;
-    const char *content_type; /* or NULL */
-    int64_t epoch;            /* from Pgbaton-Epoch, or 0 */
-    int64_t position;         /* from Pgbaton-Position, or -1 */
-    const char *body;         /* of a refusal; it may be cut short */
-    size_t body_size;
+    bool lossy; /* no tuple is kept for it */
+    bool quiet; /* it logs nothing, as one among many */
 };
 
 struct follower;
@@ -65,8 +57,30 @@ void follower_free(struct follower *follower);
 bool follower_begin(struct follower *follower, const struct leader *leader, int64_t now_ms,
                     char query[static FOLLOW_QUERY_SIZE], struct error *error);
 
+/* The two take the place of follower_begin() where the output is in this process. They fill in the
+ * request's start, as resume_point_to_request() does, and copy `leader`. */
+void follower_write_request(const struct follower *follower, struct cursor_request *request,
+                            char after[static LIMIT_KEY_BYTES + 1]);
+void follower_set_leader(struct follower *follower, const struct leader *leader);
+
+/* The last one given, with the options from its reply. */
+const struct leader *follower_leader(const struct follower *follower);
+
 /* The longest silence that the query allows `leader`. */
 int64_t follower_keepalive_ms(const struct leader *leader);
+
+/* A frozen leader closes nothing, so silence is the only sign. */
+enum follow_silence {
+    FOLLOW_SILENCE_USUAL,
+    FOLLOW_SILENCE_SUSPECT, /* give up if another node leads */
+    FOLLOW_SILENCE_TOO_LONG,
+};
+
+enum follow_silence follower_judge_silence(const struct leader *leader, int64_t silent_ms);
+
+/* For a follower that was to start with the next tuple, and cannot ask for that yet. It will start
+ * with the window instead, which has the tuples that come meanwhile. */
+void follower_miss_nothing_from_now(struct follower *follower);
 
 /* For a status of 2xx, before any of the body is used. Fails if that is not a node's output. */
 bool follower_on_stream(struct follower *follower, const struct follow_reply *reply,
@@ -76,6 +90,15 @@ bool follower_on_stream(struct follower *follower, const struct follow_reply *re
  * nothing waiting in it: the time of reading would be too late for a reader that lags. */
 bool follower_on_delivered(struct follower *follower, const char *lines, size_t size,
                            int64_t seen_ms, struct error *error);
+
+/* The key of the line that ends with `newline`; KEY_NONE in a group without. */
+bool follower_key_of(const struct follower *follower, const char *line, const char *newline,
+                     struct key *key);
+
+/* The leader cannot go on from the resume point, which `is_ahead` of its feed or else before a gap.
+ * `oldest` is the first key that it holds, or KEY_NONE. `error` comes in with its words. */
+bool follower_on_gap(struct follower *follower, bool is_ahead, const struct key *oldest,
+                     struct error *error);
 
 /* `error` comes in describing the reply, with ERROR_REFUSED if it is about the token. */
 bool follower_on_refusal(struct follower *follower, const struct follow_reply *reply,

@@ -42,3 +42,12 @@ void line_buffer_drop_whole(struct line_buffer *buffer)
     memmove(buffer->bytes, buffer->bytes + buffer->whole_size, buffer->size);
     buffer->whole_size = 0;
 }
+
+void line_buffer_shrink(struct line_buffer *buffer)
+{
+    char *shrunk = realloc(buffer->bytes, buffer->size + 1);
+    if (!shrunk)
+        return;
+    buffer->bytes = shrunk;
+    buffer->capacity = buffer->size + 1;
+}

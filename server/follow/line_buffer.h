@@ -20,3 +20,6 @@ bool line_buffer_add(struct line_buffer *buffer, const char *bytes, size_t size,
 
 /* Forgets the whole lines, and keeps the one that has only begun. */
 void line_buffer_drop_whole(struct line_buffer *buffer);
+
+/* Frees the room that is not in use. */
+void line_buffer_shrink(struct line_buffer *buffer);

@@ -8,7 +8,7 @@
 
 #include "stream/fingerprint.h"
 #include "stream/key.h"
-#include "stream/options.h"
+#include "stream/types.h"
 
 struct resume_point {
     struct key key; /* KEY_NONE without one */
@@ -28,5 +28,12 @@ bool resume_point_is_set(const struct resume_point *point);
 /* These write the parameters that ask a leader to go on from `point`, each with an '&' before it:
  * `after`, which every node knows, and the others. */
 void resume_point_write_key(const struct resume_point *point, FILE *query);
-void resume_point_write_rest(const struct resume_point *point, enum stream_key_order key_order,
-                             int64_t now_ms, FILE *query);
+void resume_point_write_rest(const struct resume_point *point, int64_t now_ms, FILE *query);
+
+/* The place at which a consumer asks to start. Fails with ERROR_INVALID. */
+bool resume_point_from_request(struct resume_point *point, const struct cursor_request *request,
+                               struct error *error);
+
+/* The reverse. The request then points into `point` and `after`. */
+void resume_point_to_request(const struct resume_point *point, struct cursor_request *request,
+                             char after[static LIMIT_KEY_BYTES + 1]);

@@ -9,6 +9,8 @@
 #include "base/check.h"
 #include "http/reply.h"
 
+#define TOKEN_COOKIE "pgbaton_token"
+
 static void digest(const char *token, size_t size, unsigned char out[static TOKEN_DIGEST_SIZE])
 {
     CHECK(gnutls_hash_fast(GNUTLS_DIG_SHA256, token, size, out) == 0);
@@ -52,6 +54,31 @@ enum bearer {
     BEARER_ADMIN,
 };
 
+static enum bearer identify_token(const struct http *http, const char *token, size_t size)
+{
+    unsigned char given[TOKEN_DIGEST_SIZE];
+    digest(token, size, given);
+    if (is_among(&http->admin_tokens, given))
+        return BEARER_ADMIN;
+    return is_among(&http->read_tokens, given) ? BEARER_READ : BEARER_UNKNOWN;
+}
+
+/* A browser also sends a cookie with the requests that other sites cause. So it counts only on a
+ * route that changes nothing, and whose reply those sites cannot read. */
+static enum bearer identify_by_cookie(const struct request *request)
+{
+    const char *cookie =
+        MHD_lookup_connection_value(request->connection->mhd, MHD_COOKIE_KIND, TOKEN_COOKIE);
+    if (!cookie)
+        return BEARER_NONE;
+    char *token = check_alloc(strdup(cookie));
+    size_t size = 0;
+    enum bearer bearer = url_decode(token, &size, NULL) ? identify_token(request->http, token, size)
+                                                        : BEARER_UNKNOWN;
+    free(token);
+    return bearer;
+}
+
 static enum bearer identify(const struct request *request)
 {
     static const char scheme[] = "Bearer ";
@@ -63,13 +90,7 @@ static enum bearer identify(const struct request *request)
     size_t size = strlen(token);
     while (size > 0 && token[size - 1] == ' ')
         size--;
-
-    const struct http *http = request->http;
-    unsigned char given[TOKEN_DIGEST_SIZE];
-    digest(token, size, given);
-    if (is_among(&http->admin_tokens, given))
-        return BEARER_ADMIN;
-    return is_among(&http->read_tokens, given) ? BEARER_READ : BEARER_UNKNOWN;
+    return identify_token(request->http, token, size);
 }
 
 bool access_is_admin(const struct request *request)
@@ -82,6 +103,8 @@ static bool check_token(struct request *request, enum access_need need)
     if (need == ACCESS_PROBE || need == ACCESS_PAGE)
         return true;
     enum bearer bearer = identify(request);
+    if (bearer == BEARER_NONE && need == ACCESS_EVENTS)
+        bearer = identify_by_cookie(request);
     if (bearer == BEARER_NONE)
         return reply_problem(request, MHD_HTTP_UNAUTHORIZED,
                              "a token is needed: send \"Authorization: Bearer TOKEN\"");

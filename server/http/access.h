@@ -12,6 +12,7 @@ enum access_need {
     ACCESS_PAGE,    /* a file of the dashboard: no token, and a link on any site may lead to it */
     ACCESS_METRICS, /* as ACCESS_READ, but also served beyond loopback by a node without tokens */
     ACCESS_READ,
+    ACCESS_EVENTS, /* the same for an EventSource, which can send a token only as a cookie */
     ACCESS_ADMIN,
 };
 

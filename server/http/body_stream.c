@@ -1,6 +1,5 @@
 #include "http/body_stream.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -11,8 +10,7 @@
 
 #define EVENTS_TYPE "text/event-stream"
 
-/* A comment costs a reader of events nothing, so they get one without asking. */
-#define EVENTS_KEEPALIVE_MS 15000
+#define EVENTS_RETRY_MS 1000
 
 static const struct setting keepalive_row = {.name = "keepalive",
                                              .kind = SETTING_DURATION,
@@ -20,12 +18,32 @@ static const struct setting keepalive_row = {.name = "keepalive",
                                              .max = LIMIT_WAIT_MAX_MS,
                                              .may_be_off = true};
 
-bool body_stream_init(struct body_stream *body, struct request *request, struct error *error)
+static bool wants_events(const struct request *request)
 {
     const char *accept = request_header(request, MHD_HTTP_HEADER_ACCEPT);
-    bool sse = accept && strcasestr(accept, EVENTS_TYPE);
+    return accept && strcasestr(accept, EVENTS_TYPE);
+}
+
+void body_stream_reply_later(struct request *request, const struct error *why)
+{
+    if (!wants_events(request)) {
+        reply_error(request, why);
+        return;
+    }
+    char text[ERROR_TEXT_SIZE + sizeof "retry: 2147483647\n: \n\n"];
+    snprintf(text, sizeof text, "retry: %d\n: %s\n\n", EVENTS_RETRY_MS, why->text);
+    struct MHD_Response *response =
+        check_alloc(MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_COPY));
+    response_set_type(response, EVENTS_TYPE);
+    reply_with(request, MHD_HTTP_OK, response);
+}
+
+bool body_stream_init(struct body_stream *body, struct request *request, struct error *error)
+{
+    /* A comment costs a reader of events nothing, so they get one without asking. */
+    bool sse = wants_events(request);
     *body = (struct body_stream){
-        .request = request, .sse = sse, .keepalive_ms = sse ? EVENTS_KEEPALIVE_MS : 0};
+        .request = request, .sse = sse, .keepalive_ms = sse ? BODY_STREAM_KEEPALIVE_MS : 0};
     return request_value(request, &keepalive_row, &body->keepalive_ms, error);
 }
 
@@ -46,19 +64,18 @@ static ssize_t read_body(void *user, uint64_t position, char *buffer, size_t siz
     return aborted ? MHD_CONTENT_READER_END_WITH_ERROR : MHD_CONTENT_READER_END_OF_STREAM;
 }
 
-void body_stream_begin(struct body_stream *body, int64_t epoch, uint64_t position)
+struct MHD_Response *body_stream_response(const struct body_stream *body)
 {
     struct request *request = body->request;
     struct MHD_Response *response = response_from_reader(request, 1, read_body, request, NULL);
     response_set_type(response, body->sse ? EVENTS_TYPE : "application/x-ndjson");
     response_add_header(response, "X-Accel-Buffering", "no");
-    if (epoch != 0) {
-        char digits[sizeof "-9223372036854775808"];
-        snprintf(digits, sizeof digits, "%" PRId64, epoch);
-        response_add_header(response, "Pgbaton-Epoch", digits);
-        snprintf(digits, sizeof digits, "%" PRIu64, position);
-        response_add_header(response, "Pgbaton-Position", digits);
-    }
+    return response;
+}
+
+void body_stream_begin(struct body_stream *body, struct MHD_Response *response)
+{
+    struct request *request = body->request;
     body->written_ms = clock_now_ms();
     if (body->keepalive_ms > 0)
         async_set_timer(request, body->keepalive_ms);

@@ -9,6 +9,8 @@
 #include "base/error.h"
 #include "http/request.h"
 
+#define BODY_STREAM_KEEPALIVE_MS 15000
+
 struct body_stream {
     struct request *request;
     bool sse;
@@ -20,9 +22,16 @@ struct body_stream {
 /* Reads the Accept header and the `keepalive` parameter. */
 bool body_stream_init(struct body_stream *body, struct request *request, struct error *error);
 
+/* Replies that there is no room for now. An EventSource gives up for good on any status but 200, so
+ * it gets a body without events, after which it tries again. */
+void body_stream_reply_later(struct request *request, const struct error *why);
+
+/* The caller may add headers to it, and must pass it to body_stream_begin(). */
+struct MHD_Response *body_stream_response(const struct body_stream *body);
+
 /* Replies 200 to a request after async_begin_stream(), and schedules it once the headers have gone.
- * An `epoch` other than 0 is sent as Pgbaton-Epoch, and `position` with it. */
-void body_stream_begin(struct body_stream *body, int64_t epoch, uint64_t position);
+ */
+void body_stream_begin(struct body_stream *body, struct MHD_Response *response);
 
 /* Sends what is left of the last write. Returns whether the body takes more; if not, the
  * request will be scheduled when it does, or has been aborted and its state is gone. */

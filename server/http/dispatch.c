@@ -5,6 +5,7 @@
 
 #include "base/check.h"
 #include "http/async_request.h"
+#include "http/body_stream.h"
 #include "http/reply.h"
 #include "http/request_body.h"
 #include "http/route.h"
@@ -63,6 +64,19 @@ static bool refuse_unknown_route(struct request *request, const char *method)
                          "there is no route %.500s; /openapi.json lists them", request->path);
 }
 
+static bool refuse_over_limit(struct request *request)
+{
+    struct error why;
+    error_set(&why, ERROR_UNAVAILABLE, "this node is at its limit of %zu connections",
+              request->http->connection_limit);
+    request->http->refusal_count++;
+    if (request->route->access == ACCESS_EVENTS)
+        body_stream_reply_later(request, &why);
+    else
+        reply_error(request, &why);
+    return false;
+}
+
 /* Everything that can be refused without the body is refused before it. */
 static bool admit(struct request *request, const char *method)
 {
@@ -72,12 +86,8 @@ static bool admit(struct request *request, const char *method)
     const struct route *route = request->route;
     if (!route)
         return refuse_unknown_route(request, method);
-    if (request->connection->over_limit && route->access != ACCESS_PROBE) {
-        request->http->refusal_count++;
-        return reply_problem(request, MHD_HTTP_SERVICE_UNAVAILABLE,
-                             "this node is at its limit of %zu connections",
-                             request->http->connection_limit);
-    }
+    if (request->connection->over_limit && route->access != ACCESS_PROBE)
+        return refuse_over_limit(request);
     if (!access_check(request, route->access))
         return false;
     struct error error;

@@ -40,6 +40,7 @@ struct http *http_open(const struct settings *settings, struct error *error)
     struct http *http = check_alloc(calloc(1, sizeof *http));
     http->settings = settings;
     http->socket.fd = -1;
+    CHECK(uv_random(NULL, NULL, &http->instance, sizeof http->instance, 0, NULL) == 0);
     LIST_INIT(&http->connections);
     LIST_INIT(&http->woken);
     TAILQ_INIT(&http->due);

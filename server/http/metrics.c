@@ -16,6 +16,7 @@ struct metric_values {
     double ready, db_up, db_calls, db_call_failures, db_connects, beats, beat_seconds;
     double lease_seconds, memory, memory_limit;
     double requests, refusals, connections, connection_limit, streams, stream_limit;
+    double subscribers, subscribers_cut_off, leaders_unreachable, leader_call_failures;
 
     double is_leader, has_leader, is_candidate, in_jeopardy, leader_changes, services_running;
     double probe_passing, probe_failures, runs, run_failures, last_success;
@@ -53,6 +54,13 @@ const struct metric metrics[] = {
     {"http_connections_limit", METRIC_NODE, AT(connection_limit), "Most HTTP connections."},
     {"http_streams", METRIC_NODE, AT(streams), "Open uploads and outputs."},
     {"http_streams_limit", METRIC_NODE, AT(stream_limit), "Most uploads and outputs."},
+    {"subscribers", METRIC_NODE, AT(subscribers), "Open consumers of the route stream."},
+    {"subscribers_cut_off_total", METRIC_NODE, AT(subscribers_cut_off),
+     "Those that stalled in a long line while others waited for its memory."},
+    {"leaders_unreachable", METRIC_NODE, AT(leaders_unreachable),
+     "Groups whose leader this node cannot read from for its consumers."},
+    {"leader_call_failures_total", METRIC_NODE, AT(leader_call_failures),
+     "Attempts to read from a leader that failed."},
     {"is_leader", METRIC_GROUP, AT(is_leader), "1 if this node leads the group."},
     {"has_leader", METRIC_GROUP, AT(has_leader), "1 if this node knows of a leader."},
     {"is_candidate", METRIC_GROUP, AT(is_candidate), "1 if this node is a candidate."},
@@ -140,6 +148,11 @@ static void read_node(const struct http *http, struct metric_values *values)
     values->connection_limit = (double)http->connection_limit;
     values->streams = (double)http->stream_count;
     values->stream_limit = (double)http->stream_limit;
+    const struct subscribers *subscribers = &http->app->subscribers;
+    values->subscribers = (double)subscribers->open;
+    values->subscribers_cut_off = (double)subscribers->cut_off;
+    values->leaders_unreachable = (double)subscribers->links.unreachable;
+    values->leader_call_failures = (double)subscribers->links.failures;
 }
 
 static bool read_group(const struct group *group, struct metric_values *values)

@@ -44,7 +44,8 @@ struct http {
     struct app *app;
 
     struct listen_socket socket;
-    const char *url; /* see http_url() */
+    const char *url;   /* see http_url() */
+    uint64_t instance; /* random, so that a producer can tell that the node has restarted */
     struct token_digests admin_tokens;
     struct token_digests read_tokens;
     struct certificate *certificate; /* NULL without TLS */

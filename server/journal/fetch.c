@@ -1,5 +1,6 @@
 #include "journal/fetch.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -112,6 +113,18 @@ static bool respell_after(struct journal_reader *reader, enum key_type type)
     return true;
 }
 
+static void note_options(struct journal *journal, const cJSON *reply)
+{
+    struct stream_options *options = &journal->options;
+    const char *format = json_text(reply, "format", NULL);
+    if (format)
+        options->format = strcmp(format, "text") == 0 ? STREAM_FORMAT_TEXT : STREAM_FORMAT_JSON;
+    options->max_tuple_bytes = LIMIT_JOURNAL_TUPLE_BYTES;
+    snprintf(options->key, sizeof options->key, "%s", json_text(reply, "key", ""));
+    if (!key_spec_parse(&journal->key_spec, options->key, NULL))
+        journal->key_spec = (struct key_spec){0};
+}
+
 /* `lines` has the journal's oldest and newest tuple, unless it is empty. */
 static void tell_gap(struct journal_reader *reader, const char *lines)
 {
@@ -215,8 +228,7 @@ static void on_reply(void *user, const cJSON *reply, const char *lines)
     journal->missing = json_is_true(reply, "missing");
     journal->poll_ms = lines[0] ? POLL_MIN_MS : time_min(2 * journal->poll_ms, POLL_MAX_MS);
     journal->poll_at_ms = clock_now_ms() + journal->poll_ms;
-    if (!key_spec_parse(&journal->key_spec, json_text(reply, "key", ""), NULL))
-        journal->key_spec = (struct key_spec){0};
+    note_options(journal, reply);
 
     bool found = !journal->missing && !json_is_true(reply, "gap");
     struct journal_place place = found ? keep_tuples(journal, reply, lines) : journal->end;

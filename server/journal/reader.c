@@ -140,6 +140,11 @@ void journal_reader_advance(struct journal_reader *reader, size_t size)
     reader->journal->delivered_bytes += reader->lossy ? 0 : size;
 }
 
+const struct stream_options *journal_reader_options(const struct journal_reader *reader)
+{
+    return &reader->journal->options;
+}
+
 bool journal_reader_has_failed(const struct journal_reader *reader)
 {
     return reader->state > CURSOR_ENDED;

@@ -22,6 +22,10 @@ enum cursor_state journal_reader_peek_tuple(struct journal_reader *reader, int64
                                             struct cursor_run *run, struct key *key);
 void journal_reader_advance(struct journal_reader *reader, size_t size);
 
+/* Once it is no longer seeking: the journal's format and key, and the longest tuple that any has.
+ */
+const struct stream_options *journal_reader_options(const struct journal_reader *reader);
+
 /* Whether it has ended in CURSOR_CUT_OFF or CURSOR_GAP. */
 bool journal_reader_has_failed(const struct journal_reader *reader);
 

@@ -7,6 +7,7 @@
 #include "journal/connection.h"
 #include "stream/key.h"
 #include "stream/key_spec.h"
+#include "stream/options.h"
 #include "stream/types.h"
 
 struct journals {
@@ -49,9 +50,10 @@ struct journal {
     struct journals *journals;
     size_t holders;
     char group[LIMIT_NAME_BYTES + 1];
-    struct key_spec key_spec; /* as the database has it; known from the first fetch on */
-    struct journal_place end; /* at the last reply */
-    int64_t last_write;       /* where the journal ended before this node's last batch */
+    struct key_spec key_spec;      /* as the database has it; known from the first fetch on */
+    struct stream_options options; /* likewise; see journal_reader_options() */
+    struct journal_place end;      /* at the last reply */
+    int64_t last_write;            /* where the journal ended before this node's last batch */
     TAILQ_HEAD(, journal_reader) readers;
 
     struct journal_call fetch;

@@ -3,6 +3,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "base/limits.h"
+#include "base/text.h"
 #include "settings/settings.h"
 
 static bool parse_path(const char *path, struct address *address, struct error *error)
@@ -41,4 +43,14 @@ bool address_parse(const char *text, struct address *address, struct error *erro
     address->path = NULL;
     address->port = (uint16_t)port;
     return true;
+}
+
+bool address_check_url(const char *text, struct error *error)
+{
+    bool is_http = strncasecmp(text, "http://", 7) == 0 || strncasecmp(text, "https://", 8) == 0;
+    if (!is_http || strchr(text, '/')[2] == '\0' || strpbrk(text, " ?#@") != NULL) {
+        return error_set(error, ERROR_INVALID,
+                         "expected a URL such as http://node-a:7420, with no user, query or space");
+    }
+    return text_check_label("the URL", text, LIMIT_URL_BYTES, error);
 }

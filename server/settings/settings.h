@@ -150,3 +150,6 @@ struct address {
 
 /* "HOST:PORT", "[IPV6]:PORT", ":PORT" (0.0.0.0), "PORT" (127.0.0.1) or "unix:PATH". */
 bool address_parse(const char *text, struct address *address, struct error *error);
+
+/* Checks the URL of a node, or of a proxy in front of some. The message does not repeat it. */
+bool address_check_url(const char *text, struct error *error);

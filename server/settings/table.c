@@ -34,16 +34,6 @@ static bool check_listen(const char *text, struct error *error)
     return address_parse(text, &address, error);
 }
 
-static bool check_advertise(const char *text, struct error *error)
-{
-    bool is_http = strncasecmp(text, "http://", 7) == 0 || strncasecmp(text, "https://", 8) == 0;
-    if (!is_http || strchr(text, '/')[2] == '\0' || strpbrk(text, " ?#@") != NULL) {
-        return error_set(error, ERROR_INVALID,
-                         "expected a URL such as http://node-a:7420, with no user, query or space");
-    }
-    return text_check_label("the URL", text, LIMIT_URL_BYTES, error);
-}
-
 static bool check_host(const char *text, struct error *error)
 {
     if (text[0] == '\0' || strpbrk(text, "/:@ ") != NULL) {
@@ -83,7 +73,8 @@ const struct setting node_setting_table[] = {
     {NODE("parent", SETTING_INTEGER, parent, SETTINGS_SERVER), .placeholder = "PID", .min = 1,
      .max = INT32_MAX, .help = "serve this parent process on a private socket, and end with it"},
     {NODE("advertise", SETTING_TEXT, advertise, SETTINGS_LISTEN), .placeholder = "URL",
-     .check = check_advertise, .help = "URL at which others reach this node (default from listen)"},
+     .check = address_check_url,
+     .help = "URL at which others reach this node (default from listen)"},
     {NODE("token", SETTING_TEXT, token, TOKEN_TOPICS), .placeholder = "TOKEN", .secret = true,
      .check = token_check, .help = "bearer token that allows everything"},
     {NODE("token-file", SETTING_TEXT, token_file, TOKEN_TOPICS), .placeholder = "FILE",

@@ -65,3 +65,27 @@ bool fingerprint_order_matches(const struct tuples *tuples, uint64_t place, cons
     fingerprint_order(tuples, place, held);
     return strncmp(held, text, strnlen(text, strlen(held))) == 0;
 }
+
+/* A fingerprint is up to `size` - 1 hexadecimal digits, in whole groups of `unit`. */
+static bool copy_fingerprint(char *copy, size_t size, size_t unit, const char *text)
+{
+    size_t count = text ? strlen(text) : 0;
+    if (count == 0)
+        return true;
+    if (count >= size || count % unit != 0 || strspn(text, "0123456789abcdef") != count)
+        return false;
+    memcpy(copy, text, count + 1);
+    return true;
+}
+
+bool fingerprints_copy(char digest[static FINGERPRINT_LINE_SIZE],
+                       char order[static FINGERPRINT_ORDER_SIZE], const char *given_digest,
+                       const char *given_order, struct error *error)
+{
+    if (!copy_fingerprint(digest, FINGERPRINT_LINE_SIZE, FINGERPRINT_LINE_SIZE - 1, given_digest))
+        return error_set(error, ERROR_INVALID, "digest must be 16 digits from 0-9 and a-f");
+    return copy_fingerprint(order, FINGERPRINT_ORDER_SIZE, FINGERPRINT_SAMPLE_DIGITS,
+                            given_order) ||
+           error_set(error, ERROR_INVALID,
+                     "order must be up to 16 groups of 4 digits from 0-9 and a-f");
+}

@@ -3,12 +3,21 @@
  * formats are fixed; docs/http-api.md describes them. */
 #pragma once
 
+#include "base/error.h"
 #include "stream/tuples.h"
 
 #define FINGERPRINT_LINE_SIZE 17 /* both with the terminator */
 #define FINGERPRINT_ORDER_SIZE (FINGERPRINT_SAMPLE_DIGITS * FINGERPRINT_SAMPLES + 1)
 #define FINGERPRINT_SAMPLES 16
 #define FINGERPRINT_SAMPLE_DIGITS 4
+
+/* The longest ago that a consumer can say that it read a line. */
+#define FINGERPRINT_AGE_MAX_MS (INT64_C(100) * 365 * 24 * 3600 * 1000)
+
+/* Checks and copies those that a consumer gives, each of which may be NULL. */
+bool fingerprints_copy(char digest[static FINGERPRINT_LINE_SIZE],
+                       char order[static FINGERPRINT_ORDER_SIZE], const char *given_digest,
+                       const char *given_order, struct error *error);
 
 /* Identifies a line, given without its newline, by its first 64 KiB. */
 void fingerprint_line(const char *line, size_t size, char text[static FINGERPRINT_LINE_SIZE]);

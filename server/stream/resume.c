@@ -19,18 +19,6 @@ static bool holds_all_above(const struct tuples *tuples, const struct key *key)
            (key->type == KEY_INTEGER && first.integer - 1 == key->integer);
 }
 
-/* A fingerprint is up to `size` - 1 hexadecimal digits, in whole groups of `unit`. */
-static bool copy_fingerprint(char *copy, size_t size, size_t unit, const char *text)
-{
-    size_t count = text ? strlen(text) : 0;
-    if (count == 0)
-        return true;
-    if (count >= size || count % unit != 0 || strspn(text, "0123456789abcdef") != count)
-        return false;
-    memcpy(copy, text, count + 1);
-    return true;
-}
-
 static bool check_position(const struct stream *stream, const struct cursor_request *request,
                            struct error *error)
 {
@@ -50,13 +38,8 @@ bool resume_begin(struct cursor *cursor, const struct cursor_request *request, s
     if (!request->after)
         return check_position(stream, request, error);
     cursor->digest_ms = request->digest_ms;
-    if (!copy_fingerprint(cursor->digest, sizeof cursor->digest, sizeof cursor->digest - 1,
-                          request->digest))
-        return error_set(error, ERROR_INVALID, "digest must be 16 digits from 0-9 and a-f");
-    if (!copy_fingerprint(cursor->order, sizeof cursor->order, FINGERPRINT_SAMPLE_DIGITS,
-                          request->order))
-        return error_set(error, ERROR_INVALID,
-                         "order must be up to 16 groups of 4 digits from 0-9 and a-f");
+    if (!fingerprints_copy(cursor->digest, cursor->order, request->digest, request->order, error))
+        return false;
     if (stream->key_spec.kind == KEY_SPEC_NONE)
         return error_set(error, ERROR_INVALID, "after needs a key, and this group has none");
     if (!key_from_text(&cursor->after, KEY_STRING, request->after, request->after_size))

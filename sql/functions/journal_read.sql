@@ -99,7 +99,8 @@ BEGIN
     END LOOP;
     RETURN concat(
         json_build_object('server', v_journal.server_id, 'key', v_journal.key, 'first', v_first,
-                          'position', v_position, 'last', v_journal.last_position), E'\n',
+                          'format', v_journal.format, 'position', v_position,
+                          'last', v_journal.last_position), E'\n',
         (SELECT string_agg(lines, '' ORDER BY last_position) FROM journal_blocks
          WHERE journal = v_journal.id AND last_position BETWEEN v_first AND v_last));
 END $$;

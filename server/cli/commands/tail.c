@@ -1,3 +1,5 @@
+#include <poll.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -6,11 +8,15 @@
 #include "cli/tail/journal_tail.h"
 #include "cli/tail/transfer.h"
 
+/* What a node behind a URL is taken to have. It makes for a keep-alive every second. */
+#define URL_LEASE_MS 5000
+
 struct tail_options {
     char *after;
     char *cursor;
     enum follow_from from;
     bool skip_gaps;
+    struct text_list urls;
 };
 
 static const struct setting flags[] = {
@@ -36,6 +42,12 @@ static const struct setting flags[] = {
      .kind = SETTING_SWITCH,
      .offset = offsetof(struct tail_options, skip_gaps),
      .help = "on a gap, say so and go on with the oldest tuple held"},
+    {.name = "url",
+     .kind = SETTING_LIST,
+     .offset = offsetof(struct tail_options, urls),
+     .placeholder = "URL",
+     .check = address_check_url,
+     .help = "read through this node or load balancer, with no database; may be repeated"},
     {0},
 };
 
@@ -65,6 +77,20 @@ static bool follow(struct tail *tail, const struct follow_options *options, stru
         int pause_ms = follower_pause_ms(tail->follower);
         if (!printer_is_done() && pause_ms > 0)
             admin_wait(&tail->finder.admin, clock_now_ms() + pause_ms);
+    }
+    return true;
+}
+
+/* Each break moves it on to the next URL. */
+static bool follow_urls(struct tail *tail, const struct text_list *urls, struct error *error)
+{
+    for (size_t turn = 0; !printer_is_done(); turn++) {
+        struct leader node = {.lease_ms = URL_LEASE_MS, .key_is_assumed = true};
+        snprintf(node.url, sizeof node.url, "%s", urls->items[turn % urls->count]);
+        if (!transfer_run(tail, &node, error))
+            return false;
+        if (!printer_is_done())
+            poll(NULL, 0, follower_pause_ms(tail->follower));
     }
     return true;
 }
@@ -99,13 +125,16 @@ static bool run_tail(struct invocation *invocation, struct error *error)
     struct tail tail = {
         .finder = {.admin.settings = invocation->settings, .group = group},
         .printer = {.group = group, .cursor_file = options->cursor},
+        .has_urls = options->urls.count > 0,
     };
     if (!find_start(options, group, &following.start, error) ||
         !api_client_open(&tail.api, invocation->settings, error))
         return false;
     tail.follower = follower_new(&following);
     printer_catch_signals();
-    bool done = follow(&tail, &following, error) && printer_finish(&tail.printer, error);
+    bool done = tail.has_urls ? follow_urls(&tail, &options->urls, error)
+                              : follow(&tail, &following, error);
+    done = done && printer_finish(&tail.printer, error);
     if (!done && error->kind == ERROR_CONFLICT)
         error_set(error, ERROR_CONFLICT, "%s (--skip-gaps goes on from the oldest tuple)",
                   error->text);
@@ -120,7 +149,8 @@ const struct command command_tail = {
     .name = "tail",
     .operands = "GROUP",
     .summary = "print the group's output across takeovers",
-    .description = "Finds the leader through the database, and follows it when it changes. A "
+    .description = "Finds the leader through the database, or any node by --url, and follows it "
+                   "when it changes. A "
                    "journal is read from the database itself. In a group with a key, each tuple is "
                    "printed once and in order; where some may be missing, tail names the gap and "
                    "exits with 1.",

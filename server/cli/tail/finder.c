@@ -26,14 +26,14 @@ static enum finder_result read_reply(const cJSON *reply, struct leader *leader, 
     bool is_text = strcmp(json_text(settings, "format", ""), "text") == 0;
     bool is_unique = strcmp(json_text(settings, "key_order", ""), "unique") == 0;
     *leader = (struct leader){
-        .format = is_text ? STREAM_FORMAT_TEXT : STREAM_FORMAT_JSON,
-        .key_order = is_unique ? STREAM_KEY_UNIQUE : STREAM_KEY_RISING,
+        .options.format = is_text ? STREAM_FORMAT_TEXT : STREAM_FORMAT_JSON,
+        .options.key_order = is_unique ? STREAM_KEY_UNIQUE : STREAM_KEY_RISING,
         .epoch = json_integer(reply, "leader_epoch"),
         .lease_ms = json_integer(reply, "lease_ms"),
     };
-    duration_parse(json_text(settings, "period", "0s"), &leader->period_ms, NULL);
+    duration_parse(json_text(settings, "period", "0s"), &leader->options.period_ms, NULL);
     snprintf(leader->url, sizeof leader->url, "%s", url);
-    snprintf(leader->key, sizeof leader->key, "%s", json_text(settings, "key", ""));
+    snprintf(leader->options.key, sizeof leader->options.key, "%s", json_text(settings, "key", ""));
     return FINDER_FOUND;
 }
 

@@ -9,9 +9,9 @@
 #include "follow/line_buffer.h"
 
 #define RECEIVE_BYTES 262144L
-#define REFUSAL_BYTES (2 * KEY_JSON_SIZE + 8192) /* a gap names the oldest and the newest key */
 #define POLL_MS 100
-#define PATIENCE_MS 5000 /* beyond the longest silence that a healthy leader keeps */
+#define KEEPALIVES_MISSED 3
+#define HEAD_WAIT_MAX_MS 120000
 
 struct transfer {
     struct tail *tail;
@@ -22,19 +22,10 @@ struct transfer {
 
     struct follow_reply reply; /* its status is 0 until the headers are complete */
     bool streaming;
-    char refusal[REFUSAL_BYTES]; /* terminated */
     struct line_buffer lines;
     int64_t heard_ms;
     int64_t seen_ms; /* see follower_on_delivered() */
 };
-
-static void read_header(const char *line, size_t size, const char *name, int64_t *number)
-{
-    char text[64];
-    snprintf(text, sizeof text, "%.*s", (int)size, line);
-    if (strncasecmp(text, name, strlen(name)) == 0)
-        *number = strtoll(text + strlen(name), NULL, 10);
-}
 
 static bool begin_stream(struct transfer *transfer)
 {
@@ -53,14 +44,11 @@ static size_t on_header(char *line, size_t unit, size_t count, void *user)
     struct transfer *transfer = user;
     struct follow_reply *reply = &transfer->reply;
     size_t size = unit * count;
-    read_header(line, size, "Pgbaton-Epoch:", &reply->epoch);
-    read_header(line, size, "Pgbaton-Position:", &reply->position);
     long status = 0;
     curl_easy_getinfo(transfer->tail->api.curl, CURLINFO_RESPONSE_CODE, &status);
-    if ((line[0] != '\r' && line[0] != '\n') || status < 200 || reply->status != 0)
+    if (reply->status != 0 || !follow_reply_add_header(reply, line, size) || status < 200)
         return size;
     reply->status = status;
-    curl_easy_getinfo(transfer->tail->api.curl, CURLINFO_CONTENT_TYPE, &reply->content_type);
     transfer->heard_ms = clock_now_ms();
     transfer->failed = status < 300 && !begin_stream(transfer);
     return transfer->failed ? 0 : size;
@@ -75,19 +63,16 @@ static size_t on_body(char *bytes, size_t unit, size_t count, void *user)
         transfer->failed = !line_buffer_add(&transfer->lines, bytes, size, transfer->error);
         return transfer->failed ? 0 : size;
     }
-    /* What does not fit is not from a node, and ends the request. */
-    if (size >= sizeof transfer->refusal - transfer->reply.body_size)
-        return 0;
-    memcpy(transfer->refusal + transfer->reply.body_size, bytes, size);
-    transfer->reply.body_size += size;
-    return size;
+    return follow_reply_add_body(&transfer->reply, bytes, size) ? size : 0;
 }
 
 static void set_request(struct transfer *transfer, const char *query)
 {
     CURL *curl = transfer->tail->api.curl;
-    char rest[sizeof "/tuples?" + FOLLOW_QUERY_SIZE];
-    snprintf(rest, sizeof rest, "/tuples?%s", query);
+    char rest[sizeof "/stream?follow=false&" + FOLLOW_QUERY_SIZE];
+    /* tail follows takeovers itself, since it has to know whose position it counts. */
+    snprintf(rest, sizeof rest, "%s%s",
+             transfer->tail->has_urls ? "/stream?follow=false&" : "/tuples?", query);
     char *url = node_api_url(transfer->leader->url, "/groups/", transfer->tail->finder.group, rest);
     api_client_renew_token(&transfer->tail->api);
     curl_easy_setopt(curl, CURLOPT_URL, url);
@@ -107,8 +92,9 @@ static bool print_lines(struct transfer *transfer)
     if (lines->whole_size == 0)
         return true;
     size_t size = 0;
-    bool printed = printer_print(&tail->printer, lines->bytes, lines->whole_size,
-                                 transfer->leader->format, &size, transfer->error);
+    bool printed =
+        printer_print(&tail->printer, lines->bytes, lines->whole_size,
+                      follower_leader(tail->follower)->options.format, &size, transfer->error);
     struct error *error = printed ? transfer->error : NULL;
     bool recorded =
         size == 0 ||
@@ -118,13 +104,31 @@ static bool print_lines(struct transfer *transfer)
     return printed && recorded;
 }
 
-/* A frozen leader closes nothing, so silence is the only sign. The database is asked only then. */
+/* The database is asked only when the leader is silent. */
 static bool is_replaced(const struct transfer *transfer)
 {
     struct leader present;
     struct error ignored;
     return finder_ask(&transfer->tail->finder, &present, &ignored) == FINDER_FOUND &&
            present.epoch != transfer->leader->epoch;
+}
+
+/* With --url there is nobody to ask. A node that is well keeps its stream alive, but holds the head
+ * back while the leader waits for our key, for a `period` that we do not know. So each wait for a
+ * head that has been in vain makes the next one longer. */
+static enum follow_silence judge_silence(const struct transfer *transfer, int64_t silent_ms)
+{
+    struct tail *tail = transfer->tail;
+    if (!tail->has_urls)
+        return follower_judge_silence(transfer->leader, silent_ms);
+    int64_t limit_ms = KEEPALIVES_MISSED * follower_keepalive_ms(transfer->leader);
+    if (transfer->streaming)
+        tail->head_wait_ms = 0;
+    if (silent_ms <= limit_ms + tail->head_wait_ms)
+        return FOLLOW_SILENCE_USUAL;
+    if (!transfer->streaming)
+        tail->head_wait_ms = time_min(tail->head_wait_ms + silent_ms, HEAD_WAIT_MAX_MS);
+    return FOLLOW_SILENCE_TOO_LONG;
 }
 
 /* Fails with ERROR_UNAVAILABLE where trying again may work. */
@@ -151,9 +155,10 @@ static bool receive(struct transfer *transfer)
                    api_client_transfer_error(&transfer->tail->api, message->data.result,
                                              transfer->error);
         }
-        if (silent_ms > leader->lease_ms + leader->period_ms + PATIENCE_MS)
+        enum follow_silence silence = judge_silence(transfer, silent_ms);
+        if (silence == FOLLOW_SILENCE_TOO_LONG)
             return error_set(transfer->error, ERROR_UNAVAILABLE, "%s has gone silent", leader->url);
-        if (silent_ms > 2 * keepalive_ms && now_ms - asked_ms >= keepalive_ms / 2) {
+        if (silence == FOLLOW_SILENCE_SUSPECT && now_ms - asked_ms >= keepalive_ms / 2) {
             if (is_replaced(transfer))
                 break;
             asked_ms = clock_now_ms();
@@ -166,7 +171,7 @@ static bool conclude(const struct transfer *transfer, bool ended, struct error *
 {
     struct follower *follower = transfer->tail->follower;
     if (ended && transfer->reply.status >= 300) {
-        node_api_reply_error(transfer->reply.status, transfer->refusal, error);
+        node_api_reply_error(transfer->reply.status, transfer->reply.body, error);
         return follower_on_refusal(follower, &transfer->reply, error);
     }
     if (!ended && error->kind == ERROR_INVALID)
@@ -188,10 +193,10 @@ bool transfer_run(struct tail *tail, const struct leader *leader, struct error *
         .leader = leader,
         .multi = check_alloc(curl_multi_init()),
         .error = error,
-        .reply = {.position = -1, .body = transfer.refusal},
         .heard_ms = now_ms,
         .seen_ms = now_ms,
     };
+    follow_reply_reset(&transfer.reply);
     set_request(&transfer, query);
     curl_multi_add_handle(transfer.multi, tail->api.curl);
     bool goes_on = conclude(&transfer, receive(&transfer), error);

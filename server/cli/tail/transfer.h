@@ -15,6 +15,8 @@ struct tail {
     struct finder finder;
     struct follower *follower;
     struct printer printer;
+    bool has_urls;        /* it reads through any node, and `finder` has only the group */
+    int64_t head_wait_ms; /* then: how much longer than usual to wait for a reply */
 };
 
 /* Runs until the stream ends, another node leads or the printer is done. Fails only where trying

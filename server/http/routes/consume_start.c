@@ -3,8 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-
-#define AGE_MAX_MS (INT64_C(100) * 365 * 24 * 3600 * 1000)
+#include "stream/fingerprint.h"
 
 static bool read_epoch(const struct request *request, struct cursor_request *start,
                        struct error *error)
@@ -27,8 +26,8 @@ static bool read_evidence(const struct request *request, struct cursor_request *
                           struct error *error)
 {
     static const struct setting age_row = {
-        .name = "age", .kind = SETTING_DURATION, .max = AGE_MAX_MS};
-    int64_t age_ms = AGE_MAX_MS;
+        .name = "age", .kind = SETTING_DURATION, .max = FINGERPRINT_AGE_MAX_MS};
+    int64_t age_ms = FINGERPRINT_AGE_MAX_MS;
     bool read = request_value(request, &age_row, &age_ms, error) &&
                 request_text(request, "digest", &start->digest, error) &&
                 request_text(request, "order", &start->order, error);

@@ -90,5 +90,5 @@ void handle_port_control(struct request *request)
     *control = (struct control){
         .body = body, .listener = {.on_event = on_event, .user = control, .group = group}};
     elector_listen(request->http->app->elector, &control->listener);
-    body_stream_begin(&control->body, 0, 0);
+    body_stream_begin(&control->body, body_stream_response(&control->body));
 }

@@ -22,6 +22,9 @@ void handle_port_out(struct request *request);
 void handle_port_when_leader(struct request *request);
 void handle_port_when_not_leader(struct request *request);
 
+/* stream.c */
+void handle_stream(struct request *request);
+
 /* control.c */
 void handle_port_control(struct request *request);
 
