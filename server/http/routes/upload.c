@@ -1,3 +1,7 @@
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "app/hosted_group.h"
 #include "app/input.h"
 #include "base/clock.h"
 #include "http/async_request.h"
@@ -12,6 +16,7 @@
 struct upload {
     struct input *input;
     bool chunked;
+    bool has_journal;
 };
 
 static cJSON *counts_to_json(const struct producer_counts *counts)
@@ -35,6 +40,21 @@ static void refuse(struct request *request, const struct error *error)
     json_add_integer(members, "line", (int64_t)counts.line);
     unsigned status = error->kind == ERROR_LIMIT ? STATUS_TOO_LARGE : reply_status_of(error);
     reply_problem_with(request, status, error->text, members);
+}
+
+/* The headers tell a producer what the acknowledgement is worth. */
+static void acknowledge(struct request *request)
+{
+    const struct upload *upload = request->state;
+    struct producer_counts counts = input_counts(upload->input);
+    struct MHD_Response *response = response_from_json(counts_to_json(&counts), REPLY_JSON);
+    char instance[sizeof "ffffffffffffffff"];
+    snprintf(instance, sizeof instance, "%016" PRIx64, request->http->instance);
+    response_add_header(response, "Pgbaton-Instance", instance);
+    if (upload->has_journal)
+        response_add_header(response, "Pgbaton-Journal", "true");
+    async_end(request);
+    reply_with(request, MHD_HTTP_OK, response);
 }
 
 /* A feed may be quiet for as long as it likes; a batch that announced its length may not. */
@@ -65,13 +85,12 @@ static void on_end(struct request *request)
     const struct upload *upload = request->state;
     struct error error;
     enum producer_result result = input_finish(upload->input, clock_now_ms(), &error);
-    struct producer_counts counts = input_counts(upload->input);
     if (result == PRODUCER_FAILED)
         refuse(request, &error);
     else if (result == PRODUCER_FULL)
         connection_pause(request->connection);
     else
-        reply_json(request, MHD_HTTP_OK, counts_to_json(&counts));
+        acknowledge(request);
 }
 
 static void on_room(struct request *request)
@@ -113,6 +132,7 @@ void handle_upload(struct request *request)
         return;
     }
     upload->input = input_open(group, timeout_ms, async_schedule, request);
+    upload->has_journal = hosted_writer(group) != NULL;
     upload->chunked = request_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING) != NULL;
     await_input(request);
 }
