@@ -66,12 +66,12 @@ static bool doctor(struct invocation *invocation, struct error *error)
 
 const struct command command_doctor = {
     .name = "doctor",
-    .summary = "check the database, pooler, rights, timing and placement",
+    .summary = "check the database, pooler, rights, timing, placement and URLs",
     .description = "Run it where a node runs, with the node's settings. It changes nothing. Each "
                    "warning and failure says what to do; the exit status is 1 if a check failed.",
     .example = "pgbaton doctor --db postgresql://app@db.example.com/app",
     .rank = 120,
-    .topics = SETTINGS_DATABASE | SETTINGS_NODE,
+    .topics = SETTINGS_DATABASE | SETTINGS_NODE | SETTINGS_CLIENT,
     .flags = flags,
     .options_size = sizeof(struct options),
     .run = doctor,

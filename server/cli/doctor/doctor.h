@@ -33,6 +33,10 @@ void doctor_check_nodes(struct findings *findings, struct admin *admin, int64_t 
 /* The journals' named consumers, and snapshots that keep their tables from shrinking. */
 void doctor_check_journals(struct findings *findings, struct admin *admin);
 
+/* Calls each of `nodes` at its URL, as another node would. */
+void doctor_check_urls(struct findings *findings, const struct settings *settings,
+                       const cJSON *nodes);
+
 /* It may leave the client unusable, so it comes last. */
 void doctor_check_latency(struct findings *findings, struct client *client, bool commit,
                           int64_t lease_ms);

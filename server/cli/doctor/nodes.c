@@ -134,8 +134,10 @@ void doctor_check_nodes(struct findings *findings, struct admin *admin, int64_t 
     struct error error;
     cJSON *reply = admin_run(admin, operation_nodes(), &error);
     const cJSON *nodes = json_member(reply, "nodes");
-    if (reply != NULL)
+    if (reply != NULL) {
         check_fleet(findings, nodes, lease_ms);
+        doctor_check_urls(findings, admin->settings, nodes);
+    }
     if (reply == NULL ||
         (cJSON_GetArraySize(nodes) > 0 && !check_groups(findings, admin, &error))) {
         findings_add(findings, "nodes", FINDING_FAILURE, "look at the server's log, and try again",
