@@ -27,7 +27,7 @@ while (($#)); do
     esac
 done
 
-need "${HARNESS_PACKAGES[@]}" faketime
+need "${HARNESS_PACKAGES[@]}" faketime curl
 if ((${#without[@]} == 0)); then
     if [[ -z ${PGBATON_TEST_BINARY:-} ]]; then
         step "Building"

@@ -78,9 +78,10 @@ def torment(
 def take_stock(stage: Stage, report: Report) -> None:
     report.tuples = stage.feed.end()
     with contextlib.suppress(AssertionError):  # what does not come is counted as lost
-        stage.wait(lambda: stage.ledger.highest >= report.tuples, "the last tuple")
-    report.lost, report.repeated = report.tuples - stage.ledger.received, stage.ledger.repeated
-    report.damaged = stage.ledger.damaged
+        stage.wait(lambda: stage.delivered() >= report.tuples, "the last tuple")
+    report.lost = sum(report.tuples - ledger.received for ledger in stage.ledgers)
+    report.repeated = sum(ledger.repeated for ledger in stage.ledgers)
+    report.damaged = sum(ledger.damaged for ledger in stage.ledgers)
     report.overlaps, report.leaderships = find_overlaps(stage.log), len(stage.epochs)
     stage.writers.close()
     stage.journal.close()

@@ -4,6 +4,7 @@ import contextlib
 import re
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from harness import Upload
@@ -74,11 +75,11 @@ class Feed:
 
 
 class Producer(Closing):
-    """Uploads the feed to one address. After a break it resends from what the consumer has."""
+    """Uploads the feed to one address. After a break it resends from what all consumers have."""
 
-    def __init__(self, url: str, feed: Feed, ledger: Ledger) -> None:
+    def __init__(self, url: str, feed: Feed, delivered: Callable[[], int]) -> None:
         self.stalled = False
-        self._url, self._feed, self._ledger = url, feed, ledger
+        self._url, self._feed, self._delivered = url, feed, delivered
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -90,7 +91,7 @@ class Producer(Closing):
     def _run(self) -> None:
         while not self._stopped.wait(TICK_SECONDS):
             with contextlib.suppress(OSError), Upload(self._url) as upload:
-                self._pour(upload, max(self._ledger.highest - 1, 0))
+                self._pour(upload, max(self._delivered() - 1, 0))
 
     def _pour(self, upload: Upload, sent: int) -> None:
         while not self._stopped.wait(TICK_SECONDS) and not upload.answered:

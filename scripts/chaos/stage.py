@@ -53,8 +53,12 @@ class Stage:
         servers.catch_up()
         self.feed = Feed()
         self.consumer = cluster.tail(GROUP, db=servers.link(), after=0, skip_gaps=True)
-        self.ledger = Ledger(self.consumer.stdout_path)
+        self.ledgers = [Ledger(self.consumer.stdout_path)]
         self.members = {name: self._join(name) for name in WORKERS}
+        # One connection has to last the whole run.
+        url = f"{self.members[LONG_LIVED[0]].node.url}/groups/{GROUP}/stream?after=0&keepalive=off"
+        self.subscriber = cluster.spawn("curl", ["curl", "-qfsSN", url])
+        self.ledgers.append(Ledger(self.subscriber.stdout_path))
         self.writers = cluster.own(writers.Writers(lambda: servers.db, GROUP, self.epochs))
         self.journal = cluster.own(journal.Journal(cluster, servers, self.nodes))
         self._fill_buffers()
@@ -62,6 +66,10 @@ class Stage:
 
     def nodes(self) -> list[Node]:
         return [member.node for member in self.members.values()]
+
+    def delivered(self) -> int:
+        """The highest key that every consumer has."""
+        return min(ledger.highest for ledger in self.ledgers)
 
     def long_lived(self) -> dict[str, Node]:
         nodes = {f"node {name}": self.members[name].node for name in LONG_LIVED}
@@ -90,13 +98,13 @@ class Stage:
         """Returns once all nodes are ready, and work, fenced writes and streams have gone on."""
         since, committed, fed = time.monotonic(), self.writers.committed, self.feed.last
         acknowledged = len(self.journal.batches)
-        for consumer in (self.consumer, self.journal.tail, *self.journal.sinks):
+        for consumer in (self.consumer, self.subscriber, self.journal.tail, *self.journal.sinks):
             assert consumer.running, f"{consumer.name} exited with {consumer.returncode}"
         for member in self.members.values():
             member.node.wait_ready(timeout=RECOVERY_SECONDS)
         self.wait(lambda: self._latest_work > since, "singleton work to go on")
         self.wait(lambda: self.writers.committed > committed, "fenced writes to go on")
-        self.wait(lambda: self.ledger.highest >= fed, "the stream to go on")
+        self.wait(lambda: self.delivered() >= fed, "the stream to go on")
         self.wait(lambda: len(self.journal.batches) > acknowledged, "the journal to go on")
         self.wait(self.journal.has_mended, "lost commits to be written again")
 
@@ -111,7 +119,7 @@ class Stage:
         link, port = self.servers.link(), self.cluster.port()
         node = self._serve(name, link, port)
         node.wait_ready()
-        producer = Producer(f"{node.url}/groups/{GROUP}/tuples", self.feed, self.ledger)
+        producer = Producer(f"{node.url}/groups/{GROUP}/tuples", self.feed, self.delivered)
         return Member(name, link, port, node, self.cluster.own(producer))
 
     def _serve(self, name: str, link: Proxy, port: int) -> Node:
@@ -122,10 +130,11 @@ class Stage:
         """A buffer takes memory until it is full, which must not look like a leak."""
         for _ in range(FILL_STEPS):
             self.feed.add(FILL_TUPLES)
-            self.wait(lambda: self.ledger.highest >= self.feed.last, "the first tuples")
+            self.wait(lambda: self.delivered() >= self.feed.last, "the first tuples")
 
     def _observe(self) -> bool:
-        self.ledger.update()
+        for ledger in self.ledgers:
+            ledger.update()
         entries, self._log_offset = self.log.entries_from(self._log_offset)
         for entry in entries:
             if entry.event == "start":

@@ -26,6 +26,7 @@ USUAL: dict[str, Row] = {
     "stop": takeover.stop,
     "status": status.status,
     "tuples": streams.tuples,
+    "standby": streams.standby,
     "latency": streams.latency,
     "fanout": streams.fanout,
     "journal": journal.journal,

@@ -16,7 +16,7 @@
 
 #define USAGE                                                                                      \
     "usage: bench_load pipe|http|nats|jetstream [--port N] [--output ROUTE] [--consumers N]\n"     \
-    "       [--tuples N] [--seconds N] [--window TUPLES] [--per-second TUPLES]"
+    "       [--tuples N] [--seconds N] [--window TUPLES] [--per-second TUPLES] [--output-port N]"
 #define READ_BYTES (256 * 1024)
 #define EVENTS 64
 #define PATIENCE_MS 30000
@@ -60,13 +60,18 @@ static struct plan read_plan(int argc, char **argv)
 {
     struct plan plan = {.endpoint.output = "tuples", .consumers = 1, .tuples = 1, .window = 1};
     uint64_t port = 0;
-    uint64_t *const numbers[] = {&port,         &plan.consumers, &plan.tuples,
-                                 &plan.seconds, &plan.window,    &plan.per_second};
-    static const struct option options[] = {
-        {"port", required_argument, NULL, 0},     {"consumers", required_argument, NULL, 0},
-        {"tuples", required_argument, NULL, 0},   {"seconds", required_argument, NULL, 0},
-        {"window", required_argument, NULL, 0},   {"per-second", required_argument, NULL, 0},
-        {"output", required_argument, NULL, 'o'}, {0}};
+    uint64_t output_port = 0;
+    uint64_t *const numbers[] = {&port,        &plan.consumers,  &plan.tuples, &plan.seconds,
+                                 &plan.window, &plan.per_second, &output_port};
+    static const struct option options[] = {{"port", required_argument, NULL, 0},
+                                            {"consumers", required_argument, NULL, 0},
+                                            {"tuples", required_argument, NULL, 0},
+                                            {"seconds", required_argument, NULL, 0},
+                                            {"window", required_argument, NULL, 0},
+                                            {"per-second", required_argument, NULL, 0},
+                                            {"output-port", required_argument, NULL, 0},
+                                            {"output", required_argument, NULL, 'o'},
+                                            {0}};
     for (int found = 0, at = 0; (found = getopt_long(argc, argv, "", options, &at)) != -1;)
         if (found == 0)
             *numbers[at] = strtoull(optarg, NULL, 10);
@@ -75,6 +80,7 @@ static struct plan read_plan(int argc, char **argv)
         else
             errx(2, USAGE);
     plan.endpoint.port = (uint16_t)port;
+    plan.endpoint.output_port = (uint16_t)(output_port ? output_port : port);
     plan.protocol = optind == argc - 1 ? protocol_find(argv[optind]) : NULL;
     if (!plan.protocol || plan.consumers == 0 || plan.tuples == 0 || plan.window == 0)
         errx(2, USAGE);

@@ -15,15 +15,14 @@
 #define JETSTREAM_HEADERS "NATS/1.0\r\nNats-Msg-Id: " KEY_PLACEHOLDER "\r\n\r\n"
 #define JETSTREAM_SIZES "38 166" /* of the headers, and of those and a tuple */
 
-static int dial(const struct endpoint *endpoint)
+static int dial(uint16_t port)
 {
-    struct sockaddr_in address = {.sin_family = AF_INET,
-                                  .sin_port = htons(endpoint->port),
-                                  .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    struct sockaddr_in address = {
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     int fd = socket(AF_INET, SOCK_STREAM, 0);
     if (fd < 0 || setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) != 0 ||
         connect(fd, (struct sockaddr *)&address, sizeof address) != 0)
-        err(EXIT_FAILURE, "cannot connect to port %u", endpoint->port);
+        err(EXIT_FAILURE, "cannot connect to port %u", port);
     return fd;
 }
 
@@ -112,7 +111,7 @@ static void check_lines(struct consumer *consumer, const struct frames *expected
 
 static int http_producer(const struct endpoint *endpoint)
 {
-    int fd = dial(endpoint);
+    int fd = dial(endpoint->port);
     say(fd, "POST /groups/bench/tuples" HOST_HEADER "Transfer-Encoding: chunked\r\n\r\n");
     return fd;
 }
@@ -122,7 +121,7 @@ static int http_consumer(const struct endpoint *endpoint)
     char request[256];
     (void)snprintf(request, sizeof request, "GET /groups/bench/%s" HOST_HEADER "\r\n",
                    endpoint->output);
-    int fd = dial(endpoint);
+    int fd = dial(endpoint->output_port);
     say(fd, request);
     expect(fd, "HTTP/1.1 200", "\r\n\r\n");
     return fd;
@@ -154,7 +153,7 @@ static void check_chunks(struct consumer *consumer, const struct frames *expecte
 
 static int nats_open(const struct endpoint *endpoint, const char *hello)
 {
-    int fd = dial(endpoint);
+    int fd = dial(endpoint->port);
     say(fd, hello);
     expect(fd, "INFO", "PONG\r\n");
     return fd;

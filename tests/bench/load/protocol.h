@@ -14,8 +14,9 @@ struct consumer {
 };
 
 struct endpoint {
-    uint16_t port;      /* on loopback */
-    const char *output; /* HTTP: the route to read, after /groups/bench/ */
+    uint16_t port;        /* on loopback */
+    uint16_t output_port; /* HTTP: of the node to read from */
+    const char *output;   /* HTTP: the route to read, after /groups/bench/ */
 };
 
 struct protocol {

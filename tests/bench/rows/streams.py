@@ -37,7 +37,7 @@ def finish_load(load: Process) -> dict[str, float]:
 
 
 def measure(
-    cluster: Cluster, server: Process, protocol: str, plan: dict[str, int], **popen: Any
+    cluster: Cluster, server: Process, protocol: str, plan: dict[str, Any], **popen: Any
 ) -> Sample:
     before = cpu_seconds(server.pid)
     result = finish_load(start_load(cluster, protocol, {**plan}, **popen))
@@ -84,6 +84,26 @@ def tuples(rig: Rig) -> list[Table]:
             "rate", "128-byte tuples to one consumer", "million tuples/s", *targets, headline=True
         ),
         trials.table("cpu", "The server's processor time", "ns per tuple"),
+    ]
+
+
+def standby(rig: Rig) -> list[Table]:
+    """The row `tuples`, read from a standby's `stream` and from the leader's `tuples`"""
+    direct, indirect = "from the leader", "through a standby"
+    plan = {"tuples": rig.size(TUPLES), "window": WINDOW}
+
+    def through_standby(cluster: Cluster) -> Sample:
+        leader = cluster.serve("a", GROUP, key="seq", lease=None)
+        leader.wait_leading(GROUP)
+        node = cluster.serve("b", GROUP, key="seq", lease=None)
+        route = {"port": leader.port, "output_port": node.port, "output": "stream"}
+        return measure(cluster, node, "http", plan | route)
+
+    trials = rig.interleave(5, {direct: partial(over_http, plan), indirect: through_standby})
+    target = Target(indirect, direct, at_least=0.5)
+    return [
+        trials.table("rate", "128-byte tuples to one consumer", "million tuples/s", target),
+        trials.table("cpu", "Processor time of the node that is read", "ns per tuple"),
     ]
 
 
