@@ -70,6 +70,14 @@ groups:
           summary: "{{ $labels.consumer }} is about to miss tuples of {{ $labels.group }}, or has"
           description: "Start it or speed it up, or raise `journal` and `journal-size`."
 
+      - alert: PgbatonLeaderUnreachable
+        expr: pgbaton_leaders_unreachable > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Consumers on {{ $labels.instance }} wait for a leader that it cannot reach"
+          description: "Its log has the cause, and `pgbaton doctor` checks every node's URL."
+
       - alert: PgbatonRequestsRefused
         expr: increase(pgbaton_http_refusals_total[5m]) > 0
         labels: {severity: warning}

@@ -65,14 +65,14 @@ spec:
             capabilities: {drop: [ALL]}
             seccompProfile: {type: RuntimeDefault}
 ---
-# Headless: the name resolves to every pod, since a producer must feed them all, also while the
-# database is down. A consumer may ask any of them and is redirected to the leader.
+# One address for consumers: http://pgbaton:7420/groups/orders/stream. Producers run `pgbaton send`,
+# which finds every pod through the database. No pod is ready while the database is down, yet all
+# keep serving, so the Service includes those that are not.
 apiVersion: v1
 kind: Service
 metadata:
   name: pgbaton
 spec:
-  clusterIP: None
   publishNotReadyAddresses: true
   selector: {app: pgbaton}
   ports:

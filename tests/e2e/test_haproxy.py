@@ -1,4 +1,4 @@
-"""examples/haproxy.cfg, with real HAProxy."""
+"""examples/haproxy.cfg and haproxy-leader.cfg, with real HAProxy."""
 
 import re
 import shutil
@@ -20,16 +20,32 @@ def nodes(cluster):
     return [cluster.serve(name, "orders", key="seq") for name in "abc"]
 
 
-@pytest.fixture
-def front(cluster, nodes):
+def start_haproxy(cluster, nodes, name):
     ports = dict(zip(["7421", "7422", "7423"], [node.port for node in nodes]))
     ports["7400"] = cluster.port()
-    example = (ROOT / "examples/haproxy.cfg").read_text()
+    example = (ROOT / "examples" / name).read_text()
     config = cluster.folder / "haproxy.cfg"
     config.write_text(re.sub(r"(?<=127\.0\.0\.1:)\d+", lambda port: str(ports[port[0]]), example))
     haproxy = shutil.which("haproxy") or "/usr/sbin/haproxy"
     cluster.spawn("haproxy", [haproxy, "-db", "-n", "100", "-f", config])
     return f"http://127.0.0.1:{ports['7400']}/groups/orders"
+
+
+@pytest.fixture
+def front(cluster, nodes):
+    return start_haproxy(cluster, nodes, "haproxy-leader.cfg")
+
+
+def test_behind_one_plain_address_a_stream_goes_on_through_a_handover(cluster, nodes):
+    front = start_haproxy(cluster, nodes, "haproxy.cfg")
+    wait_for(lambda: request("GET", f"{front}/leader").json.get("leader_id"), "a leader")
+    streams = [cluster.own(Stream(f"{front}/stream")) for _ in nodes]
+    for count in (1, 2):
+        for node in nodes:
+            node.feed("orders", [{"seq": count}])
+        assert all(stream.wait_lines(count)[-1] == b'{"seq":%d}' % count for stream in streams)
+        assert request("POST", f"{front}/handover").status == 200
+    assert request("POST", f"{front}/tuples", '{"seq":3}\n').status == 405
 
 
 def wait_only_reaches(front, node):
