@@ -3,7 +3,7 @@ ARG BASE=debian:bookworm-slim
 
 FROM ${BASE} AS build
 COPY . /src
-RUN /src/dev package
+RUN /src/dev package deb
 
 FROM ${BASE}
 COPY --from=build /src/dist/*.deb /tmp/

@@ -3,7 +3,7 @@
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/lib/common.sh"
 
-need "${HARNESS_PACKAGES[@]}" libcmocka-dev etcd-server etcd-client nats-server nginx-light wrk
+need "${HARNESS_PACKAGES[@]}" libcmocka-dev etcd-server etcd-client nats-server nginx-light wrk nodejs
 step "Building"
 configure build -DPGBATON_TESTS=ON -DPGBATON_SANITIZE=OFF
 compile build pgbaton

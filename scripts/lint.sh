@@ -70,14 +70,20 @@ lint_python() {
 
 lint_web() {
     local tools=scripts/web-lint
-    matching '\.m?js$' "^$tools/" || return 0
+    matching '\.(m?js|ts)$' "^$tools/" || return 0
     need npm
     if [[ $tools/package-lock.json -nt $tools/node_modules/.package-lock.json ]]; then
         quietly npm ci --prefix "$tools" --ignore-scripts --no-audit --no-fund
     fi
-    check eslint "$tools/node_modules/.bin/eslint" --config "$tools/eslint.config.js" "${files[@]}"
-    matching '^web/' || return 0
-    check tsc "$tools/node_modules/.bin/tsc" --project "$tools"
+    if matching '\.m?js$' "^$tools/"; then
+        check eslint "$tools/node_modules/.bin/eslint" --config "$tools/eslint.config.js" "${files[@]}"
+    fi
+    if matching '^web/'; then
+        check tsc "$tools/node_modules/.bin/tsc" --project "$tools"
+    fi
+    if matching '^clients/node/'; then
+        check "tsc of the client" "$tools/node_modules/.bin/tsc" --project clients/node
+    fi
 }
 
 if (($#)); then

@@ -20,7 +20,7 @@ install_packages() {
     fi
     need "${HARNESS_PACKAGES[@]}" libcmocka-dev python3-pytest python3-pytest-xdist \
         clang libclang-rt-dev pgbouncer faketime nginx-light haproxy prometheus curl openssl \
-        git patch dpkg-dev file procps "${browser[@]}"
+        git patch dpkg-dev file procps "${CLIENT_PACKAGES[@]}" python3-venv "${browser[@]}"
 }
 
 # build FOLDER SANITIZE

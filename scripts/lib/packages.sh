@@ -5,6 +5,8 @@ BUILD_PACKAGES=(build-essential cmake ninja-build pkg-config libpq-dev libmicroh
     libcjson-dev libuv1-dev libcurl4-openssl-dev libinih-dev libgnutls28-dev zlib1g-dev)
 # shellcheck disable=SC2034 # used by the scripts that source this file
 HARNESS_PACKAGES=("${BUILD_PACKAGES[@]}" postgresql python3)
+# shellcheck disable=SC2034
+CLIENT_PACKAGES=(nodejs npm python3-pip python3-setuptools python3-wheel)
 
 has_command() {
     command -v "$1" >/dev/null
@@ -31,6 +33,7 @@ has_package() {
     man-db) has_command man ;;
     nginx-light) has_command nginx ;;
     ninja-build) has_command ninja ;;
+    nodejs) has_command node ;;
     postgresql)
         [[ -n ${PGBATON_TEST_PG_BIN:-} ]] || has_command initdb ||
             compgen -G '/usr/lib/postgresql/*/bin/initdb'
@@ -39,6 +42,7 @@ has_package() {
     prometheus) has_command promtool ;;
     python3) "$PYTHON" -c 'import asyncio' ;;
     python3-pytest-xdist) "$PYTHON" -c 'import xdist' ;;
+    python3-venv) "$PYTHON" -c 'import ensurepip' ;;
     python3-*) "$PYTHON" -c "import ${1#python3-}" ;;
     zlib1g-dev) pkg-config --exists zlib ;;
     *) has_command "$1" ;;

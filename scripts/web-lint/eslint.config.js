@@ -20,5 +20,5 @@ export default [
       ],
     },
   },
-  { files: ["tests/**"], languageOptions: { globals: globals.node } },
+  { files: ["clients/**", "tests/**"], languageOptions: { globals: globals.node } },
 ];

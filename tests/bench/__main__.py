@@ -14,7 +14,7 @@ from .peers import peer_versions
 from .publish import PAGE, Outcome, publish
 from .results import Table
 from .rig import Rig, start_postgres
-from .rows import groups, journal, status, streams, takeover
+from .rows import clients, groups, journal, status, streams, takeover
 
 Row = Callable[[Rig], list[Table]]
 
@@ -22,6 +22,7 @@ IDLE_SHARE = 0.85
 
 USUAL: dict[str, Row] = {
     "kill": takeover.kill,
+    "kill-app": clients.kill_application,
     "term": takeover.term,
     "stop": takeover.stop,
     "status": status.status,

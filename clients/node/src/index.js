@@ -1,0 +1,2 @@
+export { GapError, PgbatonError, RequestError, StartError, UnavailableError } from "./errors.js";
+export { Node } from "./node.js";
