@@ -89,12 +89,15 @@ static bool prepare(void *user, struct journal_query *query)
 static void rewind_to(struct journal_writer *writer, int64_t survived, int64_t pruned)
 {
     struct spool spool = spool_state(writer->stream);
-    uint64_t lost = checkpoints_rewind(&writer->checkpoints, survived, pruned, spool.committed);
-    uint64_t first = lost > spool.first ? lost : spool.first;
+    struct checkpoints *checkpoints = &writer->checkpoints;
+    uint64_t lost = checkpoints_first_lost(checkpoints, survived, 0, spool.committed);
+    uint64_t first = checkpoints_first_lost(checkpoints, survived, pruned, spool.committed);
+    checkpoints_rewind(checkpoints, first);
+    first = first > spool.first ? first : spool.first;
     log_warn("the database has lost commits; writing tuples to the journal again",
              LOG_TEXT("group", writer->journal->group),
              LOG_NUMBER("tuples", spool.committed - first),
-             LOG_NUMBER("no_longer_held", first - lost));
+             LOG_NUMBER("too_old_at_most", first - lost));
     writer->last.position = survived;
     spool_set_committed(writer->stream, first);
 }
@@ -148,7 +151,8 @@ static void on_appended(struct journal_writer *writer, const cJSON *reply)
     struct journal_place end = {writer->last.server, json_integer(reply, "last")};
     bool has_tuples = batch->end > batch->first;
     if (has_tuples) {
-        checkpoints_add(&writer->checkpoints, batch->first, before);
+        checkpoints_add(&writer->checkpoints, (struct checkpoint){batch->first, before},
+                        spool_state(writer->stream).first);
         writer->last = end;
         count_batch(writer, outcomes);
         spool_set_committed(writer->stream, batch->end);
@@ -208,6 +212,7 @@ void journal_writer_free(struct journal_writer *writer)
     receipts_free(writer->receipts);
     journal_call_cancel(&writer->call);
     batch_free(&writer->batch);
+    checkpoints_free(&writer->checkpoints);
     journal_release(writer->journal);
     LIST_REMOVE(writer, link);
     free(writer);

@@ -67,6 +67,19 @@ def test_an_idle_node_writes_again_what_was_lost_but_not_what_was_pruned(lagging
     assert wait_key(reader, 2021) == [*range(2001, 2021), *range(2001, 2011), 2021]
 
 
+def test_a_thousand_lost_commits_are_all_written_again_to_a_journal_that_prunes(lagging):
+    cluster, proxy, stop_replication, fail_over = lagging
+    node = writer(cluster, db=proxy, journal_size="128KiB")
+    node.feed("g", numbered(1, 200, padding=1000))
+    stop_replication()
+    for seq in range(201, 1201):
+        node.feed("g", numbered(seq, seq))
+    fail_over()
+    node.feed("g", numbered(1201, 1201))
+    kept = stored(cluster.db)
+    assert kept == list(range(kept[0], 1202)) and 1 < kept[0] < 200
+
+
 def test_a_reader_in_a_lost_stretch_misses_nothing_even_if_positions_are_used_again(lagging):
     cluster, proxy, stop_replication, fail_over = lagging
     cluster.cli("migrate")
