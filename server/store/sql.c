@@ -6,6 +6,8 @@
 
 #include "base/clock.h"
 
+#define LITERAL_PIECE_BYTES 1024
+
 struct identifier sql_identifier(const char *name)
 {
     struct identifier quoted = {"\""};
@@ -40,7 +42,8 @@ void sql_add(struct sql *sql, const char *format, ...)
     va_end(arguments);
 }
 
-/* An E string means the same whatever standard_conforming_strings is. */
+/* An E string means the same whatever standard_conforming_strings is. A journal's batch can have
+ * millions of bytes to double, and a call for each would hold up the loop for seconds. */
 void sql_add_literal(struct sql *sql, const char *text)
 {
     sql_add(sql, "E'");
@@ -48,10 +51,15 @@ void sql_add_literal(struct sql *sql, const char *text)
         int plain = (int)strcspn(text, "'\\");
         sql_add(sql, "%.*s", plain, text);
         text += plain;
-        if (*text != '\0') {
-            sql_add(sql, "%c%c", *text, *text);
-            text++;
+
+        char piece[LITERAL_PIECE_BYTES];
+        int size = 0;
+        for (; *text != '\0' && size + 2 <= LITERAL_PIECE_BYTES; text++) {
+            piece[size++] = *text;
+            if (*text == '\'' || *text == '\\')
+                piece[size++] = *text;
         }
+        sql_add(sql, "%.*s", size, piece);
     }
     sql_add(sql, "'");
 }

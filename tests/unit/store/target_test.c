@@ -166,6 +166,29 @@ static void names_and_requests_stay_text_in_sql(void **state)
     free(sql);
 }
 
+static void every_quote_of_a_long_text_is_doubled(void **state)
+{
+    (void)state;
+    struct sql text;
+    struct sql wanted;
+    struct sql sql;
+    sql_begin(&text);
+    sql_begin(&wanted);
+    sql_begin(&sql);
+    sql_add(&wanted, "E'");
+    for (int i = 0; i < 3000; i++) {
+        int spaces = i % 500 == 0 ? 3000 : i % 3;
+        sql_add(&text, "%*s'\\", spaces, "");
+        sql_add(&wanted, "%*s''\\\\", spaces, "");
+    }
+    sql_add(&wanted, "'");
+    sql_add_literal(&sql, sql_end(&text));
+    assert_string_equal(sql_end(&sql), sql_end(&wanted));
+    free(text.text);
+    free(wanted.text);
+    free(sql.text);
+}
+
 static void reserved_and_overlong_schema_names_are_refused(void **state)
 {
     (void)state;
@@ -189,6 +212,7 @@ int main(void)
         cmocka_unit_test(several_hosts_come_from_the_uri_or_the_environment),
         cmocka_unit_test(system_certificates_mean_full_verification),
         cmocka_unit_test(names_and_requests_stay_text_in_sql),
+        cmocka_unit_test(every_quote_of_a_long_text_is_doubled),
         cmocka_unit_test(reserved_and_overlong_schema_names_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
