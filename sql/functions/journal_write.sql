@@ -79,10 +79,17 @@ DECLARE
     v_block record;
     v_keys text[];
 BEGIN
-    FOR v_block IN SELECT last_position, tuple_count, received_at, last_rank,
-                          octet_length(lines) AS bytes
+    FOR v_block IN SELECT last_position, tuple_count, received_at, last_rank, tuples_before,
+                          bytes_before, octet_length(lines) AS bytes
                    FROM journal_blocks WHERE journal = v_id AND last_position > v_from
                    ORDER BY last_position LIMIT 500 LOOP
+        -- Blocks that were deleted by hand would otherwise count against the size for ever.
+        IF v_block.tuples_before > p_journal.pruned_tuples THEN
+            p_journal.pruned_position := v_block.last_position - v_block.tuple_count;
+            p_journal.pruned_key := NULL;
+            p_journal.pruned_tuples := v_block.tuples_before;
+            p_journal.pruned_bytes := v_block.bytes_before;
+        END IF;
         EXIT WHEN p_journal.pruned_tuples >= v_enough OR v_block.received_at > v_old AND (
             p_journal.written_bytes - p_journal.pruned_bytes
                 <= greatest(p_journal.size_bytes, v_block.bytes));

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import wait_for
+from harness import SqlError, wait_for
 from journals import served, stored, writer
 from tuples import TUPLES, keys, metric, numbered
 
@@ -35,6 +35,16 @@ def test_the_last_node_to_join_sets_the_size_and_an_old_snapshot_prunes_no_more(
     kept = stored(cluster.db)
     assert sorted(kept) == list(range(3001 - len(kept), 3001))
     assert cluster.db.sql("SELECT count(*) FROM journal_keys") == str(len(kept))
+
+
+def test_tuples_that_are_truncated_by_hand_count_as_pruned(cluster):
+    node = writer(cluster, journal_size="4KiB")
+    node.feed("g", numbered(1, 180))
+    cluster.db.sql("SELECT take('g', 'c', 10); TRUNCATE journal_blocks, journal_keys")
+    node.feed("g", numbered(181, 300))
+    assert stored(cluster.db) == list(range(181, 301))
+    with pytest.raises(SqlError, match="has pruned tuples"):
+        cluster.db.sql("SELECT take('g', 'c')")
 
 
 def test_a_consumer_that_is_overtaken_holds_up_nobody_and_is_told(cluster):
