@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 
+from harness import Node
+
 from .floods import flooding, flooding_crowded_node
 from .stage import GROUP, Member, Stage
 
@@ -60,6 +62,10 @@ def signal_helpers(member: Member, name: str, number: int) -> None:
                 os.kill(pid, number)
 
 
+def set_priority(node: Node, priority: int) -> bool:
+    return node.put(f"/groups/{GROUP}/candidate", json={"priority": priority}).status == 200
+
+
 @fault(Layer.OPERATOR, aimed=False)
 def handover(stage: Stage, _: Member) -> Course:
     command = stage.cluster.start("handover", GROUP, "--timeout", "5s", db=stage.servers.db)
@@ -72,6 +78,33 @@ def drain(stage: Stage, member: Member) -> Course:
     stage.command("drain", member.name, "--timeout", "100ms")
     yield
     stage.wait(lambda: stage.command("drain", member.name, "--undo"), "the drain to be undone")
+
+
+@fault(Layer.OPERATOR)
+def pin(stage: Stage, member: Member) -> Course:
+    """It has an end, because a promotion may lose the commit that undoes it."""
+    stage.command("pin", GROUP, "--to", member.name, "--for", "5s", "--timeout", "100ms")
+    yield
+    stage.wait(lambda: stage.command("pin", GROUP, "--undo"), "the pin to be undone")
+
+
+@fault(Layer.OPERATOR)
+def rebalance(stage: Stage, member: Member) -> Course:
+    """Another node than the one aimed at gets a higher priority for a while."""
+    favourite = stage.members["b" if member.name == "a" else "a"].node
+    stage.wait(lambda: set_priority(favourite, 1), "the priority to be raised")
+    command = stage.cluster.start("rebalance", "--timeout", "5s", db=stage.servers.db)
+    yield
+    stage.wait(lambda: not command.running, "the rebalancing to end")
+    stage.wait(lambda: set_priority(favourite, 0), "the priority to be lowered")
+
+
+@fault(Layer.OPERATOR, aimed=False)
+def forget(stage: Stage, _: Member) -> Course:
+    """The group has candidates, unless they have all just lost their sessions."""
+    command = stage.cluster.start("forget", GROUP, db=stage.servers.db)
+    yield
+    stage.wait(lambda: not command.running, "the attempt to forget to end")
 
 
 @fault(Layer.STREAM)

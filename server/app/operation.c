@@ -9,7 +9,7 @@
 #define FIRST_PAUSE_MS 25
 #define LAST_PAUSE_MS 400
 
-static struct operation call(const char *function, const char *field, const char *text)
+struct operation operation_call(const char *function, const char *field, const char *text)
 {
     struct operation operation = {
         .function = function, .request = json_object(), .newest_epoch = INT64_MAX};
@@ -20,7 +20,7 @@ static struct operation call(const char *function, const char *field, const char
 
 struct operation operation_list_groups(struct group_page page)
 {
-    struct operation operation = call("list_groups", "after", page.after);
+    struct operation operation = operation_call("list_groups", "after", page.after);
     json_add_text(operation.request, "search", page.search);
     if (page.limit)
         json_add_integer(operation.request, "limit", page.limit);
@@ -31,42 +31,42 @@ struct operation operation_list_groups(struct group_page page)
 
 struct operation operation_show_group(const char *group)
 {
-    return call("show_group", "group", group);
+    return operation_call("show_group", "group", group);
 }
 
 struct operation operation_show_leader(const char *group)
 {
-    return call("show_leader", "group", group);
+    return operation_call("show_leader", "group", group);
 }
 
 struct operation operation_history(const char *group)
 {
-    return call("list_history", "group", group);
+    return operation_call("list_history", "group", group);
 }
 
 struct operation operation_nodes(void)
 {
-    return call("list_nodes", NULL, NULL);
+    return operation_call("list_nodes", NULL, NULL);
 }
 
 struct operation operation_find_journal(const char *group)
 {
-    return call("find_journal", "group", group);
+    return operation_call("find_journal", "group", group);
 }
 
 struct operation operation_list_journals(const char *after)
 {
-    return call("list_journals", "after", after);
+    return operation_call("list_journals", "after", after);
 }
 
 struct operation operation_old_snapshots(void)
 {
-    return call("list_old_snapshots", NULL, NULL);
+    return operation_call("list_old_snapshots", NULL, NULL);
 }
 
 struct operation operation_remove_consumer(const char *group, const char *consumer)
 {
-    struct operation operation = call("remove_consumer", "group", group);
+    struct operation operation = operation_call("remove_consumer", "group", group);
     json_add_text(operation.request, "consumer", consumer);
     return operation;
 }
@@ -172,7 +172,7 @@ static enum operation_step follow_handover(struct operation *operation, const cJ
 struct operation operation_handover(const char *group, const char *to, int64_t if_epoch,
                                     int64_t timeout_ms)
 {
-    struct operation operation = call("handover", "group", group);
+    struct operation operation = operation_call("handover", "group", group);
     json_add_text(operation.request, "to", to);
     json_add_epoch(operation.request, "if_epoch", if_epoch);
     operation.on_reply = follow_handover;
@@ -183,7 +183,7 @@ struct operation operation_handover(const char *group, const char *to, int64_t i
 
 struct operation operation_set_drained(const char *id, bool drained)
 {
-    struct operation operation = call("drain", "id", id);
+    struct operation operation = operation_call("drain", "id", id);
     json_add(operation.request, "drained", cJSON_CreateBool(drained));
     return operation;
 }
@@ -232,7 +232,7 @@ struct operation operation_drain(const char *id, int64_t timeout_ms)
 
 struct operation operation_once_check(const char *group, const char *key)
 {
-    struct operation operation = call("once_check", "group", group);
+    struct operation operation = operation_call("once_check", "group", group);
     json_add_text(operation.request, "key", key);
     operation.waiting = true;
     operation.until_ms = TIME_NEVER;
@@ -263,8 +263,7 @@ static bool check_reply(const cJSON *reply, struct error *error)
     return error_set(error, kind, "%s", json_text(reply, "detail", refusal));
 }
 
-enum operation_step operation_step(struct operation *operation, const cJSON *reply,
-                                   struct error *error)
+enum operation_step operation_step(struct operation *operation, cJSON *reply, struct error *error)
 {
     enum operation_step step = OPERATION_FAILED;
     if (reply && check_reply(reply, error))
@@ -272,6 +271,10 @@ enum operation_step operation_step(struct operation *operation, const cJSON *rep
     else if (!reply && operation->waiting &&
              (error->kind == ERROR_UNAVAILABLE || error->kind == ERROR_LIMIT))
         step = OPERATION_WAIT;
+    if (step == OPERATION_DONE && operation->moves) {
+        json_add(reply, "moves", operation->moves);
+        operation->moves = NULL;
+    }
     if (step != OPERATION_WAIT || clock_now_ms() < operation->until_ms)
         return step;
     if (operation->name)
@@ -283,5 +286,6 @@ enum operation_step operation_step(struct operation *operation, const cJSON *rep
 void operation_free(struct operation *operation)
 {
     cJSON_Delete(operation->request);
-    operation->request = NULL;
+    cJSON_Delete(operation->moves);
+    operation->request = operation->moves = NULL;
 }

@@ -36,6 +36,7 @@ struct operation {
     char old_name[LIMIT_NAME_BYTES + 1];
     int64_t pause_ms;     /* if not 0, the longest wait before the next call */
     int64_t newest_epoch; /* of a handover: the highest that the caller can tell of */
+    cJSON *moves;         /* of a rebalancing: those so far, which go into the result */
 };
 
 struct group_page {
@@ -68,6 +69,18 @@ struct operation operation_set_drained(const char *id, bool drained);
 /* Drains a node name, and waits until its services have closed. */
 struct operation operation_drain(const char *id, int64_t timeout_ms);
 
+/* Its result is that of operation_show_group(), once the group has a leader or has been left
+ * without. `to` may be NULL, and `for_ms` 0. */
+struct operation operation_pin(const char *group, const char *to, int64_t for_ms,
+                               int64_t timeout_ms);
+struct operation operation_unpin(const char *group);
+
+struct operation operation_forget(const char *group, bool with_journal);
+
+/* Its result has `moves`. Unless it is a dry run, their old leaders have closed. Past the timeout
+ * it begins no more. */
+struct operation operation_rebalance(bool dry_run, int64_t timeout_ms);
+
 /* For `run --once`. Both wait out an outage, the check for ever. */
 struct operation operation_once_check(const char *group, const char *key);
 struct operation operation_once_record(const char *group, const char *key, int64_t epoch,
@@ -75,10 +88,12 @@ struct operation operation_once_record(const char *group, const char *key, int64
 
 /* Takes the outcome of the call: `reply`, which is the result after OPERATION_DONE, or NULL with
  * `error` set. */
-enum operation_step operation_step(struct operation *operation, const cJSON *reply,
-                                   struct error *error);
+enum operation_step operation_step(struct operation *operation, cJSON *reply, struct error *error);
 
 void operation_free(struct operation *operation);
+
+/* For this folder only. A call whose request has `text`, unless that is NULL, in `field`. */
+struct operation operation_call(const char *function, const char *field, const char *text);
 
 /* Why `group`, a result of operation_show_group(), has no leader yet, such as "a is closing its
  * services". Empty if it has one. */

@@ -18,6 +18,8 @@
 #define LIMIT_ONCE_KEYS 1000      /* recorded keys kept per group; SQL */
 #define LIMIT_PAGE 1000           /* groups in one page; SQL */
 #define LIMIT_QUERIES_WAITING 256 /* requests that wait for the node's connection */
+#define LIMIT_MOVES 100           /* under way in a path's rebalancing; SQL */
+#define LIMIT_PIN_MAX_MS 31536000000
 #define LIMIT_BACKOFF_MAX_MS 30000
 #define LIMIT_QUERY_WAIT_MIN_MS 2000 /* for a turn at the connection, or a lease if longer */
 
@@ -28,7 +30,7 @@
 
 /* Schedules and partitions */
 #define LIMIT_SCHEDULE_BYTES 500
-#define LIMIT_EVERY_MAX_MS (366 * 86400000LL)
+#define LIMIT_EVERY_MAX_MS 31622400000
 #define LIMIT_PARTITIONS 1024
 
 /* Streams */

@@ -38,23 +38,6 @@ static const struct setting *find_field(const char *field, struct error *error)
     return NULL;
 }
 
-static bool parse_field(const struct setting *row, struct group_settings *settings,
-                        const cJSON *field, struct error *error)
-{
-    bool takes_number = row->kind != SETTING_CHARS && row->kind != SETTING_CHOICE;
-    if (cJSON_IsString(field))
-        return setting_parse(row, settings, field->valuestring, error);
-    if (cJSON_IsNumber(field) && takes_number) {
-        char number[SETTING_TEXT_SIZE];
-        (void)snprintf(number, sizeof number, "%.15g", field->valuedouble);
-        return setting_parse(row, settings, number, error);
-    }
-    if (cJSON_IsNull(field) && row->kind == SETTING_CHARS)
-        return setting_parse(row, settings, "", error);
-    return error_set(error, ERROR_INVALID, "must be a string%s",
-                     takes_number ? " or a number" : "");
-}
-
 bool group_settings_from_json(struct group_settings *settings, const cJSON *object,
                               struct error *error)
 {
@@ -68,7 +51,7 @@ bool group_settings_from_json(struct group_settings *settings, const cJSON *obje
             return false;
         if (cJSON_GetObjectItemCaseSensitive(object, field->string) != field)
             return error_set(error, ERROR_INVALID, "%s is given twice", field->string);
-        if (!parse_field(row, &changed, field, error))
+        if (!setting_parse_json(row, &changed, field, error))
             return error_prefix(error, "%s", field->string);
     }
     if (!stream_options_check(&changed.stream, error))

@@ -192,3 +192,20 @@ void setting_free_fields(const struct setting *table, void *base)
             text_list_clear(field);
     }
 }
+
+bool setting_parse_json(const struct setting *row, void *base, const cJSON *field,
+                        struct error *error)
+{
+    bool takes_number = row->kind != SETTING_CHARS && row->kind != SETTING_CHOICE;
+    if (cJSON_IsString(field))
+        return setting_parse(row, base, field->valuestring, error);
+    if (cJSON_IsNumber(field) && takes_number) {
+        char number[SETTING_TEXT_SIZE];
+        (void)snprintf(number, sizeof number, "%.15g", field->valuedouble);
+        return setting_parse(row, base, number, error);
+    }
+    if (cJSON_IsNull(field) && row->kind == SETTING_CHARS)
+        return setting_parse(row, base, "", error);
+    return error_set(error, ERROR_INVALID, "must be a string%s",
+                     takes_number ? " or a number" : "");
+}

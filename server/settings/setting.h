@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <cjson/cJSON.h>
+
 #include "base/error.h"
 
 /* Each kind names the C type of the field that it fills. */
@@ -56,6 +58,10 @@ struct setting {
 
 /* Reads `text` into the row's field of `base`. The caller prefixes the error with the source. */
 bool setting_parse(const struct setting *row, void *base, const char *text, struct error *error);
+
+/* The same from a JSON string, or a number where that fits. */
+bool setting_parse_json(const struct setting *row, void *base, const cJSON *field,
+                        struct error *error);
 
 /* The row of `table`, which may be NULL, with this name; else NULL. */
 const struct setting *setting_find(const struct setting *table, const char *name);

@@ -160,8 +160,8 @@ END $$;
 
 -- One step of an operator's rebalancing, which waits for no candidate. It goes through the path
 -- once for priorities and then once for the spread, because the first changes the counts. The
--- caller passes each reply's `next` back as `from`, until it is null. A dry run changes nothing,
--- and carries in `next` the counts that its moves would have left.
+-- caller passes each reply's `next` back as `from`, until there is none. A dry run changes
+-- nothing, and carries in `next` the counts that its moves would have left.
 CREATE OR REPLACE FUNCTION rebalance(request jsonb) RETURNS json LANGUAGE plpgsql
 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
 SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
@@ -190,7 +190,7 @@ BEGIN
             ELSE 'old leaders are closing their services' END);
     END IF;
     IF v_cause = 'closing' THEN
-        RETURN '{"moves": [], "next": null}';
+        RETURN json_build_object('dry_run', v_dry);
     END IF;
 
     v_groups := ARRAY(SELECT id FROM mains WHERE path = v_path.path AND name > v_after

@@ -12,9 +12,10 @@ from pathlib import Path
 import pytest
 from harness import holds_for
 
-COMMANDS = (
-    "serve run switch tail sink status watch history handover drain nodes migrate doctor".split()
-)
+COMMANDS = """
+    serve run switch send tail sink status watch history handover drain rebalance pin forget nodes
+    migrate doctor
+""".split()
 
 
 def test_every_command_is_listed_and_has_help(cluster):

@@ -12,10 +12,23 @@ static void append(char text[static ERROR_TEXT_SIZE], const char *separator, con
     (void)snprintf(text + used, ERROR_TEXT_SIZE - used, "%s%s", used > 0 ? separator : "", part);
 }
 
+bool group_view_pin(const cJSON *group, char text[static ERROR_TEXT_SIZE])
+{
+    const cJSON *pin = json_member(group, "pin");
+    if (!pin)
+        return false;
+    const char *until = json_text(pin, "until", NULL);
+    (void)snprintf(text, ERROR_TEXT_SIZE, "pinned to %s%s%s", json_text(pin, "to", "?"),
+                   until ? " until " : "", until ? until : "");
+    return true;
+}
+
 void group_view_add_row(struct table *table, const cJSON *group)
 {
     char note[ERROR_TEXT_SIZE];
     operation_why_no_leader(group, note);
+    if (note[0] == '\0')
+        group_view_pin(group, note);
     const cJSON *differ = json_member(group, "settings_differ");
     const cJSON *name = NULL;
     cJSON_ArrayForEach (name, differ) {
@@ -183,6 +196,9 @@ void group_view_print(const cJSON *group)
     } else {
         print_line("%s: no leader: %s", name, delay);
     }
+    char pin[ERROR_TEXT_SIZE];
+    if (group_view_pin(group, pin))
+        print_line("%s", pin);
     struct table table;
     table_start(&table, "NODE|STATE|PRIORITY|LEASE LEFT|HOST|URL|NOTE");
     const cJSON *item = NULL;

@@ -114,13 +114,18 @@ static cJSON *group_from_memory(const struct request *request, const struct erro
     return json;
 }
 
+void pass_on_group(struct request *request, cJSON *reply, const struct error *error)
+{
+    if (reply)
+        complete_group(request->http, reply);
+    query_pass_on(request, reply, error);
+}
+
 static void on_group(struct request *request, cJSON *reply, const struct error *error)
 {
     if (error)
         reply = group_from_memory(request, error);
-    if (reply)
-        complete_group(request->http, reply);
-    query_pass_on(request, reply, reply ? NULL : error);
+    pass_on_group(request, reply, reply ? NULL : error);
 }
 
 void handle_group(struct request *request)

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "http/request.h"
+#include "http/query.h"
 
 /* leader.c */
 void handle_leader(struct request *request);
@@ -32,9 +32,16 @@ void handle_port_control(struct request *request);
 void handle_groups(struct request *request);
 void handle_group(struct request *request);
 void handle_history(struct request *request);
+query_done pass_on_group; /* replies with the group, and what this node knows of it */
 
 /* handover.c */
 void handle_handover(struct request *request);
+
+/* placement.c */
+void handle_pin(struct request *request);
+void handle_unpin(struct request *request);
+void handle_forget(struct request *request);
+void handle_rebalance(struct request *request);
 
 /* services.c */
 void handle_service_call(struct request *request);
