@@ -53,7 +53,9 @@ async function main() {
   const logger = {};
   for (const [level, label] of Object.entries(levels))
     logger[level] = (message) => console.error("logger", label, message);
-  const { ready_timeout: seconds, ...settings } = JSON.parse(options);
+  const camelCase = (key) => key.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
+  const given = Object.entries(JSON.parse(options)).map(([key, value]) => [camelCase(key), value]);
+  const { readyTimeout: seconds, ...settings } = Object.fromEntries(given);
   const node = await Node.start({ ...settings, logger, readyTimeout: seconds && seconds * 1000 });
   let leads = false;
   const verbs = {

@@ -3,7 +3,8 @@
 import stat
 from pathlib import Path
 
-from harness import request, wait_for
+from harness import wait_for
+from harness.certificates import Authority
 
 
 def test_a_node_that_cannot_start_raises_an_error_with_the_cause(cluster, app):
@@ -35,10 +36,31 @@ def test_the_socket_is_private_and_starts_under_any_tmpdir(cluster, app):
         assert a.process.wait() == 0
 
 
-def test_the_node_takes_listen_and_tokens_for_others(cluster, app):
-    port = cluster.port()
-    a = app("a", listen=f"127.0.0.1:{port}", token="s3cret", group=["g", "h"], no_auth=False)
+def test_listen_with_tls_and_a_token_serves_others_beside_the_application(cluster, app):
+    authority = Authority(cluster.folder)
+    cert, key = map(str, authority.issue("node", "IP:127.0.0.1"))
+    address = f"127.0.0.1:{cluster.port()}"
+    a = app("a", listen=address, tls_cert=cert, tls_key=key, token="s3cret", group=["g", "h"])
     wait_for(lambda: a.ask("is_leader", "g") is True and a.ask("is_leader", "h") is True)
-    assert request("GET", f"http://127.0.0.1:{port}/groups/g/leader").status == 401
-    assert cluster.db.sql("SELECT DISTINCT url FROM sessions") == f"http://127.0.0.1:{port}"
-    assert b"token" not in Path("/proc/%d/cmdline" % tuple(a.process.children())).read_bytes()
+    assert b"token" not in Path(f"/proc/{a.process.children()[0]}/cmdline").read_bytes()
+
+    url = cluster.db.sql("SELECT url FROM sessions")
+    assert url == f"https://{address}"
+    trusting = {"url": url, "tls_ca": str(authority.certificate)}
+    assert "a token is needed" in app("x", **trusting).started["message"]
+    assert "certificate" in app("x", url=url, token="s3cret", ready_timeout=0.1).started["message"]
+    assert app("b", token="s3cret", **trusting).ask("is_leader", "g") is True
+
+
+def test_work_waits_for_the_database_and_stops_without_it(cluster, app):
+    proxy = cluster.proxy()
+    proxy.refuse()
+    a = app("a", db=cluster.db.via(proxy.port).url, wait_for_database=False)
+    assert a.started is None and a.ask("lead", "g") is None
+    assert a.ask("is_leader", "g") is False
+    proxy.heal()
+    epoch = a.log.wait_epoch().epoch
+    proxy.cut()
+    a.wait_event("closed")
+    proxy.heal()
+    a.log.wait_epoch(epoch)

@@ -26,7 +26,7 @@ class Interrupt:
 
     def __init__(self) -> None:
         self._event = threading.Event()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # close() may be called from a signal handler
         self._socket: socket.socket | None = None
 
     def is_set(self) -> bool:
