@@ -4,7 +4,7 @@
 -- every error of another class would refuse good tuples too.
 CREATE OR REPLACE FUNCTION is_about_values(p_sqlstate text, p_constraint text) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT left(p_sqlstate, 2) IN ('22', '23', '54') AND p_sqlstate <> '2200H'
+    SELECT left(p_sqlstate, 2) IN ('22', '23', '44', '54') AND p_sqlstate <> '2200H'
        AND NOT (p_sqlstate = '23514' AND p_constraint = '')
 $$;
 

@@ -118,6 +118,16 @@ def test_a_fault_of_the_table_skips_no_tuple(cluster, db, damage, repair):
     assert seqs(db) == list(range(1, 10))
 
 
+def test_a_tuple_that_the_check_option_of_a_view_refuses_is_bad(cluster, db):
+    writer(cluster).feed("g", numbered(1, 3))
+    db.sql(
+        "CREATE TABLE t (seq int);"
+        "CREATE VIEW v AS SELECT * FROM t WHERE seq <> 2 WITH CHECK OPTION"
+    )
+    assert "bad tuple skipped" in sink_all(cluster, "v", on_bad_tuple="skip")
+    assert seqs(db) == [1, 3]
+
+
 def test_an_upsert_gets_tuples_for_one_row_apart_and_the_later_wins(cluster, db):
     writer(cluster).feed("g", [{"seq": n, "id": f"row{n % 3}"} for n in range(1, 401)])
     db.sql("CREATE TABLE t (id text PRIMARY KEY, seq int)")
