@@ -49,6 +49,7 @@ static size_t on_header(char *line, size_t unit, size_t count, void *user)
     if (reply->status != 0 || !follow_reply_add_header(reply, line, size) || status < 200)
         return size;
     reply->status = status;
+    transfer->tail->head_wait_ms = 0;
     transfer->heard_ms = clock_now_ms();
     transfer->failed = status < 300 && !begin_stream(transfer);
     return transfer->failed ? 0 : size;
@@ -115,18 +116,16 @@ static bool is_replaced(const struct transfer *transfer)
 
 /* With --url there is nobody to ask. A node that is well keeps its stream alive, but holds the head
  * back while the leader waits for our key, for a `period` that we do not know. So each wait for a
- * head that has been in vain makes the next one longer. */
+ * head that has been in vain makes the next one longer, until any node answers. */
 static enum follow_silence judge_silence(const struct transfer *transfer, int64_t silent_ms)
 {
     struct tail *tail = transfer->tail;
     if (!tail->has_urls)
         return follower_judge_silence(transfer->leader, silent_ms);
     int64_t limit_ms = KEEPALIVES_MISSED * follower_keepalive_ms(transfer->leader);
-    if (transfer->streaming)
-        tail->head_wait_ms = 0;
     if (silent_ms <= limit_ms + tail->head_wait_ms)
         return FOLLOW_SILENCE_USUAL;
-    if (!transfer->streaming)
+    if (transfer->reply.status == 0)
         tail->head_wait_ms = time_min(tail->head_wait_ms + silent_ms, HEAD_WAIT_MAX_MS);
     return FOLLOW_SILENCE_TOO_LONG;
 }
