@@ -47,7 +47,7 @@ static const struct setting flags[] = {
      .offset = offsetof(struct tail_options, urls),
      .placeholder = "URL",
      .check = address_check_url,
-     .help = "read through this node or load balancer, with no database; may be repeated"},
+     .help = "read through this node or load balancer, with no database"},
     {0},
 };
 
