@@ -191,6 +191,7 @@ BEGIN
 END $$;
 
 -- Writes the mains of p_groups, each with a version above all that a node of the path has seen.
+-- A lapsed pin is dropped, or a clock that steps back would revive it under another leader.
 CREATE OR REPLACE FUNCTION write_mains(p_path paths, p_groups bigint[], p_ids bigint[],
                                        p_owners bigint[], p_reasons text[], p_starved boolean[],
                                        p_live bigint[], p_led integer[])
@@ -199,7 +200,8 @@ BEGIN
     UPDATE mains m
     SET (owner, reason, starved, version) = (
         SELECT p_owners[i], p_reasons[i], p_starved[i], p_path.version + i
-        FROM (SELECT width_bucket(m.id, (SELECT p_ids[:])) AS i OFFSET 0) place)
+        FROM (SELECT width_bucket(m.id, (SELECT p_ids[:])) AS i OFFSET 0) place),
+        pinned_to = pin_in_force(pinned_to, pinned_until)
     WHERE id = ANY (p_groups);
     UPDATE paths
     SET version = version + cardinality(p_ids),

@@ -252,6 +252,7 @@ static void elect_one(const struct transaction *transaction, struct election *el
     group->main = main;
     group->reason = reason;
     group->starved = starved;
+    group->pinned_to = model_pin_in_force(group, transaction->request->wall_ms);
     group->version = version;
 }
 
