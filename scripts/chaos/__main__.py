@@ -96,7 +96,8 @@ def run(folder: Path, options: argparse.Namespace, interrupted: threading.Event)
     report = Report()
     with Servers() as servers, Cluster(servers.db, folder) as cluster:
         try:
-            stage = Stage(cluster, servers)
+            # Riding has safeguards of its own, which would cover for one that is switched off.
+            stage = Stage(cluster, servers, ride_out=not options.until_overlap)
             try:
                 torment(stage, report, options, interrupted)
             finally:

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 
-from harness import Node
+from harness import Node, Proxy
 
 from .floods import flooding, flooding_crowded_node
-from .stage import GROUP, Member, Stage
+from .outages import riding_out
+from .stage import GROUP, LEASE_SECONDS, RIDERS, Member, Stage
 
 Course = Iterator[None]
 Action = Callable[[Stage, Member], Course]
@@ -24,9 +25,10 @@ class Layer(IntEnum):
     OPERATOR = 1
     STREAM = 2
     PROCESS = 3
-    LINK = 4
-    DATABASE = 5
-    CLIENTS = 6
+    PEERS = 4
+    LINK = 5
+    DATABASE = 6
+    CLIENTS = 7
 
 
 @dataclass(frozen=True)
@@ -183,6 +185,21 @@ def kill_keeper(_: Stage, member: Member) -> Course:
     yield
 
 
+@fault(Layer.PEERS)
+def cut_from_peers(_: Stage, member: Member) -> Course:
+    """One way: it can still ask the others."""
+    member.inbound.cut()
+    yield
+    member.inbound.heal()
+
+
+@fault(Layer.PEERS)
+def delay_confirmations(_: Stage, member: Member) -> Course:
+    member.inbound.delay(0.3 * LEASE_SECONDS, "down")
+    yield
+    member.inbound.heal()
+
+
 @fault(Layer.LINK)
 def cut_link(_: Stage, member: Member) -> Course:
     member.link.cut()
@@ -295,6 +312,54 @@ def promote_lagging_replica(stage: Stage, member: Member) -> Course:
     stage.servers.fail_over()
     yield
     stage.restart(member)
+
+
+@fault(Layer.DATABASE, aimed=False, alone=True)
+def silent_outage(stage: Stage, _: Member) -> Course:
+    with riding_out(stage, Proxy.cut):
+        yield
+
+
+@fault(Layer.DATABASE, aimed=False, alone=True)
+def promote_in_outage(stage: Stage, _: Member) -> Course:
+    stage.servers.catch_up()
+    with riding_out(stage, Proxy.refuse):
+        stage.servers.catch_up()
+        stage.servers.fail_over()
+        yield
+
+
+@fault(Layer.DATABASE, alone=True)
+def partition_in_outage(stage: Stage, member: Member) -> Course:
+    """While all ride, they lose each other. Then all but one get the database back."""
+    members = stage.members.values()
+    for each in members:
+        each.link.cut()
+    stage.pause(LEASE_SECONDS)
+    for each in members:
+        each.inbound.cut()
+        if each is not member:
+            each.link.heal()
+    stage.pause(LEASE_SECONDS)
+    yield
+    for each in members:
+        each.inbound.heal()
+        each.link.heal()
+
+
+@fault(Layer.DATABASE, aimed=False, alone=True)
+def promote_stale_replica_past_riders(stage: Stage, _: Member) -> Course:
+    """The new primary has missed a takeover, and the winner and its witnesses do not reach it."""
+    stage.hand_over("d")
+    stage.servers.catch_up()
+    stage.servers.primary.end_replication()
+    stage.hand_over("b")
+    hidden = [stage.members[name].link for name in RIDERS]
+    stage.servers.fail_over_at_once(*hidden)
+    stage.pause(2 * LEASE_SECONDS)
+    yield
+    for link in hidden:
+        link.heal()
 
 
 @fault(Layer.CLIENTS, short_lived=True, alone=True)

@@ -54,7 +54,7 @@ class Report:
         journal = self.journal
         lines = [
             f"faults injected  {self.faults.total():>6,}",
-            *(f"  {name:<24}{count:>4}" for name, count in sorted(self.faults.items())),
+            *(f"  {name:<34}{count:>4}" for name, count in sorted(self.faults.items())),
             f"overlaps         {len(self.overlaps):>6,}  in {self.leaderships:,} leaderships",
             *(f"  {overlap}" for overlap in self.overlaps[:10]),
             f"stale writes     {self.stale_writes:>6,}  {writes}",

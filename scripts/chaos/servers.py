@@ -74,13 +74,14 @@ class Servers(Closing):
             self._replica.promote()
             self._adopt_replica()
 
-    def fail_over_at_once(self, hidden: Proxy) -> None:
+    def fail_over_at_once(self, *hidden: Proxy) -> None:
         """Cuts `hidden`, and has moved the other links long before a lease can run out."""
         assert self._replica
         self._replica.promote()  # no link leads to it yet
-        others = [link for link in self._links if link is not hidden]
+        others = [link for link in self._links if link not in hidden]
         with self.primary:
-            hidden.cut()
+            for link in hidden:
+                link.cut()
             for link in others:
                 link.refuse()
             self._adopt_replica()

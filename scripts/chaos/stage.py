@@ -15,6 +15,8 @@ from .servers import Servers
 
 GROUP = "g"
 LEASE_SECONDS = 2
+RIDE_OUT_SECONDS = 12
+RIDERS = ("a", "b", "c")  # the other node has to wait for their long leases
 RECOVERY_SECONDS = 60
 BUFFER = "4MiB"
 FILL_STEPS, FILL_TUPLES = 8, 5000
@@ -33,15 +35,17 @@ class Member:
     """A node's place, which outlasts the process."""
 
     name: str
-    link: Proxy
+    link: Proxy  # to the database
+    inbound: Proxy  # from other nodes, and from `tail`
     port: int
     node: Node
     producer: Producer
 
 
 class Stage:
-    def __init__(self, cluster: Cluster, servers: Servers) -> None:
+    def __init__(self, cluster: Cluster, servers: Servers, ride_out: bool) -> None:
         self.cluster, self.servers = cluster, servers
+        self.riders = RIDERS if ride_out else ()
         self.log = cluster.epoch_log()
         self.epochs: list[int] = []
         self.leader = ""
@@ -77,7 +81,7 @@ class Stage:
 
     def restart(self, member: Member) -> None:
         self.wait(lambda: not member.node.running, f"{member.name} to exit")
-        member.node = self._serve(member.name, member.link, member.port)
+        member.node = self._serve(member.name, member.link, member.inbound, member.port)
 
     def command(self, *words: object) -> bool:
         return self.cluster.cli(*words, db=self.servers.db, timeout=90).returncode == 0
@@ -102,6 +106,7 @@ class Stage:
             assert consumer.running, f"{consumer.name} exited with {consumer.returncode}"
         for member in self.members.values():
             member.node.wait_ready(timeout=RECOVERY_SECONDS)
+        self.wait(self._has_all_witnesses, "the nodes to be each other's witnesses")
         self.wait(lambda: self._latest_work > since, "singleton work to go on")
         self.wait(lambda: self.writers.committed > committed, "fenced writes to go on")
         self.wait(lambda: self.delivered() >= fed, "the stream to go on")
@@ -117,14 +122,21 @@ class Stage:
             + journal.SETTINGS
         )
         link, port = self.servers.link(), self.cluster.port()
-        node = self._serve(name, link, port)
+        inbound = self.cluster.proxy(port)
+        node = self._serve(name, link, inbound, port)
         node.wait_ready()
         producer = Producer(f"{node.url}/groups/{GROUP}/tuples", self.feed, self.delivered)
-        return Member(name, link, port, node, self.cluster.own(producer))
+        return Member(name, link, inbound, port, node, self.cluster.own(producer))
 
-    def _serve(self, name: str, link: Proxy, port: int) -> Node:
+    def _serve(self, name: str, link: Proxy, inbound: Proxy, port: int) -> Node:
         flags = {"config": f"{name}.ini", "listen": f"{HOST}:{port}", "lease": LEASE_SECONDS}
+        if name in self.riders:
+            flags |= {"ride_out": RIDE_OUT_SECONDS, "advertise": f"http://{HOST}:{inbound.port}"}
         return self.cluster.serve(name, ready=False, db=link, **flags)
+
+    def _has_all_witnesses(self) -> bool:
+        query = f"SELECT count(*) FROM sessions WHERE cardinality(witnesses) = {len(RIDERS) - 1}"
+        return int(self.servers.db.sql(query)) == len(self.riders)
 
     def _fill_buffers(self) -> None:
         """A buffer takes memory until it is full, which must not look like a leak."""

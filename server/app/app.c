@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "app/node_client.h"
+#include "app/witness_calls.h"
 #include "base/clock.h"
 #include "feed/feed.h"
 #include "journal/output.h"
@@ -31,6 +32,8 @@ bool app_open(struct app *app, const struct settings *settings, const char *url,
         return false;
     app->elector = runtime_elector(app->runtime);
     app->node_client = serves ? node_client_new(runtime_loop(app->runtime), settings) : NULL;
+    app->witness_calls =
+        settings->ride_out_ms > 0 ? witness_calls_new(app->runtime, app->node_client) : NULL;
     app->http_client = http_client_new(runtime_loop(app->runtime), settings->tls_ca);
     app->probers = probers_new(app->runtime, app->warden, app->http_client);
     app->subscribers.links.runtime = app->runtime;
@@ -63,6 +66,7 @@ void app_close(struct app *app)
     for (struct group *each = NULL; app->elector && (each = elector_next(app->elector, each));)
         free(group_data(each));
     leader_links_close(&app->subscribers.links);
+    witness_calls_free(app->witness_calls);
     node_client_free(app->node_client);
     warden_free(app->warden);
     runtime_free(app->runtime);

@@ -22,6 +22,7 @@ struct app {
     /* For this folder only. */
     struct warden *warden;
     struct http_client *http_client;
+    struct witness_calls *witness_calls; /* NULL without `ride-out` */
     struct probers *probers;
     LIST_HEAD(, scheduler) schedulers;
     struct feeds *feeds;

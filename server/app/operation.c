@@ -71,14 +71,15 @@ struct operation operation_remove_consumer(const char *group, const char *consum
     return operation;
 }
 
-static bool guard_has_expired(const cJSON *group)
+/* The candidate that owns the guard, if its lease has run out; else NULL. */
+static const cJSON *expired_guard(const cJSON *group)
 {
     int64_t session = json_integer(json_member(group, "guard"), "session");
     const cJSON *candidate = NULL;
     cJSON_ArrayForEach (candidate, json_member(group, "candidates"))
         if (json_integer(candidate, "session") == session)
-            return json_integer(candidate, "lease_left_ms") == 0;
-    return false;
+            return json_integer(candidate, "lease_left_ms") == 0 ? candidate : NULL;
+    return NULL;
 }
 
 static const char *why_unable(const cJSON *candidates, const char *id)
@@ -107,7 +108,11 @@ void operation_why_no_leader(const cJSON *group, char text[static ERROR_TEXT_SIZ
         text[0] = '\0';
     else if (blocker)
         snprintf(text, ERROR_TEXT_SIZE, "blocked by a fenced transaction: %s", blocker);
-    else if (guard && guard_has_expired(group))
+    else if (guard && cJSON_GetArraySize(json_member(expired_guard(group), "witnesses")) > 0)
+        snprintf(text, ERROR_TEXT_SIZE,
+                 "%s may be riding out an outage; without its witnesses, this lasts its long lease",
+                 guard);
+    else if (guard && expired_guard(group))
         snprintf(text, ERROR_TEXT_SIZE, "the lease of %s has expired", guard);
     else if (guard)
         snprintf(text, ERROR_TEXT_SIZE, "%s is closing its services", guard);

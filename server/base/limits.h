@@ -10,6 +10,8 @@
 /* Election. Those marked SQL are enforced in sql/, which repeats the number. */
 #define LIMIT_LEASE_MIN_MS 500
 #define LIMIT_LEASE_MAX_MS 3600000
+#define LIMIT_RIDE_OUT_MIN_MS 1000
+#define LIMIT_RIDE_OUT_MAX_MS 3600000
 #define LIMIT_NODES 500           /* per path; SQL */
 #define LIMIT_GROUPS 100000       /* per node, and per path; SQL */
 #define LIMIT_UNUSED_GROUPS 1000  /* that a node remembers, though nobody leads them */

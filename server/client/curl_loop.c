@@ -4,6 +4,10 @@
 
 #include "base/check.h"
 
+/* By default the number follows the calls under way, so a quiet node would lose the connections to
+ * its witnesses, which may be too busy for new ones when it needs them. */
+#define KEPT_CONNECTIONS 64L
+
 struct watch {
     uv_poll_t poll; /* first, so that a pointer to it is one to the watch */
     struct curl_loop *loop;
@@ -84,4 +88,5 @@ void curl_loop_open(struct curl_loop *loop, uv_loop_t *uv_loop)
     curl_multi_setopt(loop->multi, CURLMOPT_SOCKETDATA, loop);
     curl_multi_setopt(loop->multi, CURLMOPT_TIMERFUNCTION, set_timer);
     curl_multi_setopt(loop->multi, CURLMOPT_TIMERDATA, loop);
+    curl_multi_setopt(loop->multi, CURLMOPT_MAXCONNECTS, KEPT_CONNECTIONS);
 }

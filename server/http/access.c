@@ -110,7 +110,7 @@ static bool check_token(struct request *request, enum access_need need)
                              "a token is needed: send \"Authorization: Bearer TOKEN\"");
     if (bearer == BEARER_UNKNOWN)
         return reply_problem(request, MHD_HTTP_UNAUTHORIZED, "the token is not one of this node's");
-    if (bearer == BEARER_READ && need == ACCESS_ADMIN)
+    if (bearer == BEARER_READ && (need == ACCESS_ADMIN || need == ACCESS_NODE))
         return reply_problem(
             request, MHD_HTTP_FORBIDDEN,
             "the read token changes nothing; this needs the admin token (--token)");
@@ -192,6 +192,9 @@ bool access_check(struct request *request, enum access_need need)
         return reply_problem(request, MHD_HTTP_FORBIDDEN,
                              "this node listens beyond loopback without a token, so it serves only "
                              "probes and metrics: start it with --token, or with --no-auth");
+    if (need == ACCESS_NODE && request_header(request, MHD_HTTP_HEADER_AUTHORIZATION))
+        return reply_problem(request, MHD_HTTP_FORBIDDEN,
+                             "this node has no token, so it cannot vouch for one that has");
     const char *in_target = url_host(request->target);
     if (!in_target)
         return check_site(request, need, request_header(request, MHD_HTTP_HEADER_HOST));

@@ -14,6 +14,7 @@ enum access_need {
     ACCESS_READ,
     ACCESS_EVENTS, /* the same for an EventSource, which can send a token only as a cookie */
     ACCESS_ADMIN,
+    ACCESS_NODE, /* as ACCESS_ADMIN, but a node without tokens refuses a caller that has one */
 };
 
 void access_set_tokens(struct http *http, const struct tokens *tokens);

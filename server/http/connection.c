@@ -115,6 +115,12 @@ void connection_free(struct connection *connection)
     http->daemon_is_due = true;
 }
 
+void connection_admit(struct connection *connection)
+{
+    connection->http->connection_count += connection->over_limit;
+    connection->over_limit = false;
+}
+
 void connection_pause(struct connection *connection)
 {
     if (!connection->paused)

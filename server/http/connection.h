@@ -43,6 +43,9 @@ unsigned connection_fit_limits(struct http *http);
 struct connection *connection_new(struct http *http, struct MHD_Connection *mhd);
 void connection_free(struct connection *connection);
 
+/* Lets a connection stay open although it came past the limit. */
+void connection_admit(struct connection *connection);
+
 /* Stops libmicrohttpd from reading or writing, until connection_resume() or a reply. Pause only
  * from within one of its calls: a route's handler, an upload's callbacks or a body's reader. */
 void connection_pause(struct connection *connection);

@@ -86,7 +86,8 @@ static bool admit(struct request *request, const char *method)
     const struct route *route = request->route;
     if (!route)
         return refuse_unknown_route(request, method);
-    if (request->connection->over_limit && route->access != ACCESS_PROBE)
+    if (request->connection->over_limit && route->access != ACCESS_PROBE &&
+        route->access != ACCESS_NODE)
         return refuse_over_limit(request);
     if (!access_check(request, route->access))
         return false;
@@ -144,7 +145,11 @@ static bool may_go_on(const struct request *request, size_t body_size)
     /* A reply that is ready only has to be queued, and decompressing asks for its own steps. */
     if (request->response || (request->gzip && body_size > 0 && request->status == 0))
         return true;
-    return turn_take_read(request->connection, request->route ? request->route->work : WORK_OTHER);
+    enum work work = request->route ? request->route->work : WORK_OTHER;
+    /* Strangers must not get into the queue on which other nodes' leases depend. */
+    if (work == WORK_WITNESS && !access_is_admin(request))
+        work = WORK_OTHER;
+    return turn_take_read(request->connection, work);
 }
 
 enum MHD_Result dispatch_step(void *server, struct MHD_Connection *mhd, const char *path,

@@ -6,6 +6,7 @@
 #include "app/scheduler.h"
 #include "base/clock.h"
 #include "election/service.h"
+#include "election/witnesses.h"
 #include "http/server.h"
 #include "runtime/runtime.h"
 
@@ -15,6 +16,7 @@
 struct metric_values {
     double ready, db_up, db_calls, db_call_failures, db_connects, beats, beat_seconds;
     double lease_seconds, memory, memory_limit;
+    double ride_out_seconds, ride_left_seconds, riding, witnesses;
     double requests, refusals, connections, connection_limit, streams, stream_limit;
     double subscribers, subscribers_cut_off, leaders_unreachable, leader_call_failures;
 
@@ -45,6 +47,11 @@ const struct metric metrics[] = {
     {"last_beat_duration_seconds", METRIC_NODE, AT(beat_seconds),
      "How long the last renewal took."},
     {"lease_seconds", METRIC_NODE, AT(lease_seconds), "The lease setting."},
+    {"ride_out_seconds", METRIC_NODE, AT(ride_out_seconds), "The ride-out setting; 0 for off."},
+    {"ride_out_left_seconds", METRIC_NODE, AT(ride_left_seconds),
+     "For how much longer the node can lead without a renewal; 0 if it cannot ride."},
+    {"riding", METRIC_NODE, AT(riding), "1 if the node's lease rests on its witnesses."},
+    {"witnesses", METRIC_NODE, AT(witnesses), "Nodes that it needs to ride out an outage."},
     {"memory_bytes", METRIC_NODE, AT(memory), "Memory that all groups' logs take."},
     {"memory_limit_bytes", METRIC_NODE, AT(memory_limit), "The memory setting."},
     {"http_requests_total", METRIC_NODE, AT(requests), "HTTP requests begun."},
@@ -140,6 +147,11 @@ static void read_node(const struct http *http, struct metric_values *values)
     values->beats = (double)stats.beats;
     values->beat_seconds = (double)stats.last_beat_ms / MS_PER_SECOND;
     values->lease_seconds = (double)elector_lease_ms(http->app->elector) / MS_PER_SECOND;
+    struct ride_status ride = elector_ride_status(http->app->elector, clock_now_ms());
+    values->ride_out_seconds = (double)http->settings->ride_out_ms / MS_PER_SECOND;
+    values->ride_left_seconds = (double)ride.left_ms / MS_PER_SECOND;
+    values->riding = ride.riding;
+    values->witnesses = (double)ride.witness_count;
     values->memory = (double)app_memory_bytes(http->app);
     values->memory_limit = (double)http->settings->memory_bytes;
     values->requests = (double)http->request_count;

@@ -52,6 +52,8 @@ static const struct route routes[] = {
     {"GET", "/nodes", handle_nodes, .access = ACCESS_READ},
     {"PUT", "/nodes/{node}/drain", handle_drain, .access = ACCESS_ADMIN},
     {"DELETE", "/nodes/{node}/drain", handle_undrain, .access = ACCESS_ADMIN},
+    {"POST", "/confirmations", handle_confirmation, ACCESS_NODE, QUERY("asker", "witness"),
+     .work = WORK_WITNESS},
     {"GET", "/healthz", handle_health, .access = ACCESS_PROBE, .work = WORK_STATUS},
     {"GET", "/readyz", handle_ready, .access = ACCESS_PROBE, .work = WORK_STATUS},
     {"GET", "/metrics", handle_metrics, .access = ACCESS_METRICS, .work = WORK_LONG_REPLY},

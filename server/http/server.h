@@ -28,6 +28,7 @@ enum work {
     WORK_OTHER,      /* a request, or one read of its body */
     WORK_STATUS,     /* a probe, or a leader status */
     WORK_SERVICE,    /* a service's call, on which its deadline depends */
+    WORK_WITNESS,    /* another node's request for a confirmation, on which its lease depends */
     WORK_UPLOAD,     /* one read of tuples, or one block that is decompressed */
     WORK_LONG_REPLY, /* one block of it */
     WORK_HANDSHAKE,  /* one round of TLS, with its signature */

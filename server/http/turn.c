@@ -17,8 +17,8 @@
 
 /* Each quota is a few milliseconds of the usual steps of its kind. */
 static const unsigned steps_per_pass[WORK_KINDS] = {
-    [WORK_OTHER] = 16,  [WORK_STATUS] = 256,   [WORK_SERVICE] = 32,
-    [WORK_UPLOAD] = 32, [WORK_LONG_REPLY] = 8, [WORK_HANDSHAKE] = 4,
+    [WORK_OTHER] = 16,     [WORK_STATUS] = 256,  [WORK_SERVICE] = 32, [WORK_UPLOAD] = 32,
+    [WORK_LONG_REPLY] = 8, [WORK_HANDSHAKE] = 4, [WORK_WITNESS] = 64,
 };
 
 bool turn_take_step(struct connection *connection, enum work work)

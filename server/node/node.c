@@ -46,6 +46,7 @@ static bool set_up(struct node *node, const struct node_config *config, struct e
         .id = config->id ? config->id : node->host_name,
         .url = config->url,
         .lease_ms = config->lease_ms,
+        .ride_out_ms = config->ride_out_ms,
         .observe_all = config->observe_all,
         .wall_ms = clock_wall_ms,
     };

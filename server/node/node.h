@@ -18,6 +18,7 @@ struct node_config {
     const char *id;            /* NULL for the host name */
     const char *url;           /* or NULL */
     int64_t lease_ms;
+    int64_t ride_out_ms; /* see struct elector_config */
     bool observe_all;
 };
 

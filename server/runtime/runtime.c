@@ -131,11 +131,17 @@ static void start_handles(struct runtime *runtime)
 struct runtime *runtime_new(const struct settings *settings, const char *url, bool observe_all,
                             struct error *error)
 {
+    if (settings->ride_out_ms > 0 && !url) {
+        error_set(error, ERROR_INVALID,
+                  "ride-out needs listen, at an address that the other nodes can reach");
+        return NULL;
+    }
     const struct node_config config = {
         .store = settings_store(settings),
         .id = settings->id,
         .url = url,
         .lease_ms = settings->lease_ms,
+        .ride_out_ms = settings->ride_out_ms,
         .observe_all = observe_all,
     };
     struct runtime *runtime = check_alloc(calloc(1, sizeof *runtime));

@@ -89,8 +89,9 @@ struct settings {
     char *path;
     char *id;
     int64_t lease_ms;
-    char *listen;   /* see address_parse() */
-    int64_t parent; /* a pid, or 0 */
+    int64_t ride_out_ms; /* 0 for off */
+    char *listen;        /* see address_parse() */
+    int64_t parent;      /* a pid, or 0 */
     char *advertise;
     struct tokens tokens; /* at the start, from any of the next four; see token.h */
     char *token;

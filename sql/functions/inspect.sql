@@ -14,6 +14,11 @@ CREATE OR REPLACE FUNCTION find_group(p_request jsonb) RETURNS mains LANGUAGE sq
     WHERE path = p_request->>'path' AND name = p_request->>'group' AND forgotten_at IS NULL
 $$;
 
+CREATE OR REPLACE FUNCTION session_names(p_sessions bigint[]) RETURNS text[]
+LANGUAGE sql STABLE AS $$
+    SELECT ARRAY(SELECT name FROM sessions WHERE id = ANY (p_sessions) ORDER BY name)
+$$;
+
 CREATE OR REPLACE FUNCTION describe_candidates(p_main mains) RETURNS json
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -25,7 +30,8 @@ BEGIN
             'drained', EXISTS (SELECT FROM drains WHERE path = s.path AND name = s.name),
             'full_window', coalesce(c.fed_since + milliseconds(c.period_ms) <= now(), false),
             'idle_ms', in_milliseconds(now() - c.idle_since),
-            'lease_ms', s.lease_ms,
+            'lease_ms', s.lease_ms, 'ride_out_ms', s.ride_out_ms,
+            'witnesses', CASE WHEN s.witnesses = '{}' THEN '{}' ELSE session_names(s.witnesses) END,
             'lease_left_ms', greatest(in_milliseconds(s.lease_expires_at - clock_timestamp()), 0),
             'since', time_text(c.since), 'settings', c.settings) ORDER BY s.name, s.id), '[]')
         FROM candidates c,
@@ -79,7 +85,8 @@ BEGIN
         'awaited', CASE WHEN p_main.owner IS NULL
                         THEN (SELECT missing_nodes(p) FROM paths p WHERE path = p_main.path)
                         ELSE '{}' END,
-        'quiet_ms', coalesce((SELECT quiet_ms FROM server WHERE only_row), 0),
+        'quiet_ms', greatest((SELECT quiet_ms FROM server WHERE only_row),
+                             (SELECT quiet_ms FROM paths WHERE path = p_main.path), 0),
         'schedule', describe_schedule(p_main),
         'settings_differ', differing_settings(p_main.id),
         'journal', (SELECT describe_journal(j) FROM journals j
@@ -213,6 +220,7 @@ BEGIN
             'id', name, 'host', host, 'url', url, 'session', id, 'version', program_version,
             'started_at', time_text(started_at), 'lease_ms', lease_ms,
             'lease_left_ms', greatest(in_milliseconds(lease_expires_at - clock_timestamp()), 0),
+            'ride_out_ms', ride_out_ms, 'witnesses', session_names(witnesses),
             'drained', name = ANY (v_drained),
             'groups_led', coalesce((v_path.led->>id::text)::integer, 0),
             'groups_closing', coalesce(c.count, 0), 'closing', coalesce(c.names, '{}'))

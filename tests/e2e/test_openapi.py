@@ -85,7 +85,7 @@ def test_the_description_has_the_routes_and_their_parameters(cluster):
 
 
 def test_real_replies_fit_the_description(cluster):
-    a = leader(cluster, key="n", period="1s", feed_timeout="off")
+    a = leader(cluster, key="n", period="1s", feed_timeout="off", ride_out="1m")
     b = cluster.serve("b")
     api = Description(a)
     group = "/groups/{group}"
@@ -112,6 +112,7 @@ def test_real_replies_fit_the_description(cluster):
     api.call(a, "POST", "/rebalance", 200, "?dry_run=true")
     api.call(a, "DELETE", group, 409)
     api.call(a, "GET", f"{group}/history", 200)
+    api.call(a, "POST", "/confirmations", 200, "?asker=1&witness=2")
     api.call(a, "PUT", "/nodes/{node}/drain", 200)
     api.call(a, "DELETE", "/nodes/{node}/drain", 200)
     api.call(a, "DELETE", f"{group}/candidate", 204)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "app/operation.h"
+#include "cli/admin/witness_view.h"
 
 static void append(char text[static ERROR_TEXT_SIZE], const char *separator, const char *part)
 {
@@ -57,6 +58,9 @@ static void add_candidate(struct table *table, const cJSON *group, const cJSON *
         append(note, ", ", "not eligible");
     else if (!json_is_true(candidate, "ready"))
         append(note, ", ", "not ready");
+    char witnesses[ERROR_TEXT_SIZE];
+    witness_view_describe(candidate, witnesses);
+
     table_add_field(table, candidate, "id");
     table_add(table, "%s",
               json_integer(candidate, "lease_left_ms") == 0 ? "expired"
@@ -67,7 +71,7 @@ static void add_candidate(struct table *table, const cJSON *group, const cJSON *
     table_add_lease(table, candidate);
     table_add_field(table, candidate, "host");
     table_add_field(table, candidate, "url");
-    table_add(table, "%s", note);
+    table_add(table, "%s%s%s", note, note[0] && witnesses[0] ? "; " : "", witnesses);
 }
 
 static void print_difference(const cJSON *group, const char *setting)
@@ -199,6 +203,7 @@ void group_view_print(const cJSON *group)
     char pin[ERROR_TEXT_SIZE];
     if (group_view_pin(group, pin))
         print_line("%s", pin);
+    witness_view_print_riding(group);
     struct table table;
     table_start(&table, "NODE|STATE|PRIORITY|LEASE LEFT|HOST|URL|NOTE");
     const cJSON *item = NULL;

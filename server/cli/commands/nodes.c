@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "cli/admin/listing.h"
+#include "cli/admin/witness_view.h"
 
 static bool is_running(const cJSON *reply, const char *id)
 {
@@ -25,8 +26,11 @@ static void fill(struct table *table, const cJSON *reply)
         char closing[ERROR_TEXT_SIZE];
         operation_name_closing(node, json_integer(node, "groups_closing"), closing);
         bool drained = json_is_true(node, "drained");
-        table_add(table, "%s%s%s%s", drained ? "drained" : "", drained && closing[0] ? ", " : "",
-                  closing[0] ? "still closing " : "", closing);
+        char witnesses[ERROR_TEXT_SIZE];
+        witness_view_describe(node, witnesses);
+        table_add(table, "%s%s%s%s%s%s", drained ? "drained" : "",
+                  drained && closing[0] ? ", " : "", closing[0] ? "still closing " : "", closing,
+                  (drained || closing[0]) && witnesses[0] ? "; " : "", witnesses);
     }
     cJSON_ArrayForEach (node, json_member(reply, "drained")) {
         if (!cJSON_IsString(node) || is_running(reply, node->valuestring))

@@ -98,7 +98,7 @@ static bool show_all(struct source *source, bool json, struct table *table, stru
 static bool show_one(struct source *source, const char *name, bool json, struct error *error)
 {
     cJSON *group = source->url != NULL
-                       ? get(source, "/groups/", name, "candidates", error)
+                       ? get(source, "/groups/", name, "services", error)
                        : admin_run(&source->admin, operation_show_group(name), error);
     if (group == NULL)
         return false;

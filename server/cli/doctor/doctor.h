@@ -30,6 +30,10 @@ void doctor_check_database(struct findings *findings, const struct survey *surve
 /* The running nodes and their groups. Lowers `*lease_ms` to the shortest lease among them. */
 void doctor_check_nodes(struct findings *findings, struct admin *admin, int64_t *lease_ms);
 
+/* Whether the `nodes` of operation_nodes() could ride out an outage. Silent if none has the
+ * setting. */
+void doctor_check_riding(struct findings *findings, const cJSON *nodes);
+
 /* The journals' named consumers, and snapshots that keep their tables from shrinking. */
 void doctor_check_journals(struct findings *findings, struct admin *admin);
 

@@ -124,6 +124,7 @@ static void check_fleet(struct findings *findings, const cJSON *nodes, int64_t *
         findings_add(findings, "version", FINDING_WARNING, "finish the upgrade",
                      "the nodes run different versions of pgbaton");
     }
+    doctor_check_riding(findings, nodes);
     const cJSON *node = NULL;
     cJSON_ArrayForEach (node, nodes)
         *lease_ms = time_min(*lease_ms, json_integer(node, "lease_ms"));

@@ -1,5 +1,6 @@
 /* Groups as the database has them, with what only this node knows added. */
 #include "app/hosted_group.h"
+#include "app/ride_report.h"
 #include "base/check.h"
 #include "base/clock.h"
 #include "election/elector.h"
@@ -125,6 +126,8 @@ static void on_group(struct request *request, cJSON *reply, const struct error *
 {
     if (error)
         reply = group_from_memory(request, error);
+    if (reply)
+        json_add(reply, "ride_out", ride_report_json(request->http->app->runtime));
     pass_on_group(request, reply, reply ? NULL : error);
 }
 

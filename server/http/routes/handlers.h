@@ -25,6 +25,9 @@ void handle_port_when_not_leader(struct request *request);
 /* stream.c */
 void handle_stream(struct request *request);
 
+/* confirmations.c */
+void handle_confirmation(struct request *request);
+
 /* control.c */
 void handle_port_control(struct request *request);
 

@@ -1,4 +1,5 @@
 /* This node's probes and description, and the nodes of the path. */
+#include "app/ride_report.h"
 #include "http/access.h"
 #include "http/query.h"
 #include "http/reply.h"
@@ -33,6 +34,7 @@ void handle_node(struct request *request)
     json_add_integer(json, "lease_ms", elector_lease_ms(http->app->elector));
     json_add(json, "ready", cJSON_CreateBool(!app_why_not_ready(http->app)));
     json_add(json, "db_up", cJSON_CreateBool(node_stats(runtime_node(http->app->runtime)).db_up));
+    json_add(json, "ride_out", ride_report_json(http->app->runtime));
     json_add_text(json, "access", access_is_admin(request) ? "admin" : "read");
     reply_json(request, MHD_HTTP_OK, json);
 }

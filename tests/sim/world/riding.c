@@ -23,12 +23,9 @@ bool riding_is_settled(const struct host *host)
     const struct world *world = host->world;
     if (possible_witnesses(host) == 0)
         return true;
-    const struct model_session *session =
-        find_session(&world->storage->model, elector_session(host->elector));
     struct ride_status status = elector_ride_status(host->elector, host_local_ms(host));
     return world->now_ms > world->trouble_until_ms + 3 * host->lease_ms && status.left_ms > 0 &&
-           status.witness_count == possible_witnesses(host) &&
-           session->witnesses.count == status.witness_count;
+           status.witness_count == possible_witnesses(host);
 }
 
 /* Whether a node that rides on `named` still needs all those on an older list. */
