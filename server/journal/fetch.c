@@ -139,8 +139,8 @@ static void tell_gap(struct journal_reader *reader, const char *lines)
         return;
     }
     if (reader->after) {
-        error_set(&ending.cause, ERROR_CONFLICT, "key \"%.300s\" is not in the journal",
-                  reader->after);
+        error_set(&ending.cause, ERROR_CONFLICT, "key \"%.300s\" %s the journal", reader->after,
+                  strcmp(reader->from, "gap") == 0 ? "has another line in" : "is not in");
     } else {
         error_set(&ending.cause, ERROR_CONFLICT, "%s",
                   journal->missing ? "the journal has been removed"
@@ -222,6 +222,17 @@ static struct journal_place keep_tuples(struct journal *journal, const cJSON *re
     return place;
 }
 
+/* As when the group was forgotten, and a new feed uses the old keys. */
+static bool has_another_line(const struct journal_reader *seeker, const cJSON *reply)
+{
+    const char *line = json_text(reply, "after_line", NULL);
+    char digest[FINGERPRINT_LINE_SIZE];
+    if (!line || !seeker->digest[0])
+        return false;
+    fingerprint_line(line, strlen(line), digest);
+    return strcmp(digest, seeker->digest) != 0;
+}
+
 static void on_reply(void *user, const cJSON *reply, const char *lines)
 {
     struct journal *journal = user;
@@ -238,7 +249,9 @@ static void on_reply(void *user, const cJSON *reply, const char *lines)
     TAILQ_FOREACH (reader, &journal->readers, link) {
         bool asked = reader == seeker ||
                      (is_reading(reader) && journal_place_equals(reader->place, journal->asked));
-        if (asked && found)
+        if (reader == seeker && has_another_line(seeker, reply))
+            fetch_seek(seeker, "gap");
+        else if (asked && found)
             move_reader(reader, place, json_integer(reply, "first"));
         else if (asked)
             tell_gap(reader, lines);

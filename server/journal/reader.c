@@ -28,6 +28,10 @@ struct journal_reader *journal_reader_open(struct journals *journals, const char
                   LIMIT_KEY_BYTES);
         return NULL;
     }
+    char digest[FINGERPRINT_LINE_SIZE] = "";
+    char order[FINGERPRINT_ORDER_SIZE];
+    if (request->after && !fingerprints_copy(digest, order, request->digest, NULL, error))
+        return NULL;
     struct journal_reader *reader = check_alloc(malloc(sizeof *reader));
     *reader = (struct journal_reader){.journal = journal_hold(journals, group),
                                       .wake = request->wake,
@@ -35,6 +39,7 @@ struct journal_reader *journal_reader_open(struct journals *journals, const char
                                       .lossy = request->lossy};
     if (request->after)
         reader->after = check_alloc(strndup(request->after, request->after_size));
+    memcpy(reader->digest, digest, sizeof digest);
     fetch_seek(reader, start_of(request));
     TAILQ_INSERT_TAIL(&reader->journal->readers, reader, link);
     return reader;

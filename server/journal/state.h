@@ -5,6 +5,7 @@
 #include "election/group.h"
 #include "journal/cache.h"
 #include "journal/connection.h"
+#include "stream/fingerprint.h"
 #include "stream/key.h"
 #include "stream/key_spec.h"
 #include "stream/options.h"
@@ -27,10 +28,11 @@ struct journal_reader {
     const struct group *group; /* that this node must lead for it to read, or NULL */
     bool paused;               /* it may finish a line, but begin none */
 
-    enum cursor_state state; /* SEEKING, IDLE while it is in service, or a final one */
-    const char *from;        /* while it is seeking: for seek_journal() */
-    char *after;             /* the key that it seeks, or NULL */
-    bool waiting;            /* its last peek needed the database, and it has not been woken */
+    enum cursor_state state;            /* SEEKING, IDLE while it is in service, or a final one */
+    const char *from;                   /* while it is seeking: for seek_journal() */
+    char *after;                        /* the key that it seeks, or NULL */
+    char digest[FINGERPRINT_LINE_SIZE]; /* of the line that it read under `after`, or empty */
+    bool waiting; /* its last peek needed the database, and it has not been woken */
     struct journal_place place;
     size_t offset; /* bytes taken of the tuple after `place` */
     uint64_t taken_bytes;

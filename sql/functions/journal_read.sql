@@ -38,6 +38,8 @@ BEGIN
     WHEN 'key' THEN
         RETURN CASE WHEN p_journal.pruned_key = p_request->>'after' THEN p_journal.pruned_position
                     ELSE position_of_key(p_journal.id, p_request->>'after') END;
+    WHEN 'gap' THEN -- the reader has found another line under its key
+        RETURN NULL;
     WHEN 'now' THEN
         RETURN p_journal.last_position;
     WHEN 'oldest' THEN
@@ -52,6 +54,15 @@ BEGIN
                          WHERE journal = p_journal.id AND name = ''), p_journal.pruned_position);
     END CASE;
 END $$;
+
+-- As much of a tuple as its fingerprint covers, or null if it has been pruned.
+CREATE OR REPLACE FUNCTION line_at(p_journal bigint, p_position bigint) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT left(split_part(lines, E'\n', (p_position - last_position + tuple_count)::integer), 65536)
+    FROM (SELECT * FROM journal_blocks WHERE journal = p_journal AND last_position >= p_position
+          ORDER BY last_position LIMIT 1) block
+    WHERE p_position > last_position - tuple_count
+$$;
 
 -- The reply for a reader that has missed tuples, with the oldest and the newest tuple if any.
 CREATE OR REPLACE FUNCTION describe_gap(p_journal journals) RETURNS text LANGUAGE sql STABLE AS $$
@@ -100,7 +111,9 @@ BEGIN
     RETURN concat(
         json_build_object('server', v_journal.server_id, 'key', v_journal.key, 'first', v_first,
                           'format', v_journal.format, 'position', v_position,
-                          'last', v_journal.last_position), E'\n',
+                          'last', v_journal.last_position,
+                          'after_line', CASE WHEN request->>'from' = 'key'
+                                             THEN line_at(v_journal.id, v_position) END), E'\n',
         (SELECT string_agg(lines, '' ORDER BY last_position) FROM journal_blocks
          WHERE journal = v_journal.id AND last_position BETWEEN v_first AND v_last));
 END $$;

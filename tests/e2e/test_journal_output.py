@@ -124,6 +124,20 @@ def test_tail_reads_the_journal_with_no_node_and_resumes_from_its_cursor(cluster
     assert wait_key(cluster.tail("g", cursor=cursor), 5) == [4, 5]
 
 
+def test_a_new_journal_with_the_old_keys_is_a_gap_for_a_cursor(cluster):
+    cursor = cluster.folder / "cursor"
+    node = writer(cluster)
+    node.feed("g", numbered(1, 3))
+    first = cluster.tail("g", cursor=cursor)
+    wait_key(first, 3)
+    assert first.stop() == 0 and node.stop() == 0
+    assert cluster.cli("forget", "g", journal=True).returncode == 0
+    writer(cluster).feed("g", [f'{{"seq":{seq},"feed":"new"}}' for seq in range(1, 6)])
+    second = cluster.tail("g", cursor=cursor)
+    assert second.wait() == 1 and second.lines == []
+    assert 'key "3" has another line in the journal; the oldest key held is 1' in second.log
+
+
 def test_tail_names_a_gap_or_skips_it(cluster):
     writer(cluster, journal_size="4096").feed("g", numbered(1, 1000))
     kept = stored(cluster.db)

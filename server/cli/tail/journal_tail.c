@@ -33,8 +33,8 @@ static void on_timer(uv_timer_t *timer)
     uv_stop(timer->loop);
 }
 
-static bool open_reader(struct journal_tail *tail, const struct key *after, enum follow_from from,
-                        struct error *error)
+static bool open_reader(struct journal_tail *tail, const struct resume_point *start,
+                        enum follow_from from, struct error *error)
 {
     static const enum cursor_from starts[] = {
         [FOLLOW_FROM_WINDOW] = CURSOR_FROM_DEFAULT,
@@ -43,10 +43,8 @@ static bool open_reader(struct journal_tail *tail, const struct key *after, enum
     };
     char text[LIMIT_KEY_BYTES + 1];
     struct cursor_request request = {.from = starts[from], .wake = on_news, .user = tail};
-    if (after && after->type != KEY_NONE) {
-        request.after = text;
-        request.after_size = key_to_text(after, text);
-    }
+    if (start && start->key.type != KEY_NONE)
+        resume_point_to_request(start, &request, text);
     tail->reader = journal_reader_open(tail->journals, tail->options->group, &request, error);
     return tail->reader != NULL;
 }
@@ -56,9 +54,10 @@ static bool record_last(const struct journal_tail *tail, const char *lines, size
 {
     const char *before = memrchr(lines, '\n', size - 1);
     const char *line = before ? before + 1 : lines;
-    struct resume_point point = {0};
-    return key_of_line(&tail->key_spec, line, (size_t)(lines + size - 1 - line), lines + size,
-                       &point.key, error) &&
+    size_t line_size = (size_t)(lines + size - 1 - line);
+    struct resume_point point = {.seen_ms = TIME_NEVER};
+    fingerprint_line(line, line_size, point.digest);
+    return key_of_line(&tail->key_spec, line, line_size, lines + size, &point.key, error) &&
            printer_record(tail->printer, &point, error);
 }
 
@@ -90,7 +89,7 @@ static bool handle_gap(struct journal_tail *tail, struct error *error)
 
 static bool follow(struct journal_tail *tail, struct error *error)
 {
-    bool going = open_reader(tail, &tail->options->start.key, tail->options->from, error);
+    bool going = open_reader(tail, &tail->options->start, tail->options->from, error);
     while (going && !printer_is_done()) {
         struct cursor_run run;
         enum cursor_state state = journal_reader_peek(tail->reader, SIZE_MAX, clock_now_ms(), &run);
