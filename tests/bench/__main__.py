@@ -4,12 +4,12 @@ import re
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 from harness.cluster import ROOT
 
+from .machine import expect_idle, watch_for_stolen_time
 from .peers import peer_versions
 from .publish import PAGE, Outcome, publish
 from .results import Table
@@ -17,8 +17,6 @@ from .rig import Rig, start_postgres
 from .rows import clients, groups, journal, status, streams, takeover
 
 Row = Callable[[Rig], list[Table]]
-
-IDLE_SHARE = 0.85
 
 USUAL: dict[str, Row] = {
     "kill": takeover.kill,
@@ -72,18 +70,6 @@ def parse_arguments() -> argparse.Namespace:
     return options
 
 
-def idle_share(seconds: int) -> float:
-    """Of the processors' time, from now on."""
-
-    def ticks() -> list[int]:
-        return [int(field) for field in Path("/proc/stat").read_text().split()[1:9]]
-
-    before = ticks()
-    time.sleep(seconds)
-    spent = [after - first for first, after in zip(before, ticks())]
-    return spent[3] / sum(spent)
-
-
 def describe_machine(rig: Rig) -> str:
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
     return (
@@ -94,12 +80,14 @@ def describe_machine(rig: Rig) -> str:
 
 def run_row(rig: Rig, name: str, options: argparse.Namespace) -> list[Table]:
     print(f"\n== {name}: {ROWS[name].__doc__}", flush=True)
-    # A second look, since the previous row's servers may still be tidying up.
-    if idle_share(1) < IDLE_SHARE and (idle := idle_share(10)) < IDLE_SHARE:
-        assert not options.publish, f"the machine is {1 - idle:.0%} busy: not publishing"
-        print(f"The machine is {1 - idle:.0%} busy, which distorts what follows.")
-    tables = ROWS[name](rig)
-    print(*tables, sep="\n", flush=True)
+
+    def measure() -> list[Table]:
+        tables = ROWS[name](rig)
+        print(*tables, sep="\n", flush=True)
+        return tables
+
+    expect_idle(strict=options.publish)
+    tables = watch_for_stolen_time(measure, strict=options.publish)
     if options.publish:
         publish(ROOT, list(ROWS), name, Outcome(describe_machine(rig), tables))
     return tables
@@ -128,4 +116,5 @@ def main() -> int:
     return 1 if failed else 0
 
 
-sys.exit(main())
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,7 +1,8 @@
-"""etcd, NATS and nginx, each on loopback ports of its own."""
+"""etcd, Consul, NATS and nginx, each on loopback ports of its own."""
 
 import json
 import re
+import shutil
 import socket
 import subprocess
 from dataclasses import dataclass
@@ -39,8 +40,14 @@ class Peer:
         return f"http://{HOST}:{self.port}"
 
 
+def has_consul() -> bool:
+    """Debian has no package of it, so the benchmark does not install it."""
+    return shutil.which("consul") is not None
+
+
 def peer_versions() -> str:
     commands = {"etcd": "etcd --version", "NATS": "nats-server -v", "nginx": "nginx -v"}
+    commands |= {"Consul": "consul version"} if has_consul() else {}
     return ", ".join(
         name + " " + re.findall(r"\d+\.\d+\.\d+", subprocess.getoutput(command))[0]
         for name, command in commands.items()
@@ -73,6 +80,28 @@ def start_etcd(cluster: Cluster) -> Peer:
     etcd = _listening(cluster.spawn("etcd", command), port)
     wait_for(lambda: request("GET", f"{clients}/health").status == 200, "etcd to elect itself")
     return etcd
+
+
+def start_consul(cluster: Cluster) -> Peer:
+    """One server that syncs its log, which `-dev` would not, and that asks nobody for updates."""
+    port = cluster.port()
+    used = {"http": port, "server": cluster.port(), "serf_lan": cluster.port()}
+    settings = {
+        "server": True,
+        "bootstrap": True,
+        "node_name": "bench",
+        "data_dir": f"{cluster.folder}/consul",
+        "bind_addr": HOST,
+        "client_addr": HOST,
+        "ports": used | {"serf_wan": -1, "dns": -1, "grpc": -1},
+        "disable_update_check": True,
+    }
+    config = cluster.folder / "consul.json"
+    config.write_text(json.dumps(settings))
+    consul = _listening(cluster.spawn("consul", ["consul", "agent", "-config-file", config]), port)
+    checks = f"{consul.url}/v1/health/node/bench"
+    wait_for(lambda: "passing" in request("GET", checks).text, "Consul to elect itself", 60)
+    return consul
 
 
 def start_nats(cluster: Cluster, *flags: object) -> Peer:

@@ -6,7 +6,7 @@ from html import escape
 from .results import Table, number
 
 COLUMNS = 2
-PANEL_WIDTH, PANEL_HEIGHT, MARGIN = 440, 124, 16
+PANEL_WIDTH, PANEL_HEIGHT, MARGIN = 440, 148, 16
 LABEL_WIDTH, BAR_WIDTH, BAR_HEIGHT, BAR_PITCH = 160, 200, 16, 24
 STYLE = """
 svg { font: 13px system-ui, sans-serif; fill: #1f2328 }

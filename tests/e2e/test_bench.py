@@ -2,10 +2,12 @@
 
 import shutil
 import subprocess
+from argparse import Namespace
 from xml.etree import ElementTree
 
 import pytest
-from bench import publish
+from bench import __main__ as bench
+from bench import machine, publish
 from bench.results import Table, Target
 from harness import binary
 from harness.cluster import ROOT
@@ -41,3 +43,31 @@ def test_publishing_a_row_replaces_its_figures_and_keeps_the_others(tmp_path):
     assert "## Method" in page
     assert "| <b> (ms) | 50.0 | etcd 100 |" in (tmp_path / publish.README).read_text()
     assert "<a>" in ElementTree.parse(tmp_path / publish.PLOT).getroot().itertext()
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("stolen, publishing", [(4, True), (6, True), (6, False)])
+def test_a_row_that_lost_time_to_the_host_is_not_published(
+    tmp_path, monkeypatch, capsys, stolen, publishing
+):
+    stat = tmp_path / "stat"
+    stat.write_text("cpu  500 0 500 9000 0 0 0 7000 0 0\n")
+    published = []
+
+    def mostly_sleeping_row(_):
+        stat.write_text(f"cpu  550 0 {550 - stolen} 99000 0 0 0 {7000 + stolen} 0 0\n")
+        return []
+
+    monkeypatch.setattr(machine, "STAT", stat)
+    monkeypatch.setattr(machine, "busy_share", lambda _: 0)
+    monkeypatch.setitem(bench.ROWS, "row", mostly_sleeping_row)
+    monkeypatch.setattr(bench, "describe_machine", lambda _: "a machine")
+    monkeypatch.setattr(bench, "publish", lambda *arguments: published.append(arguments))
+
+    if stolen == 6 and publishing:
+        with pytest.raises(AssertionError, match="the host took 6.0% .* not publishing"):
+            bench.run_row(None, "row", Namespace(publish=True))
+    else:
+        bench.run_row(None, "row", Namespace(publish=publishing))
+    assert len(published) == (stolen == 4)
+    assert ("Warning: the host took 6.0%" in capsys.readouterr().out) == (not publishing)
