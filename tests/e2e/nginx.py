@@ -11,7 +11,7 @@ KEEPALIVE = "keepalive=500ms"
 TEMPORARY = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
 
 
-def start_nginx(cluster: Cluster, nodes: Sequence[Node]) -> str:
+def start_nginx(cluster: Cluster, nodes: Sequence[Node], max_body: str = "16m") -> str:
     """Returns its URL."""
     folder = cluster.folder
     ports = dict(zip(["7421", "7422", "7423"], [node.port for node in nodes]))
@@ -19,6 +19,7 @@ def start_nginx(cluster: Cluster, nodes: Sequence[Node]) -> str:
     example = (ROOT / "examples/nginx.conf").read_text()
     example = re.sub(r"(?<=127\.0\.0\.1:)\d+", lambda port: str(ports[port[0]]), example)
     example = example.replace("timeout 20s", "timeout 3s").replace("/var/www/html", str(folder))
+    example = example.replace("body_size 16m", f"body_size {max_body}")
     paths = "".join(f"{name}_temp_path {folder}/{name};" for name in TEMPORARY)
     (folder / "nginx.conf").write_text(
         f"daemon off; master_process off; pid {folder}/nginx.pid; events {{}}"

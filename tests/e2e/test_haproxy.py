@@ -47,6 +47,12 @@ def test_behind_one_plain_address_a_stream_goes_on_through_a_handover(cluster, n
         assert request("POST", f"{front}/handover").status == 200
     assert request("POST", f"{front}/tuples", '{"seq":3}\n').status == 405
 
+    for node in nodes:
+        node.kill()
+    events = {"Accept": "text/event-stream"}
+    wait_for(lambda: request("GET", f"{front}/stream", headers=events).text == "retry: 1000\n\n")
+    assert request("GET", f"{front}/stream").status == 503
+
 
 def wait_only_reaches(front, node):
     def answers_as_node():

@@ -2,14 +2,16 @@
 
 import subprocess
 
+import pytest
 from harness import wait_for
 from journals import stored
 from nginx import start_nginx
+from raw_http import metric as node_metric
 from tuples import as_input, keys, leader, leader_and_standby, metric, numbered
 
 
-def start_send(cluster, **options):
-    return cluster.start("send", "g", stdin=subprocess.PIPE, **options)
+def start_send(cluster, *words, **options):
+    return cluster.start("send", "g", *words, stdin=subprocess.PIPE, **options)
 
 
 def send_file(cluster, data, *words, **options):
@@ -96,6 +98,19 @@ def test_a_dropped_candidate_is_fed_again_once_it_has_restarted(cluster):
     assert send.wait() == 0 and metric(b, "tuples_accepted_total") == 2
 
 
+def test_a_restarted_candidate_gets_the_batch_that_was_meant_for_the_old_process(cluster):
+    a = leader(cluster)
+    send = start_send(cluster, url=a.url)
+    send.write(as_input(numbered(1, 1)))
+    wait_accepted(a, 1)
+    a.stop()
+    a = leader(cluster, listen=f"127.0.0.1:{a.port}")
+    send.write(as_input(numbered(2, 2, 500_000)))
+    send.close_stdin()
+    assert send.wait() == 0 and "another process answers" in send.log
+    assert a.get("/groups/g").json["buffer"]["newest_key"] == 2
+
+
 def test_a_bad_line_is_named_and_every_candidate_has_the_lines_before_it(cluster):
     nodes = leader_and_standby(cluster, key="seq")
     send = send_file(cluster, as_input([*numbered(1, 9000, 100), b"oops", *numbered(9001, 19000)]))
@@ -127,10 +142,61 @@ def test_a_journal_gets_each_batch_from_one_node_that_answers(cluster):
     assert send.wait() == 0 and stored(cluster.db) == [1, 2, 3, 4, 5, 6]
 
 
-def test_a_load_balancer_is_refused_without_a_journal(cluster):
-    front = start_nginx(cluster, [cluster.serve(name, "g") for name in "abc"])
-    send = send_file(cluster, as_input(numbered(1, 5, 300_000)), url=front)
+def test_a_batch_that_the_journal_refuses_after_reading_it_is_not_acknowledged(cluster):
+    a = leader(cluster, journal="1h")
+    send = start_send(cluster, "--timeout=2s", url=a.url)
+    send.write(as_input(numbered(1, 1)))
+    wait_for(lambda: stored(cluster.db) == [1])
+    assert a.stop() == 0
+    link = cluster.proxy()
+    link.cut()
+    address = f"127.0.0.1:{a.port}"
+    a = cluster.serve("a", "g", key="other", journal="1h", listen=address, db=link, ready=False)
+    a.wait_ready("/healthz")
+    send.write(b'{"other":2}\n')
+    send.close_stdin()
+    wait_for(lambda: node_metric(a, "http_streams") == 1 or not send.running, "the batch")
+    link.heal()
+    assert send.wait() == 1 and "no node has acknowledged the input from line 2 on" in send.log
+
+
+def test_a_signal_is_a_failure_if_input_is_left(cluster):
+    a = leader(cluster, buffer="1MiB", consumer_timeout="1m")
+    consumer = a.stream("/groups/g/tuples", paused=True)
+    path = cluster.folder / "input"
+    # Each read ends with a line, so only the file shows that input is left.
+    path.write_bytes(as_input(numbered(1000, 4999, 8192 - len(b'{"seq":1000,"pad":""}\n'))))
+    with path.open() as file:
+        send = cluster.start("send", "g", stdin=file)
+    wait_for(lambda: metric(a, "tuples_accepted_total"))
+    send.term(), consumer.resume()
+    assert send.wait() == 1
+    assert f"from line {metric(a, 'tuples_accepted_total') + 1:.0f} on was not sent" in send.log
+
+
+def test_a_signal_is_a_failure_in_the_middle_of_a_line(cluster):
+    a = leader(cluster)
+    send = start_send(cluster)
+    send.write(b'{"seq":1}\n{"se')
+    wait_accepted(a, 1)
+    assert send.stop() == 1 and "from line 2 on was not sent" in send.log
+
+
+@pytest.mark.parametrize("padding", [0, 500_000])
+def test_a_load_balancer_is_refused_without_a_journal(cluster, padding):
+    nodes = [cluster.serve(name, "g") for name in "abc"]
+    send = send_file(cluster, as_input(numbered(1, 1, padding)), url=start_nginx(cluster, nodes))
     assert send.returncode == 1 and "several nodes answer at this URL" in send.log
+    assert [metric(node, "tuples_accepted_total") for node in nodes] == [0, 0, 0]
+
+
+def test_batches_shrink_to_what_a_proxy_takes(cluster):
+    nodes = [cluster.serve(name, "g", key="seq", journal="1h") for name in "abc"]
+    front = start_nginx(cluster, nodes, max_body="10k")
+    lines = numbered(1, 100, 1000) + numbered(101, 101, 20_000)
+    send = send_file(cluster, as_input(lines), url=front)
+    assert send.returncode == 1 and "refused line 101: too long for a proxy" in send.log
+    assert stored(cluster.db) == list(range(1, 101))
 
 
 def test_through_nginx_each_tuple_reaches_a_journal_at_once(cluster):

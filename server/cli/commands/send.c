@@ -116,7 +116,7 @@ static void on_signal(uv_signal_t *handle, int number)
 {
     struct sender *sender = handle->data;
     (void)number;
-    backlog_end_at(&sender->backlog, sender->backlog.end, NULL);
+    backlog_stop(&sender->backlog);
     for (size_t i = 0; i < COUNT_OF(sender->signals); i++)
         uv_signal_stop(&sender->signals[i]);
     step(sender);

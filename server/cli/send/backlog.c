@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #define READ_BYTES ((size_t)256 * 1024)
@@ -123,6 +124,19 @@ void backlog_release(struct backlog *backlog, uint64_t place)
 {
     backlog->first_line = backlog_lines_before(backlog, place);
     backlog->first = place;
+}
+
+void backlog_stop(struct backlog *backlog)
+{
+    if (backlog->has_ended)
+        return;
+    backlog_end_at(backlog, backlog->end, NULL);
+    int waiting = 0;
+    (void)ioctl(backlog->input.fd, FIONREAD, &waiting);
+    if (waiting != 0 || backlog->offset + backlog->size > backlog->end)
+        error_set(&backlog->failure, ERROR_UNAVAILABLE,
+                  "stopped by a signal; the input from line %" PRIu64 " on was not sent",
+                  backlog_lines_before(backlog, backlog->end) + 1);
 }
 
 void backlog_end_at(struct backlog *backlog, uint64_t place, const struct error *failure)

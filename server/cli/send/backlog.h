@@ -42,5 +42,8 @@ uint64_t backlog_lines_before(const struct backlog *backlog, uint64_t place);
 /* Forgets the lines before `place`. */
 void backlog_release(struct backlog *backlog, uint64_t place);
 
+/* Reads no more. That is a failure if a line has been begun, or more input is there to be read. */
+void backlog_stop(struct backlog *backlog);
+
 /* Ends the input at `place`, with a `failure` or NULL. */
 void backlog_end_at(struct backlog *backlog, uint64_t place, const struct error *failure);

@@ -1,5 +1,7 @@
 #include "cli/send/post.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,11 +32,12 @@ static bool on_data(void *user, const char *bytes, size_t size)
     return true;
 }
 
-/* A node's words start with "line N: ", which counts from the start of the batch. */
+/* A node's words about a line start with "line N: ", which counts from the start of the batch. NULL
+ * for any others: the reply's `line` is then only how far it had read, and acknowledges nothing. */
 static const char *skip_line_number(const char *detail)
 {
     if (strncmp(detail, "line ", strlen("line ")) != 0)
-        return detail;
+        return NULL;
     detail += strlen("line ");
     detail += strspn(detail, "0123456789");
     return detail + strspn(detail, ": ");
@@ -51,11 +54,22 @@ static enum post_outcome read_reply(struct post_result *result, int status, cons
                   "the reply (HTTP %d) has no counts; is this a pgbaton node?", status);
         return POST_REFUSED;
     }
-    if ((status == 400 || status == 409 || status == 413) && json_integer(reply, "line") > 0) {
+    const char *fault = skip_line_number(json_text(reply, "detail", ""));
+    if ((status == 400 || status == 409 || status == 413) && fault &&
+        json_integer(reply, "line") > 0) {
         result->bad_line = (uint64_t)json_integer(reply, "line");
-        error_set(&result->error, ERROR_REFUSED, "%s",
-                  skip_line_number(json_text(reply, "detail", "refused")));
+        error_set(&result->error, ERROR_REFUSED, "%s", fault);
         return POST_BAD_LINE;
+    }
+    if (status == 412 && json_member(reply, "node_instance")) {
+        result->instance = strtoull(json_text(reply, "node_instance", ""), NULL, 16);
+        return POST_OTHER_PROCESS;
+    }
+    if (status == 413) {
+        error_set(
+            &result->error, ERROR_LIMIT,
+            "too long for a proxy on the way (HTTP 413); raise its limit on a request's body");
+        return POST_TOO_LARGE;
     }
     node_api_reply_error(status, body, &result->error);
     /* A node that is starting may not know the group yet, or have no stream for it. */
@@ -86,11 +100,16 @@ static void on_done(void *user, int status, const struct error *error)
 }
 
 void post_start(struct post *post, const char *node_url, const char *group, const char *lines,
-                size_t size, int64_t timeout_ms)
+                size_t size, uint64_t instance, int64_t timeout_ms)
 {
     char *url = node_api_url(node_url, "/groups/", group, "/tuples");
     char *authorization = node_api_authorization(token_to_send(post->settings, TOKEN_TO_WRITE));
-    const char *headers[] = {"Content-Type: application/x-ndjson", "Expect:", authorization, NULL};
+    /* libcurl leaves out a header that has no value. */
+    char only_to[sizeof "Pgbaton-Instance: ffffffffffffffff"] = "Pgbaton-Instance:";
+    if (instance != 0)
+        snprintf(only_to, sizeof only_to, "Pgbaton-Instance: %016" PRIx64, instance);
+    const char *headers[] = {"Content-Type: application/x-ndjson", "Expect:", only_to,
+                             authorization, NULL};
     post->result = (struct post_result){0};
     post->reply_size = 0;
     post->call = http_call_start(post->client, &(struct http_call_config){

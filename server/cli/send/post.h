@@ -7,9 +7,11 @@
 
 enum post_outcome {
     POST_ACKNOWLEDGED,
-    POST_BAD_LINE, /* the lines before it are acknowledged */
-    POST_REFUSED,  /* somebody must act, as on a wrong token */
-    POST_FAILED,   /* it may or may not have arrived */
+    POST_BAD_LINE,      /* the lines before it are acknowledged */
+    POST_OTHER_PROCESS, /* `instance` has answered, and has taken nothing */
+    POST_TOO_LARGE,     /* for a proxy in front of the node */
+    POST_REFUSED,       /* somebody must act, as on a wrong token */
+    POST_FAILED,        /* it may or may not have arrived */
 };
 
 struct post_result {
@@ -34,8 +36,8 @@ struct post {
     size_t reply_size;
 };
 
-/* Copies `lines`, which may be empty. */
+/* Copies `lines`, which may be empty. Unless `instance` is 0, only that process takes them. */
 void post_start(struct post *post, const char *node_url, const char *group, const char *lines,
-                size_t size, int64_t timeout_ms);
+                size_t size, uint64_t instance, int64_t timeout_ms);
 
 void post_cancel(struct post *post);

@@ -93,17 +93,35 @@ static void on_acknowledged(struct recipient *recipient, const struct post_resul
     recipient->patience_ms = PATIENCE_FIRST_MS;
 }
 
-/* The input ends there for every node, so that all have the same. */
-static void on_bad_line(struct recipient *recipient, const struct post_result *result)
+/* It counts as the answer to an empty batch. The pause is for a load balancer with more nodes than
+ * a recipient remembers. */
+static void on_other_process(struct recipient *recipient, const struct post_result *result,
+                             int64_t now_ms)
+{
+    recipient->sent_size = 0;
+    recipient->retry_ms = now_ms + PAUSE_STEP_MS;
+    on_acknowledged(recipient, result, now_ms);
+}
+
+/* The input ends there for every node, so that all have the same. `line` counts in the batch. */
+static void on_bad_line(struct recipient *recipient, uint64_t line, struct error why)
 {
     struct backlog *backlog = recipient->backlog;
-    recipient->place = backlog_skip_lines(backlog, recipient->sent_from, result->bad_line - 1);
+    recipient->place = backlog_skip_lines(backlog, recipient->sent_from, line - 1);
     if (recipient->place >= backlog->end)
         return;
-    struct error why = result->error;
     error_prefix(&why, "%s refused line %" PRIu64, recipient->url,
                  backlog_lines_before(backlog, recipient->place) + 1);
     backlog_end_at(backlog, recipient->place, &why);
+}
+
+static void on_too_large(struct recipient *recipient, const struct error *why)
+{
+    uint64_t second_line = backlog_skip_lines(recipient->backlog, recipient->sent_from, 1);
+    if (second_line - recipient->sent_from == recipient->sent_size)
+        on_bad_line(recipient, 1, *why);
+    else
+        recipient->batch_bytes = recipient->sent_size / 2;
 }
 
 static void on_result(void *user, const struct post_result *result)
@@ -118,7 +136,11 @@ static void on_result(void *user, const struct post_result *result)
     if (result->outcome == POST_ACKNOWLEDGED)
         on_acknowledged(recipient, result, now_ms);
     else if (result->outcome == POST_BAD_LINE && recipient->sent_size > 0)
-        on_bad_line(recipient, result);
+        on_bad_line(recipient, result->bad_line, result->error);
+    else if (result->outcome == POST_TOO_LARGE && recipient->sent_size > 0)
+        on_too_large(recipient, &result->error);
+    else if (result->outcome == POST_OTHER_PROCESS)
+        on_other_process(recipient, result, now_ms);
     else
         on_failure(recipient, &result->error, is_final, now_ms);
     recipient->on_result(recipient);
@@ -127,17 +149,21 @@ static void on_result(void *user, const struct post_result *result)
 void recipient_send_empty(struct recipient *recipient)
 {
     recipient->sent_size = 0;
-    post_start(&recipient->post, recipient->url, recipient->group, "", 0, recipient->patience_ms);
+    post_start(&recipient->post, recipient->url, recipient->group, "", 0, 0,
+               recipient->patience_ms);
 }
 
 void recipient_send_batch(struct recipient *recipient, int64_t wait_ms)
 {
     recipient->sent_from = recipient->place;
-    const char *lines = backlog_batch(recipient->backlog, recipient->place, LIMIT_SEND_BATCH_BYTES,
+    const char *lines = backlog_batch(recipient->backlog, recipient->place, recipient->batch_bytes,
                                       &recipient->sent_size);
     /* For a journal, another node can take the batch, and to send it twice is safe. */
+    uint64_t instance = recipient->has_journal ? 0 : recipient->instances[0];
+    int64_t timeout_ms =
+        recipient->has_journal ? recipient->patience_ms : wait_ms + PATIENCE_MAX_MS;
     post_start(&recipient->post, recipient->url, recipient->group, lines, recipient->sent_size,
-               recipient->has_journal ? recipient->patience_ms : wait_ms + PATIENCE_MAX_MS);
+               instance, timeout_ms);
 }
 
 struct recipient *recipient_new(struct http_client *client, const struct settings *settings,
@@ -150,6 +176,7 @@ struct recipient *recipient_new(struct http_client *client, const struct setting
         .backlog = backlog,
         .post = {.client = client, .settings = settings, .on_result = on_result, .user = recipient},
         .place = backlog->first,
+        .batch_bytes = LIMIT_SEND_BATCH_BYTES,
         .moved_ms = clock_now_ms(),
         .patience_ms = PATIENCE_FIRST_MS,
     };

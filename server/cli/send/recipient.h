@@ -25,6 +25,7 @@ struct recipient {
     int64_t moved_ms; /* when `place` last moved, or had no need to */
     uint64_t sent_from;
     size_t sent_size;
+    size_t batch_bytes; /* the most to send at once, unless a line is longer */
 
     bool has_answered;
     bool has_journal;

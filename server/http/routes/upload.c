@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "app/hosted_group.h"
 #include "app/input.h"
@@ -12,6 +13,8 @@
 #include "json/json.h"
 
 #define DEFAULT_TIMEOUT_MS 60000
+#define INSTANCE_HEADER "Pgbaton-Instance"
+#define INSTANCE_SIZE sizeof "ffffffffffffffff"
 
 struct upload {
     struct input *input;
@@ -42,15 +45,34 @@ static void refuse(struct request *request, const struct error *error)
     reply_problem_with(request, status, error->text, members);
 }
 
+static const char *instance_to_text(const struct http *http, char text[static INSTANCE_SIZE])
+{
+    snprintf(text, INSTANCE_SIZE, "%016" PRIx64, http->instance);
+    return text;
+}
+
+/* A producer may name the process that took its last batch, so that no other gets a part of its
+ * feed unawares. */
+static bool check_instance(struct request *request)
+{
+    char instance[INSTANCE_SIZE];
+    const char *expected = request_header(request, INSTANCE_HEADER);
+    if (!expected || strcmp(expected, instance_to_text(request->http, instance)) == 0)
+        return true;
+    cJSON *members = json_object();
+    json_add_text(members, "node_instance", instance);
+    return reply_problem_with(request, MHD_HTTP_PRECONDITION_FAILED,
+                              "this is not the process that " INSTANCE_HEADER " names", members);
+}
+
 /* The headers tell a producer what the acknowledgement is worth. */
 static void acknowledge(struct request *request)
 {
     const struct upload *upload = request->state;
     struct producer_counts counts = input_counts(upload->input);
     struct MHD_Response *response = response_from_json(counts_to_json(&counts), REPLY_JSON);
-    char instance[sizeof "ffffffffffffffff"];
-    snprintf(instance, sizeof instance, "%016" PRIx64, request->http->instance);
-    response_add_header(response, "Pgbaton-Instance", instance);
+    char instance[INSTANCE_SIZE];
+    response_add_header(response, INSTANCE_HEADER, instance_to_text(request->http, instance));
     if (upload->has_journal)
         response_add_header(response, "Pgbaton-Journal", "true");
     async_end(request);
@@ -124,7 +146,7 @@ void handle_upload(struct request *request)
         return;
     }
     const struct group *group = lookup_stream(request);
-    if (!group)
+    if (!group || !check_instance(request))
         return;
     struct upload *upload = async_begin_stream(request, &upload_ops, sizeof *upload, &error);
     if (!upload) {
