@@ -22,6 +22,7 @@ async function work(term) {
   while (term.active) {
     note(term.epoch, "work");
     if (existsSync(`${name}.fail`)) throw new Error("out of paper");
+    if (existsSync(`${name}.done`)) return;
     await sleep(STEP_MS);
   }
   await aborted;
@@ -44,7 +45,11 @@ async function read(node, group, after) {
 }
 
 async function consume(node, { epoch, signal }) {
-  for await (const { key } of node.stream("g", { signal })) if (key) note(epoch, "work");
+  for await (const { key } of node.stream("g", { signal })) {
+    if (key) note(epoch, "work");
+    // It blocks, as a synchronous database driver does.
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, STEP_MS);
+  }
   note(epoch, "closed");
 }
 

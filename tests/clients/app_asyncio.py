@@ -5,10 +5,11 @@ import contextlib
 import json
 import signal
 import sys
+import time
 from typing import Any
 
 import pgbaton
-from app_threads import HOLD, OPTIONS, STEP_SECONDS, describe, note, say, step
+from app_threads import DONE, HOLD, OPTIONS, STEP_SECONDS, describe, note, say, step
 
 readers: list[asyncio.Task[None]] = []
 
@@ -17,6 +18,8 @@ async def work(term: pgbaton.AsyncTerm) -> None:
     with contextlib.suppress(asyncio.CancelledError):
         while term.active:
             step(term.epoch)
+            if DONE.exists():
+                return
             await asyncio.sleep(STEP_SECONDS)
         await asyncio.Event().wait()  # Only the cancellation ends this.
     note(term.epoch, "term")
@@ -39,6 +42,7 @@ async def consume(node: pgbaton.AsyncNode, term: pgbaton.AsyncTerm) -> None:
     try:
         async for _ in node.stream("g"):
             note(term.epoch, "work")
+            time.sleep(STEP_SECONDS)  # as a synchronous database driver does
     finally:
         note(term.epoch, "closed")
 

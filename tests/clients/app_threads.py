@@ -12,7 +12,7 @@ from typing import Any
 import pgbaton
 
 NAME, LOG, OPTIONS = sys.argv[1], Path(sys.argv[2]), json.loads(sys.argv[3])
-FAIL, HOLD = Path(f"{NAME}.fail"), Path(f"{NAME}.hold")
+FAIL, DONE, HOLD = (Path(f"{NAME}.{order}") for order in ("fail", "done", "hold"))
 STEP_SECONDS = 0.02
 terms: list[pgbaton.Term] = []
 logging.basicConfig(level=logging.INFO, format="logger %(levelname).4s %(message)s")
@@ -41,6 +41,8 @@ def work(term: pgbaton.Term) -> None:
     terms.append(term)
     while term.sleep(STEP_SECONDS):
         step(term.epoch)
+        if DONE.exists():
+            return
     note(term.epoch, "term")
     while HOLD.exists():
         note(term.epoch, "closing")
@@ -60,6 +62,7 @@ def read(node: pgbaton.Node, group: str, after: str | None) -> None:
 def consume(node: pgbaton.Node, term: pgbaton.Term) -> None:
     for _ in node.stream("g", term=term):
         note(term.epoch, "work")
+        time.sleep(STEP_SECONDS)
     note(term.epoch, "closed")
 
 

@@ -2,8 +2,8 @@
 
 Each takes its name, an EpochLog's path and the options of its Node. It reads commands as JSON lines
 and answers each with {"reply": …}; a stream adds {"item": …} and {"ended": …}. Its work fails while
-the file NAME.fail exists, and once told to stop it goes on while NAME.hold does. SIGINT makes it
-call close(), and the end of its input makes it exit without.
+the file NAME.fail exists and returns while NAME.done does. Once told to stop, it goes on while
+NAME.hold exists. SIGINT makes it call close(), and the end of its input makes it exit without.
 """
 
 import json
@@ -41,6 +41,7 @@ class App:
     ) -> None:
         self.log = cluster.epoch_log()
         self.fail = cluster.folder / f"{name}.fail"
+        self.done = cluster.folder / f"{name}.done"
         self.hold = cluster.folder / f"{name}.hold"
         if "url" not in options:
             options = {"id": name, "lease": LEASE} | options

@@ -60,6 +60,14 @@ def test_work_that_raises_is_logged_and_yields(cluster, app):
     assert "logger ERRO the work of g failed" in a.process.log and "out of paper" in a.process.log
 
 
+def test_work_that_returns_early_is_logged_and_yields(cluster, app):
+    a = app("a", lease=LONG_LEASE)
+    epoch = lead_with_standby(cluster, a)
+    a.done.touch()
+    a.log.wait_epoch(epoch, "b")
+    assert "logger WARN the work of g returned early" in a.process.log
+
+
 def test_ctrl_c_holds_the_lease_until_the_work_has_returned(cluster, app):
     a = app("a", stop_timeout="100ms")
     epoch = lead_with_standby(cluster, a)

@@ -1,10 +1,13 @@
 """How each client starts its node, and what it says when that fails."""
 
 import stat
+import time
 from pathlib import Path
 
 from harness import wait_for
 from harness.certificates import Authority
+from riders import LEASE_SECONDS, wait_witnessed
+from singletons import wait_candidates
 
 
 def test_a_node_that_cannot_start_raises_an_error_with_the_cause(cluster, app):
@@ -14,6 +17,8 @@ def test_a_node_that_cannot_start_raises_an_error_with_the_cause(cluster, app):
         ({"leese": "5s"}, "--lease"),
         ({"db": f"{cluster.db.url.rpartition('/')[0]}/absent"}, "absent"),
         ({"db": nobody, "ready_timeout": 0.5}, "not ready within 0.5 s"),
+        ({"url": "http://127.0.0.1:74200"}, "url must be"),
+        ({"token": ["s3cret", "other"]}, "token takes one value"),
         ({"url": "http://127.0.0.1:1", "lease": "5s"}, "the node has its own settings: lease"),
     ]:
         a = app("a", **options)
@@ -64,3 +69,27 @@ def test_work_waits_for_the_database_and_stops_without_it(cluster, app):
     a.wait_event("closed")
     proxy.heal()
     a.log.wait_epoch(epoch)
+
+
+def test_work_rides_out_an_outage_and_is_still_succeeded_after_it(cluster, app):
+    proxy = cluster.proxy()
+    riding = {"db": cluster.db.via(proxy.port).url, "ride_out": "1h", "token": "s3cret"}
+    a, b = (app(name, listen=0, **riding) for name in "ab")
+    a.ask("lead", "g")
+    epoch = a.log.wait_epoch().epoch
+    b.ask("lead", "g")
+    wait_candidates(cluster, 2)
+    wait_witnessed(cluster, 2)
+
+    proxy.cut()
+    until = time.monotonic() + 3 * LEASE_SECONDS
+    wait_for(lambda: a.log.entries()[-1].time > until, "work after three leases of outage")
+    assert (a.ask("is_leader", "g"), b.ask("is_leader", "g")) == (True, False)
+    proxy.heal()
+    for each in a, b:
+        each.process.wait_log("rode out the database outage")
+    assert {(e.epoch, e.event) for e in a.log.entries()} == {(epoch, "work")}
+
+    a.process.kill()
+    a.log.wait_epoch(epoch, "b")
+    a.log.check()

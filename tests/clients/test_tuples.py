@@ -88,3 +88,13 @@ def test_work_that_waits_for_a_tuple_ends_with_its_term(cluster, app):
     a.wait_event("work")
     cluster.start("drain", "a")
     a.wait_event("closed")
+
+
+def test_work_that_never_waits_between_tuples_ends_with_its_term(cluster, app):
+    a = app("a", group="g", key="seq", lease="10m", period="10m")
+    a.ask("send", "g", [{"seq": seq} for seq in range(1000)])
+    a.ask("consume")
+    a.wait_event("work")
+    cluster.start("drain", "a")
+    a.wait_event("closed")
+    assert len(a.log.entries()) < 500

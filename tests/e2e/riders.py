@@ -1,5 +1,6 @@
 """What the tests of `ride-out` share."""
 
+import json
 from typing import Any
 
 from harness import Cluster, Node, wait_for
@@ -22,3 +23,13 @@ def wait_witnesses(cluster: Cluster, **wanted: list[str]) -> None:
         return bool(status["left_ms"]) and sorted(status["witnesses"]) == wanted[name]
 
     wait_for(lambda: all(map(has, wanted)), f"the witnesses {wanted}")
+
+
+def wait_witnessed(cluster: Cluster, count: int) -> None:
+    """For nodes that the cluster did not start: returns once that many have a witness."""
+
+    def witnessed() -> int:
+        nodes = json.loads(cluster.cli("nodes", json=True).stdout)["nodes"]
+        return sum(bool(node["witnesses"]) for node in nodes)
+
+    wait_for(lambda: witnessed() == count, f"{count} nodes with a witness")

@@ -30,7 +30,7 @@ export class Remote {
     const others = [...settings.keys()].filter((name) => !/^(token|token-file|tls-ca)$/.test(name));
     if (others.length > 0)
       throw new StartError(`with url, the node has its own settings: ${others.join(", ")}`);
-    if (!/^(unix:.+|https?:\/\/[^\s/@?#]+(\/[^\s?#]*)?)$/.test(url))
+    if (!/^(unix:.+|https?:\/\/[^\s/@?#]+(\/[^\s?#]*)?)$/.test(url) || !URL.canParse(url))
       throw new StartError("url must be http://HOST:PORT, https://HOST:PORT or unix:PATH");
     /** @param {string} name */
     const read = (name) => {
@@ -153,9 +153,10 @@ export class Child {
   constructor(program, settings, logger) {
     this.#command = [program, "serve"];
     for (const [name, value] of settings) {
-      if (SECRETS.includes(name))
-        this.#env[`PGBATON_${name.replaceAll("-", "_").toUpperCase()}`] = String(value);
-      else this.#command.push(...[value].flat().map((each) => `--${name}=${each}`));
+      if (!SECRETS.includes(name))
+        this.#command.push(...[value].flat().map((each) => `--${name}=${each}`));
+      else if (Array.isArray(value)) throw new StartError(`${name} takes one value`);
+      else this.#env[`PGBATON_${name.replaceAll("-", "_").toUpperCase()}`] = String(value);
     }
     this.#command.push("--log-format=json", `--parent=${process.pid}`);
     this.#logger = logger;

@@ -8,6 +8,8 @@ import { RETRY_MS, TIMEOUT_MS, call, groupPath, open, pause, readText } from "./
 
 const EVENTS = "text/event-stream";
 const KEEPALIVE = `${TIMEOUT_MS / 4}ms`;
+// A reader that awaits nothing else must not keep the event loop from renewing or ending its term.
+const TURN_MS = 20;
 const NEWLINE = Buffer.from("\n");
 
 /**
@@ -73,7 +75,12 @@ export async function* follow(source, logger, group, { after, from, signal }) {
       // Asking for that again would skip what comes during a break.
       else if (place.from === "now") place = {};
       for await (const items of readEvents(response)) {
+        let turnEnds = performance.now() + TURN_MS;
         for (const item of items) {
+          if (performance.now() >= turnEnds) {
+            await pause(signal, 0);
+            turnEnds = performance.now() + TURN_MS;
+          }
           if (signal.aborted) return;
           if (item.key !== null) place = { after: item.key };
           else if (place.position) place.position = String(Number(place.position) + 1);

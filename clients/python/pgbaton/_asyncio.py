@@ -5,6 +5,7 @@ import concurrent.futures
 import contextlib
 import math
 import threading
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from typing import Any, TypeVar
 
@@ -16,8 +17,11 @@ from ._tuples import Counts, Item, Line
 
 T = TypeVar("T")
 
+# A reader that never awaits anything else must not keep its cancellation from arriving.
+TURN_SECONDS = 0.005
 
-def _in_thread(function: Callable[[], T]) -> "asyncio.Future[T]":
+
+def _start_thread(function: Callable[[], T]) -> concurrent.futures.Future[T]:
     """These calls can wait for long, and would use up the few threads of the loop's executor."""
     future: concurrent.futures.Future[T] = concurrent.futures.Future()
     future.set_running_or_notify_cancel()
@@ -29,7 +33,11 @@ def _in_thread(function: Callable[[], T]) -> "asyncio.Future[T]":
             future.set_exception(error)
 
     threading.Thread(target=run, name="pgbaton call", daemon=True).start()
-    return asyncio.wrap_future(future)
+    return future
+
+
+def _in_thread(function: Callable[[], T]) -> "asyncio.Future[T]":
+    return asyncio.wrap_future(_start_thread(function))
 
 
 class AsyncTerm:
@@ -66,7 +74,7 @@ def _run_task(
 
     def on_done(_: object) -> None:
         finished.set()
-        term._end()
+        term._wake()
 
     def begin() -> None:
         started.set_result(loop.create_task(run()))
@@ -77,7 +85,7 @@ def _run_task(
         started.result().cancel()
 
     loop.call_soon_threadsafe(begin)
-    term.sleep()
+    term._wait(math.inf, finished.is_set)
     if not finished.is_set():
         loop.call_soon_threadsafe(cancel)
         finished.wait()
@@ -106,7 +114,14 @@ class AsyncNode:
     async def start(self) -> "AsyncNode":
         if self._started:
             raise Error("this AsyncNode has been started already")
-        self._started = await _in_thread(lambda: Node(**self._options))
+        starting = _start_thread(lambda: Node(**self._options))
+        try:
+            node = await asyncio.wrap_future(starting)
+        except asyncio.CancelledError:
+            # The thread goes on, and nobody else could close the Node that it makes.
+            _start_thread(lambda: starting.result().close())
+            raise
+        self._started = node
         return self
 
     async def run_when_leader(
@@ -134,7 +149,11 @@ class AsyncNode:
         batches = self._node._follow(group, after, start, interrupt)
         try:
             while (items := await _in_thread(lambda: next(batches, None))) is not None:
+                turn_ends = time.monotonic() + TURN_SECONDS
                 for item in items:
+                    if time.monotonic() >= turn_ends:
+                        await asyncio.sleep(0)
+                        turn_ends = time.monotonic() + TURN_SECONDS
                     yield item
         finally:
             interrupt.set()
@@ -142,7 +161,11 @@ class AsyncNode:
     async def send(
         self, group: str, lines: Line | Iterable[Line], *, timeout: float = 60.0
     ) -> Counts:
-        return await _in_thread(lambda: self._node.send(group, lines, timeout=timeout))
+        cancelled = Interrupt()
+        try:
+            return await _in_thread(lambda: self._node._send(group, lines, timeout, cancelled))
+        finally:
+            cancelled.set()
 
     async def wait(self) -> None:
         await _in_thread(self._node.wait)

@@ -45,7 +45,7 @@ class Node:
         self._closed = Interrupt()
         self._services: dict[tuple[str, str], Service] = {}
         self._streams: set[Interrupt] = set()
-        given = {name: value for name, value in settings.items() if value is not None}
+        given = {key.replace("-", "_"): each for key, each in settings.items() if each is not None}
         self._source: Child | Remote = (
             Child(os.fspath(program), given, self._logger) if url is None else Remote(url, given)
         )
@@ -115,8 +115,7 @@ class Node:
         A mapping is sent as JSON. With a journal, the tuples are committed when this returns. It
         sends them again while the node is unavailable, for up to `timeout` seconds.
         """
-        self._check_usable()
-        return _tuples.send(self._source, group, lines, timeout, self._closed)
+        return self._send(group, lines, timeout, Interrupt())
 
     def wait(self) -> None:
         """Blocks until the Node is closed, for a main thread that has nothing else to do."""
@@ -124,7 +123,10 @@ class Node:
         self._closed.wait()
 
     def close(self) -> None:
-        """Ends every term, holds the lease until the work has returned, and stops the child."""
+        """Ends every term, holds the lease until the work has returned, and stops the child.
+
+        Called by the work itself, it returns at once, and the rest follows when the work returns.
+        """
         self._close(None)
 
     def __enter__(self) -> "Node":
@@ -154,6 +156,12 @@ class Node:
                 raise StartError(f"the node was not ready within {timeout:g} s: {reason}")
             time.sleep(READY_POLL_SECONDS)
 
+    def _send(
+        self, group: str, lines: Line | Iterable[Line], timeout: float, cancelled: Interrupt
+    ) -> Counts:
+        self._check_usable()
+        return _tuples.send(self._source, group, lines, timeout, self._closed, cancelled)
+
     def _follow(
         self, group: str, after: str | int | None, start: Start | None, interrupt: Interrupt
     ) -> Generator[list[Item], None, None]:
@@ -180,6 +188,9 @@ class Node:
             service._begin_stop()
         for stream in list(self._streams):
             stream.set()
+        if any(service._is_own_work() for service in self._services.values()):
+            threading.Thread(target=self.close, name="pgbaton close", daemon=True).start()
+            return
         # Work that has not returned keeps its lease, and so its node, until this process ends.
         if all(service._join(timeout) for service in self._services.values()):
             self._source.close()

@@ -44,12 +44,22 @@ class Term:
 
     def sleep(self, seconds: float = math.inf) -> bool:
         """Sleeps for that long, or until the term ends. Returns `active`."""
+        self._wait(seconds, lambda: False)
+        return self.active
+
+    def _wait(self, seconds: float, is_done: Callable[[], bool]) -> None:
         until = _now() + seconds
+        # A forked child stops at `active`, before a lock that another thread may have held.
         while self.active and _now() < until:
             with self._changed:
+                if is_done():
+                    return
                 if self.active:
                     self._changed.wait(min(until, self._deadline) - _now())
-        return self.active
+
+    def _wake(self) -> None:
+        with self._changed:
+            self._changed.notify_all()
 
     def _renew(self, deadline: float) -> None:
         with self._changed:
@@ -90,10 +100,11 @@ class Service:
         self._term: Term | None = None
         self._worker: threading.Thread | None = None
         self._stopping = Interrupt()
+        # Not Thread.join(): once Ctrl-C has interrupted that, it takes the thread to have ended.
+        self._stopped = threading.Event()
         self._complaint = ""
         self._leave()  # It changes nothing yet, but has the node check the names and the token.
-        self._thread = threading.Thread(target=self._run, name=f"pgbaton {group}", daemon=True)
-        self._thread.start()
+        threading.Thread(target=self._run, name=f"pgbaton {group}", daemon=True).start()
 
     def stop(self) -> None:
         """Ends the term, waits until the work has returned, and stands for the group no more."""
@@ -108,11 +119,18 @@ class Service:
 
     def _join(self, timeout: float | None = None) -> bool:
         """Whether it has stopped. The work may stop its own service, but cannot wait for that."""
-        if threading.current_thread() is not self._worker:
-            self._thread.join(timeout)
-        return not self._thread.is_alive()
+        return self._stopped.wait(0 if self._is_own_work() else timeout)
+
+    def _is_own_work(self) -> bool:
+        return threading.current_thread() is self._worker
 
     def _run(self) -> None:
+        try:
+            self._stand()
+        finally:
+            self._stopped.set()
+
+    def _stand(self) -> None:
         while not self._stopping.is_set():
             try:
                 endpoint = self._source.endpoint()

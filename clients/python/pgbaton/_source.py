@@ -12,6 +12,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
+from urllib.parse import urlsplit
 
 from ._errors import StartError, UnavailableError
 from ._http import RETRY_SECONDS, Endpoint
@@ -22,13 +23,22 @@ LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "error": logging.ERROR}
 LONGEST_PAUSE_SECONDS = 5.0
 
 
+def _is_url(url: str) -> bool:
+    if not re.fullmatch(r"unix:.+|https?://[^\s/@?#]+(/[^\s?#]*)?", url):
+        return False
+    try:
+        return urlsplit(url).port != 0
+    except ValueError:
+        return False
+
+
 class Remote:
     """A node that somebody else runs."""
 
     def __init__(self, url: str, settings: Mapping[str, Any]) -> None:
         if others := settings.keys() - {"token", "token_file", "tls_ca"}:
             raise StartError(f"with url, the node has its own settings: {', '.join(others)}")
-        if not re.fullmatch(r"unix:.+|https?://[^\s/@?#]+(/[^\s?#]*)?", url):
+        if not _is_url(url):
             raise StartError("url must be http://HOST:PORT, https://HOST:PORT or unix:PATH")
         try:
             token = settings.get("token") or os.environ.get("PGBATON_TOKEN")
@@ -122,6 +132,8 @@ class Child:
         self._env = {name: text for name, text in os.environ.items() if name != "NOTIFY_SOCKET"}
         for name, value in settings.items():
             if name in SECRETS:
+                if isinstance(value, (list, tuple)):
+                    raise StartError(f"{name} takes one value")
                 self._env[f"PGBATON_{name.upper()}"] = str(value)
                 continue
             for each in value if isinstance(value, (list, tuple)) else [value]:
@@ -129,7 +141,7 @@ class Child:
                 self._command.append(f"--{name.replace('_', '-')}={text}")
         self._command += ["--log-format=json", f"--parent={os.getpid()}"]
         self._logger = logger
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # close() may be called from a signal handler
         self._closing = threading.Event()
         self._was_ready = False
         self._failure: str | None = None

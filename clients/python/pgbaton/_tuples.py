@@ -117,6 +117,7 @@ def send(
     lines: Line | Iterable[Line],
     timeout: float,
     closed: Interrupt,
+    cancelled: Interrupt,
 ) -> Counts:
     if isinstance(lines, (str, bytes, Mapping)):
         lines = [lines]
@@ -126,8 +127,9 @@ def send(
         left = max(until - time.monotonic(), RETRY_SECONDS)
         path = f"{group_path(group, 'tuples')}?timeout={round(left * 1000)}ms"
         try:
-            counts = source.endpoint().call("POST", path, body, timeout=left + 1)
+            endpoint = source.endpoint()
+            counts = endpoint.call("POST", path, body, timeout=left + 1, interrupt=cancelled)
             return Counts(*(counts.get(name, 0) for name in Counts._fields))
         except UnavailableError:
-            if time.monotonic() >= until or closed.wait(RETRY_SECONDS):
+            if time.monotonic() >= until or cancelled.is_set() or closed.wait(RETRY_SECONDS):
                 raise
