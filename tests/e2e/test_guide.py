@@ -3,9 +3,11 @@
 import re
 from itertools import groupby
 
+import pytest
 from guide import Reader, parts
 from harness import wait_for
 from harness.cluster import ROOT
+from riders import LEASE_SECONDS, wait_witnessed
 from singletons import wait_candidates
 
 
@@ -58,6 +60,38 @@ def test_redundant_collectors_into_a_table(new_cluster, new_postgres):
         ("2", "21"),
         ("3", "19.5"),
     ]
+    reader.finish()
+
+
+@pytest.mark.unsanitized
+def test_working_through_a_database_failover(new_cluster, new_postgres):
+    primary = new_postgres()
+    cluster = new_cluster(primary.database())
+    address = cluster.proxy()
+    reader = Reader(cluster, parts()["Working through a database failover"])
+    reader.shell.write(f"export PGBATON_DB='{cluster.db.via(address.port).url}'\n")
+
+    def work():
+        return reader.printed(r"(\w is billing in epoch \d+)")
+
+    reader.run()
+    (first, *_) = wait_for(work, "a worker")
+    wait_witnessed(cluster, 2)
+    assert reader.run().count("can ride out 5m") == 2
+
+    standby = new_postgres(primary)
+    standby.wait_replayed(primary)
+    primary.crash()
+    count = len(work())
+    wait_for(lambda: len(work()) > count + 2 * LEASE_SECONDS, "two leases of work")
+    assert "is riding out the outage" in reader.run()
+    standby.promote()
+    address.retarget(standby.port)
+    wait_for(lambda: reader.shell.log.count("rode out the database outage") == 2, "the new server")
+    assert turns(work()) == [first]
+
+    reader.run()
+    wait_for(lambda: len(turns(each[0] for each in work())) == 2, "the other worker")
     reader.finish()
 
 
