@@ -22,6 +22,8 @@ struct scheduler {
     struct task *task; /* the call that is under way, or NULL */
     uv_timer_t timer;
     int64_t epoch;
+    struct listener listener;
+    struct task *repeat; /* the call of repeat_success() that is under way, or NULL */
 
     int64_t run_s; /* the time that is being run */
     bool run_is_done;
@@ -41,7 +43,8 @@ static const char *format_time(int64_t time_s, char text[static TIME_TEXT_SIZE])
     return text;
 }
 
-static struct operation new_call(const struct scheduler *scheduler, int64_t until_ms)
+/* With this call alone, a node says what it has done and changes nothing else. */
+static struct operation new_success_call(const struct scheduler *scheduler, int64_t until_ms)
 {
     struct operation call = {.function = "update_schedule",
                              .request = json_object(),
@@ -50,9 +53,37 @@ static struct operation new_call(const struct scheduler *scheduler, int64_t unti
     json_add_text(call.request, "group", scheduler->config.group);
     json_add_text(call.request, "id", elector_id(scheduler->app->elector));
     json_add_text(call.request, "expression", scheduler->expression);
-    json_add_integer(call.request, "epoch", scheduler->epoch);
     json_add_integer(call.request, "done_s", scheduler->stats.done_s);
     return call;
+}
+
+static struct operation new_call(const struct scheduler *scheduler, int64_t until_ms)
+{
+    struct operation call = new_success_call(scheduler, until_ms);
+    json_add_integer(call.request, "epoch", scheduler->epoch);
+    return call;
+}
+
+static void on_repeated(void *user, cJSON *reply, const struct error *error)
+{
+    struct scheduler *scheduler = user;
+    (void)error; /* The call outlasts an outage, and a group that is gone is owed nothing. */
+    scheduler->repeat = NULL;
+    cJSON_Delete(reply);
+}
+
+/* An outage may have outlasted the record of a success, and a new server may have lost it.
+ * Vacancies wait after either, so this usually arrives before another node can run that time again.
+ */
+static void repeat_success(void *user, const struct event *event)
+{
+    struct scheduler *scheduler = user;
+    if ((event->kind != EVENT_SESSION_OPENED && event->kind != EVENT_NEW_SERVER) ||
+        scheduler->stats.done_s == 0)
+        return;
+    task_cancel(scheduler->repeat);
+    scheduler->repeat =
+        task_start(scheduler->app, new_success_call(scheduler, TIME_NEVER), on_repeated, scheduler);
 }
 
 static void on_timer(uv_timer_t *timer)
@@ -74,6 +105,11 @@ static bool may_go_on(struct scheduler *scheduler, const cJSON *reply, const str
     if (error)
         log_warn("cannot read the schedule", LOG_TEXT("group", scheduler->config.group),
                  LOG_TEXT("error", error->text));
+    if (json_member(reply, "replaced"))
+        log_warn("the group had another schedule; no time that has passed will run",
+                 LOG_TEXT("group", scheduler->config.group),
+                 LOG_TEXT("schedule", scheduler->expression),
+                 LOG_TEXT("was", json_text(reply, "replaced", NULL)));
     if (!json_is_true(reply, "leads"))
         check_after(scheduler, RETRY_MS);
     return json_is_true(reply, "leads");
@@ -222,7 +258,11 @@ static void describe(struct scheduler *scheduler)
 struct scheduler *scheduler_new(struct app *app, const struct scheduler_config *config)
 {
     struct scheduler *scheduler = check_alloc(malloc(sizeof *scheduler));
-    *scheduler = (struct scheduler){.config = *config, .app = app, .timer.data = scheduler};
+    *scheduler = (struct scheduler){.config = *config,
+                                    .app = app,
+                                    .timer.data = scheduler,
+                                    .listener = {.on_event = repeat_success, .user = scheduler}};
+    elector_listen(app->elector, &scheduler->listener);
     describe(scheduler);
     LIST_INSERT_HEAD(&app->schedulers, scheduler, link);
     CHECK(uv_timer_init(runtime_loop(app->runtime), &scheduler->timer) == 0);
@@ -251,6 +291,8 @@ void scheduler_free(struct scheduler *scheduler)
     if (!scheduler)
         return;
     stop_waiting(scheduler);
+    task_cancel(scheduler->repeat);
+    elector_unlisten(scheduler->app->elector, &scheduler->listener);
     LIST_REMOVE(scheduler, link);
     uv_close((uv_handle_t *)&scheduler->timer, on_closed);
 }

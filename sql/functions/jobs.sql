@@ -30,7 +30,7 @@ END $$;
 --   begin_s: a time to run now. `leads` in the reply allows that; the path's lock makes sure that
 --            rebalancing either has moved the group by then, or waits for the run
 --   result:  how the run that was begun has ended, with `detail`
--- A new schedule, or one that has changed, owes no time that has passed.
+-- A new schedule, or one that has changed, owes no time that has passed; `replaced` has the old one.
 CREATE OR REPLACE FUNCTION update_schedule(request jsonb) RETURNS json LANGUAGE plpgsql
 SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 DECLARE
@@ -40,6 +40,7 @@ DECLARE
     v_main mains;
     v_leads boolean;
     v_row schedules;
+    v_replaced text;
 BEGIN
     PERFORM begin_call(request);
     PERFORM lock_path(request->>'path');
@@ -52,6 +53,7 @@ BEGIN
                        WHERE group_id = v_main.id AND epoch = v_epoch AND owner = v_main.owner);
     SELECT * INTO v_row FROM schedules WHERE path = v_main.path AND group_name = v_main.name;
     IF NOT FOUND OR v_leads AND v_row.expression <> request->>'expression' THEN
+        v_replaced := v_row.expression;
         v_row.expression := request->>'expression';
         v_row.done_s := greatest(v_row.done_s, floor(date_part('epoch', v_now)));
     END IF;
@@ -62,10 +64,16 @@ BEGIN
             'ended_at', time_text(v_now), 'result', request->'result', 'detail', request->'detail');
         v_row.running := NULL;
     ELSIF v_leads THEN
-        -- A run that is still on record ended without a word.
-        v_row.last := coalesce(v_row.running || '{"ended_at": null, "result": "interrupted",
-                                                  "detail": "its end was not reported"}',
-                               v_row.last);
+        -- A run that is still on record ended without a word. If it is this leader's own and did not
+        -- succeed, it never began: the reply to `begin_s` was lost.
+        IF v_replaced IS NULL
+           AND v_row.running->>'scheduled_at' = time_text(to_timestamp(v_row.done_s)) THEN
+            v_row.last := v_row.running || '{"ended_at": null, "result": "succeeded",
+                                             "detail": "its end was reported late"}';
+        ELSIF v_row.running IS NOT NULL AND v_row.epoch <> v_epoch THEN
+            v_row.last := v_row.running || '{"ended_at": null, "result": "interrupted",
+                                             "detail": "its end was not reported"}';
+        END IF;
         v_row.epoch := v_epoch;
         v_row.next_s := coalesce((request->>'next_s')::bigint, v_row.next_s);
         v_row.running := CASE WHEN v_begin_s > v_row.done_s THEN jsonb_build_object(
@@ -81,7 +89,8 @@ BEGIN
         (excluded.expression, excluded.done_s, excluded.next_s, excluded.epoch, excluded.running,
          excluded.last);
     RETURN json_build_object('now_ms', floor(date_part('epoch', v_now) * 1000)::bigint,
-                             'done_s', v_row.done_s, 'next_s', v_row.next_s, 'leads', v_leads);
+                             'done_s', v_row.done_s, 'next_s', v_row.next_s, 'leads', v_leads,
+                             'replaced', v_replaced);
 END $$;
 
 -- Admits a session to the partitions of `name`, unless one with another count has been admitted. A

@@ -73,6 +73,35 @@ def test_a_run_that_a_crash_cuts_short_is_run_by_the_next_leader(cluster):
     assert runs(cluster) == [(at, "a"), (at, "b")]
 
 
+def test_a_success_is_recorded_after_a_long_outage_and_after_lost_commits(cluster, db):
+    link = cluster.proxy()
+    script = f"{NOTE}; until test -e go; do sleep 0.02; done"
+    a = start_with_missed_times(cluster, script, db=link, stop_timeout="1s")
+    [(at, _)] = wait_for(lambda: runs(cluster))
+    link.refuse()
+    (cluster.folder / "go").touch()
+    a.wait_log("may run again")
+    db.sql("""SELECT drain('{"path": "", "id": "a", "drained": true}')""")
+    link.heal()
+    wait_for(lambda: db.sql("SELECT done_s FROM schedules") == str(at), "the late record")
+
+    db.sql("UPDATE schedules SET done_s = 1; DELETE FROM server")
+    wait_for(lambda: db.sql("SELECT done_s FROM schedules") == str(at), "the repeated record")
+    cluster.run("b", "g", sh(NOTE), schedule="@every 365d")
+    last = wait_for(lambda: schedule(cluster)["last"])
+    assert (last["result"], last["id"], runs(cluster)) == ("succeeded", "a", [(at, "a")])
+
+
+def test_a_change_of_schedule_owes_no_time_and_is_logged(cluster):
+    start_with_missed_times(cluster, "exec sleep 1000").wait_log("run starts")
+    b = cluster.run("b", "g", sh(NOTE), schedule="@yearly", env={"TZ": "Asia/Tokyo"})
+    wait_candidates(cluster, 2)
+    assert cluster.cli("handover", "g").returncode == 0
+    b.wait_log('schedule="@yearly (Asia/Tokyo)" was="@every 365d"')
+    wait_for(lambda: schedule(cluster)["next_at"].endswith("-12-31T15:00:00.000Z"))
+    assert runs(cluster) == []
+
+
 def test_each_node_tries_a_failing_time_once(cluster):
     a = start_with_missed_times(cluster, f"{NOTE}; exit 4")
     wait_for(lambda: a.log.count("got guard") == 2)
