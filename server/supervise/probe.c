@@ -101,19 +101,27 @@ static void begin_try(struct probe *probe)
     probe->call = http_call_start(probe->config.client, &call);
 }
 
+static void time_out(struct probe *probe)
+{
+    char limit[SETTING_VALUE_SIZE];
+    char words[LIMIT_PROBE_OUTPUT_BYTES + 1] = "";
+    char failure[sizeof limit + sizeof words + 32];
+    duration_format(probe->interval_ms, limit);
+    if (probe->command)
+        probe_command_last_words(probe->command, words);
+    (void)snprintf(failure, sizeof failure, "no answer within %s%s%s", limit,
+                   words[0] != '\0' ? ": " : "", words);
+    cancel_try(probe);
+    conclude(probe, failure);
+}
+
 static void on_interval(uv_timer_t *timer)
 {
     struct probe *probe = timer->data;
     if (probe->command)
         probe_command_poll(probe->command); /* The node may have been the slow one. */
-    if (probe->trying) {
-        char limit[SETTING_VALUE_SIZE];
-        char failure[2 * SETTING_VALUE_SIZE];
-        duration_format(probe->interval_ms, limit);
-        (void)snprintf(failure, sizeof failure, "no answer within %s", limit);
-        cancel_try(probe);
-        conclude(probe, failure);
-    }
+    if (probe->trying)
+        time_out(probe);
     if (probe->interval_ms != 0)
         begin_try(probe);
 }
@@ -139,8 +147,11 @@ struct probe *probe_new(const struct probe_config *config, struct error *error)
     probe->config = *config;
     text_trim(memcpy(probe->target, config->target, size));
     bool ready = false;
-    if (strncasecmp(probe->target, "http://", 7) == 0 ||
-        strncasecmp(probe->target, "https://", 8) == 0) {
+    if (probe->target[0] == '\0') {
+        error_set(error, ERROR_INVALID, "it is blank; expected a command or a URL");
+    } else if (strncasecmp(probe->target, "http://", 7) == 0 ||
+
+               strncasecmp(probe->target, "https://", 8) == 0) {
         ready = http_client_check_url(probe->target, error);
     } else {
         probe->command = probe_command_open(config->warden, probe->target, conclude, probe, error);

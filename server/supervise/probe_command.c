@@ -35,6 +35,18 @@ static void launch(struct probe_command *probe)
     warden_monitor_job_changed(probe->warden, &probe->job);
 }
 
+void probe_command_last_words(const struct probe_command *probe,
+                              char words[static LIMIT_PROBE_OUTPUT_BYTES + 1])
+{
+    const struct slot *slot = probe->job.slot;
+    size_t size = probe->due ? 0 : slot->output_size;
+    for (size_t i = 0; i < size; i++)
+        words[i] = slot->output[i] == '\0' ? (char)' ' : slot->output[i];
+    words[size] = '\0';
+    text_make_printable(words);
+    text_trim(words);
+}
+
 static void report(struct probe_command *probe)
 {
     char end[LIMIT_DETAIL_BYTES];
@@ -42,12 +54,8 @@ static void report(struct probe_command *probe)
         probe->done(probe->user, NULL);
         return;
     }
-    const struct slot *slot = probe->job.slot;
-    char words[sizeof slot->output + 1] = "";
-    for (size_t i = 0; i < slot->output_size; i++)
-        words[i] = slot->output[i] == '\0' ? (char)' ' : slot->output[i];
-    text_make_printable(words);
-    text_trim(words);
+    char words[LIMIT_PROBE_OUTPUT_BYTES + 1];
+    probe_command_last_words(probe, words);
     char failure[sizeof end + sizeof words + 2];
     (void)snprintf(failure, sizeof failure, "%s%s%s", end, words[0] != '\0' ? ": " : "", words);
     probe->done(probe->user, failure);

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "election/group.h"
 #include "supervise/warden.h"
 
@@ -23,6 +24,10 @@ void probe_command_start(struct probe_command *probe, const struct group *group,
 
 /* Runs `done` now if the try has ended. */
 void probe_command_poll(struct probe_command *probe);
+
+/* The end of what the try has written so far, as printable text. */
+void probe_command_last_words(const struct probe_command *probe,
+                              char words[static LIMIT_PROBE_OUTPUT_BYTES + 1]);
 
 /* Kills the try, if there is one. */
 void probe_command_cancel(struct probe_command *probe);

@@ -62,7 +62,7 @@ struct slot {
     _Atomic int launch_errno;
     _Atomic bool program_exists; /* so ENOENT is about its interpreter */
 
-    /* The end of what a probe wrote. The node reads it once the slot has ended. */
+    /* The end of what a probe wrote. It can be garbled if it is read while the probe writes. */
     _Atomic size_t output_size;
     char output[LIMIT_PROBE_OUTPUT_BYTES];
 };

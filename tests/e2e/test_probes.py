@@ -3,6 +3,7 @@
 import http.server
 import json
 import threading
+from pathlib import Path
 
 import pytest
 from harness import binary, holds_for, wait_for
@@ -136,6 +137,26 @@ def test_nothing_of_a_probe_lingers_or_reaches_the_streams_of_the_node(cluster, 
     assert a.stop() == 0
     wait_for(lambda: not any(map(is_alive, pids())))
     assert a.stdout == "" and "noise" not in a.log
+
+
+def test_the_history_has_the_last_words_of_a_probe_that_hangs(cluster):
+    probe = "echo waiting for the queue; exec sleep 1000"
+    a = cluster.serve("a", "g", health=probe, start_timeout="1s", **FAST)
+    assert wait_for(lambda: history(a))[0]["detail"].endswith("400ms: waiting for the queue")
+
+
+def test_a_blank_probe_is_refused_since_the_shell_would_pass_it(cluster):
+    a = cluster.run("a", "g", ["true"], health=" ")
+    assert a.wait() == 2 and "health: it is blank" in a.log
+
+
+def test_a_password_in_a_url_goes_to_its_site_alone(cluster, site):
+    url = site.url.replace("//", "//user:secret-word@") + "/secret-word/503"
+    a = cluster.serve("a", "g", lead_if=url, **FAST)
+    a.wait_log("probe fails")
+    assert site.heard[0][1]["Authorization"].startswith("Basic ")
+    arguments = Path(f"/proc/{a.pid}/cmdline").read_text()
+    assert "secret-word" not in a.log + a.get("/groups/g").text + arguments
 
 
 def test_a_url_is_called_directly_and_only_its_own_2xx_passes(cluster, site):
