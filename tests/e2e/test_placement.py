@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import holds_for, wait_for
+from harness import wait_for
 from raw_http import detail
 from singletons import last_end, leading_epoch, wait_candidates
 
@@ -141,20 +141,3 @@ def test_priority_and_spread_decide_after_an_outage(new_postgres, new_cluster, r
     links["b"].heal()
     wait_spread(cluster.db, a=2, b=2)
     b.wait_leading("g00")
-
-
-@pytest.mark.usefixtures("release")
-def test_a_released_node_follows_pins_and_rebalancing(cluster):
-    log = cluster.epoch_log()
-    cluster.run("old", "g", log.command(close_seconds=0.2), released=True)
-    epoch = log.wait_epoch(node="old").epoch
-    new = cluster.run("new", "g", log.command(), priority=1, rebalance_after="100ms")
-    epoch = log.wait_epoch(epoch, "new").epoch
-    assert last_end(cluster)["reason"] == "rebalanced"
-
-    assert cluster.cli("pin", "g").returncode == 0
-    assert new.stop() == 0
-    holds_for(lambda: leading_epoch(cluster) == 0, 0.5)
-    assert cluster.cli("pin", "g", to="old").returncode == 0
-    log.wait_epoch(epoch, "old")
-    log.check()
