@@ -14,7 +14,7 @@ from .peers import peer_versions
 from .publish import PAGE, Outcome, publish
 from .results import Table
 from .rig import Rig, start_postgres
-from .rows import clients, groups, journal, status, streams, takeover
+from .rows import clients, groups, journal, placement, status, streams, takeover
 
 Row = Callable[[Rig], list[Table]]
 
@@ -36,6 +36,7 @@ USUAL: dict[str, Row] = {
 LONG: dict[str, Row] = {
     "tuples-x10": streams.tuples_x10,
     "groups-x10": groups.groups_x10,
+    "rebalance": placement.rebalance,
     "journal-x10": journal.journal_x10,
     "journal-cost": journal.journal_cost,
     "soak": streams.soak,
