@@ -125,7 +125,7 @@ void database_step(struct world *world)
     if (world->now_ms >= database->failover_ms) {
         database->failover_ms = TIME_NEVER;
         if (database_restart(world, true))
-            database_go_down(world, world_draw(world, 0, world->plan.lease_ms / 4));
+            database_go_down(world, database->failover_for_ms);
         return;
     }
     struct packet *packets = world->storage->packets;
@@ -165,6 +165,13 @@ void database_back_up(struct world *world)
     world->database.has_backup = true;
 }
 
+void database_plan_failover(struct world *world, int64_t at_ms, int64_t for_ms)
+{
+    database_back_up(world);
+    world->database.failover_ms = at_ms;
+    world->database.failover_for_ms = for_ms;
+}
+
 /* One leader is promised only if no node has a longer lease than any on record. */
 static bool covers_longest_lease(const struct world *world, const struct model *model)
 {
@@ -179,9 +186,15 @@ bool database_restart(struct world *world, bool from_backup)
     struct database *database = &world->database;
     struct model *model = &world->storage->model;
     const struct model *backup = &world->storage->backup;
-    if ((from_backup && (!database->has_backup || riding_hides_change(world, backup))) ||
+    if ((from_backup && !database->has_backup) ||
         !covers_longest_lease(world, from_backup ? backup : model))
         return false;
+    if (from_backup && world->plan.ride_out_ms > 0) {
+        bool hides = riding_hides_change(world, backup);
+        world->tally->of[hides ? COUNT_LOSSES_LEFT_OUT : COUNT_RIDING_LOSSES]++;
+        if (hides)
+            return false;
+    }
     int64_t started = model->started + 1;
     if (from_backup) {
         delivery_excuse(world, world->now_ms + 2 * world->plan.lease_ms);

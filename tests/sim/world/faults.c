@@ -115,8 +115,7 @@ static void lag_replica(const struct blow *blow)
     struct world *world = blow->world;
     if (world->database.failover_ms != TIME_NEVER)
         return;
-    database_back_up(world);
-    world->database.failover_ms = last(blow);
+    database_plan_failover(world, last(blow), world_draw(world, 0, world->plan.lease_ms / 4));
     if (world_chance(world, 50))
         hand_over(blow);
 }
@@ -309,8 +308,8 @@ struct fault {
     void (*strike)(const struct blow *blow);
 };
 
-/* Where nodes have `ride-out`, a third of the faults are of these kinds. The first is also what a
- * calm cluster meets most, since it has a promise to keep then. */
+/* Where nodes have `ride-out`, a third of the faults are of these kinds. A calm cluster meets them
+ * more often, since only there do they run their course, and the first has a promise to keep. */
 static const struct fault outages[] = {
     {"long outage of the database", stop_database},
     {"some nodes are cut off together", split_network},
@@ -358,7 +357,7 @@ static const struct fault *choose_fault(struct world *world, bool calm)
 {
     if (world->plan.ride_out_ms > 0 && calm && world_chance(world, 30))
         return &outages[0];
-    if (world->plan.ride_out_ms > 0 && world_chance(world, 33))
+    if (world->plan.ride_out_ms > 0 && world_chance(world, calm ? 60 : 33))
         return &outages[random_below(&world->random, COUNT_OF(outages))];
     size_t count = COUNT_OF(faults) - (world->plan.streams ? 0 : STREAM_FAULTS);
     uint64_t in_use = world->plan.faults & ((UINT64_C(1) << count) - 1);
@@ -412,7 +411,14 @@ void faults_end(struct world *world)
     FOR_HOSTS(host, world)
     host->cut_at_change_ms = 0;
     world->database.failover_ms = TIME_NEVER;
-    const char *const *drains = world->storage->model.drains;
+    const struct model *model = &world->storage->model;
+    const char *const *drains = model->drains;
+    bool restricted = drains[0] != NULL;
+    for (size_t i = 0; i < model->group_count; i++)
+        restricted |= model->groups[i].pinned_to != NULL;
+    /* Undoing a drain or a pin lets rebalancing move groups, whatever else was promised. */
+    if (restricted && world->plan.rebalance_after_ms != 0)
+        promises_expect_nothing(world);
     while (drains[0])
         database_operate(world, (struct request){.kind = REQUEST_UNDRAIN, .node = drains[0]});
     for (size_t place = 0; place < world->plan.group_count; place++)

@@ -32,7 +32,7 @@ static void transmit(struct host *from, struct host *to, struct message message)
     if (world->now_ms >= from->garbled_until_ms) {
         bool slow = message.answered && world->now_ms < from->slow_until_ms;
         post(to, message,
-             slow ? from->lease_ms * 14 / 100 : world_draw(world, 0, world->plan.latency_ms));
+             slow ? from->lease_ms * 15 / 100 : world_draw(world, 0, world->plan.latency_ms));
         return;
     }
     for (int64_t copies = world_draw(world, 0, 2); copies > 0; copies--) {

@@ -7,18 +7,54 @@ static int64_t until(struct world *world, int64_t for_ms)
     return world->now_ms + for_ms;
 }
 
+/* It comes back as a process that has never seen the database. */
+static void replace_bystander(struct host *host, int64_t within_ms)
+{
+    struct world *world = host->world;
+    delivery_excuse(world, 0);
+    traffic_excuse_tail(world);
+    host_end(host, until(world, world_draw(world, 1, within_ms + 1)));
+}
+
+/* The same server comes back, or a restarted one, or a replica that lacks the last commits. */
 void outages_stop_database(struct host *host, int64_t for_ms, bool calm)
 {
     struct world *world = host->world;
+    bool lags = world->database.failover_ms == TIME_NEVER && world_chance(world, 30);
+    int64_t lag_ms = lags ? world_draw(world, 0, world->plan.lease_ms) : 0;
     if (calm)
-        riding_expect(world, for_ms);
+        riding_expect(world, lag_ms + for_ms);
+    bool slow = world_chance(world, 30);
+    FOR_HOSTS(each, world)
+    {
+        if (slow)
+            each->slow_until_ms = until(world, lag_ms + for_ms);
+        if (each->ride_out_ms == 0 && each->elector && world_chance(world, 30))
+            replace_bystander(each, lag_ms + for_ms);
+    }
+    if (lags) {
+        database_plan_failover(world, until(world, lag_ms), for_ms);
+        return;
+    }
     if (world_chance(world, 50))
         database_restart(world, false);
-    if (world_chance(world, 30)) {
-        FOR_HOSTS(each, world)
-        each->slow_until_ms = until(world, for_ms);
-    }
     database_go_down(world, for_ms);
+}
+
+/* A set of hosts, a bit for each. Often it is `host` and just the witnesses that let it ride. */
+static unsigned draw_side(struct host *host)
+{
+    struct world *world = host->world;
+    bool at_random = world_chance(world, 50);
+    unsigned side = 0;
+    FOR_HOSTS(each, world)
+    {
+        bool is_witness =
+            each->elector && model_lists(&host->named, elector_session(each->elector));
+        if (each == host || (at_random ? world_chance(world, 50) : is_witness))
+            side |= 1U << (each - world->hosts);
+    }
+    return side;
 }
 
 /* Some hosts, `host` among them, lose the database and still reach each other. Often they lose the
@@ -26,7 +62,7 @@ void outages_stop_database(struct host *host, int64_t for_ms, bool calm)
 void outages_split(struct host *host, int64_t for_ms)
 {
     struct world *world = host->world;
-    unsigned side = (unsigned)world_draw(world, 0, (1 << HOSTS) - 1) | 1U << (host - world->hosts);
+    unsigned side = draw_side(host);
     bool apart = world_chance(world, 50);
     TRACE(world, host, "hosts %x are cut off until %" PRId64 "%s", side, world->now_ms + for_ms,
           apart ? ", also from the others" : "");
@@ -50,8 +86,9 @@ void outages_begin_lost_grant(struct host *host)
     struct world *world = host->world;
     int64_t away_ms = world_chance(world, 50) ? world->plan.lease_ms / 2 : 0;
     if (away_ms > 0) {
-        struct request end = {.kind = REQUEST_END_SESSION,
-                              .call = {.session = elector_session(host->elector)}};
+        struct request end = {
+            .kind = REQUEST_END_SESSION,
+            .call = {.session = elector_session(host->elector), .reason = "crashed"}};
         database_post(host, &end, 0, 0);
         delivery_excuse(world, 0);
         host_end(host, until(world, away_ms + 1));

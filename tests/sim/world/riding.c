@@ -72,8 +72,7 @@ void riding_expect(struct world *world, int64_t outage_ms)
     bool rides = false;
     FOR_HOSTS(host, world)
     {
-        /* The groups of a node that cannot ride change hands, and rebalancing may then move others.
-         */
+        /* The groups of a node that cannot ride move, and rebalancing may then move others. */
         if (possible_witnesses(host) == 0 && world->plan.rebalance_after_ms != 0)
             return;
         if (possible_witnesses(host) == 0)

@@ -184,8 +184,9 @@ struct host {
 struct database {
     struct outage outage;
     int64_t wall_offset_ms;
-    int64_t lost_epoch;  /* the highest that a lost commit may have held */
-    int64_t failover_ms; /* when the replica, which has stopped following, takes over */
+    int64_t lost_epoch;      /* the highest that a lost commit may have held */
+    int64_t failover_ms;     /* when the replica, which has stopped following, takes over */
+    int64_t failover_for_ms; /* how long it is then away */
     int64_t locked_until_ms;
     int64_t fenced_until_ms;
     const char *fenced;
@@ -331,6 +332,7 @@ void database_step(struct world *world);
 void database_operate(struct world *world, struct request request);
 void database_step_clock(struct world *world, int64_t by_ms);
 void database_back_up(struct world *world);
+void database_plan_failover(struct world *world, int64_t at_ms, int64_t for_ms);
 bool database_restart(struct world *world, bool from_backup);
 void database_go_down(struct world *world, int64_t for_ms);
 
