@@ -47,6 +47,9 @@ void ride_report_changes(struct ride_report *report, const struct runtime *runti
         log_warn("no longer riding out the database outage");
     report->riding = status.riding;
 
+    /* A first witness is of no use until the database has answered the beat that names it. */
+    if (status.witness_count > 0 && status.left_ms == 0)
+        return;
     if (!note_witnesses(report, &status) || runtime_is_shutting_down(runtime))
         return;
     if (status.witness_count > 0)
