@@ -14,7 +14,7 @@ from .peers import peer_versions
 from .publish import PAGE, Outcome, publish
 from .results import Table
 from .rig import Rig, start_postgres
-from .rows import clients, groups, journal, placement, status, streams, takeover
+from .rows import clients, groups, journal, outage, placement, status, streams, takeover
 
 Row = Callable[[Rig], list[Table]]
 
@@ -23,6 +23,7 @@ USUAL: dict[str, Row] = {
     "kill-app": clients.kill_application,
     "term": takeover.term,
     "stop": takeover.stop,
+    "outage": outage.outage,
     "status": status.status,
     "tuples": streams.tuples,
     "standby": streams.standby,
