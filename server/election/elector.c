@@ -83,6 +83,11 @@ int64_t elector_lease_ms(const struct elector *elector)
     return elector->config.lease_ms;
 }
 
+int64_t elector_server(const struct elector *elector)
+{
+    return elector->view.server;
+}
+
 int64_t elector_session(const struct elector *elector)
 {
     return elector->session.id;

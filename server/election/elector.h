@@ -23,6 +23,9 @@ int64_t elector_lease_ms(const struct elector *elector);
 /* The id of the present session, or 0. */
 int64_t elector_session(const struct elector *elector);
 
+/* The id of the server that replied last, or 0. */
+int64_t elector_server(const struct elector *elector);
+
 /* Whether the session is live, all groups are joined and the node has read the rows. */
 bool elector_is_ready(const struct elector *elector, int64_t now_ms);
 

@@ -111,6 +111,11 @@ struct elector *node_elector(const struct node *node)
     return node->elector;
 }
 
+void node_set_heir(struct node *node, const struct heir *heir)
+{
+    store_set_heir(node->store, heir);
+}
+
 bool node_check_group_name(const struct node *node, const char *name, struct error *error)
 {
     return encoding_check(store_encoding(node->store), name, error) ||

@@ -40,6 +40,9 @@ void node_free(struct node *node);
 /* For groups, services, listeners and shutting down. Only the node calls its driver functions. */
 struct elector *node_elector(const struct node *node);
 
+/* See store_set_heir(). */
+void node_set_heir(struct node *node, const struct heir *heir);
+
 /* Fails if the database is known to be unable to store a group of that name. Before the first
  * connection every name passes, and such a group meets EVENT_REJECTED instead. */
 bool node_check_group_name(const struct node *node, const char *name, struct error *error);

@@ -11,6 +11,7 @@
 #include "base/check.h"
 #include "base/clock.h"
 #include "store/connector.h"
+#include "store/heir.h"
 #include "store/migration.h"
 #include "store/pg_connection.h"
 #include "store/schema.h"
@@ -26,6 +27,7 @@ struct store {
     int64_t lease_ms;
     int epoll_fd;
     struct connector *connector;
+    const struct heir *heir; /* or NULL */
     unsigned short random[3];
     bool was_connected;
     bool never_installs;
@@ -105,6 +107,8 @@ static void close_connection(struct store *store)
         return;
     (void)watch(store, EPOLL_CTL_DEL, store->socket, 0, NULL);
     close(store->socket);
+    if (store->heir != NULL)
+        heir_withdraw(store->heir);
     pg_connection_close(store->connection);
     store->connection = NULL;
     store->calling = store->asking_blockers = false;
@@ -120,6 +124,13 @@ void store_free(struct store *store)
     if (store->epoll_fd >= 0)
         close(store->epoll_fd);
     free(store);
+}
+
+void store_set_heir(struct store *store, const struct heir *heir)
+{
+    if (store->heir != NULL)
+        heir_withdraw(store->heir);
+    store->heir = heir;
 }
 
 int store_fd(const struct store *store)
@@ -213,6 +224,8 @@ static bool next_while_connecting(struct store *store, int64_t now_ms, struct st
     store->watching_writable = false;
     if (!watch(store, EPOLL_CTL_ADD, store->socket, EPOLLIN, &event->error))
         return disconnect(store, now_ms, event);
+    if (store->heir != NULL)
+        heir_offer(store->heir, store->connection);
     store->was_connected = true;
     memcpy(store->encoding, store->connection->encoding, sizeof store->encoding);
     event->kind = STORE_CONNECTED;

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "store/config.h"
 
+struct heir;
 struct store;
 
 enum store_event_kind {
@@ -36,6 +37,9 @@ struct store *store_new(const struct store_config *config, int64_t lease_ms, str
 
 /* Does not wait for an attempt to connect that is under way. */
 void store_free(struct store *store);
+
+/* Offers each later connection to `heir`; NULL takes the offer back, and makes no more. */
+void store_set_heir(struct store *store, const struct heir *heir);
 
 /* One descriptor for the store's whole life. When it is readable or store_wake_at_ms() has come,
  * call store_next_event() until it returns false. */

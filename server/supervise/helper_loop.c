@@ -13,9 +13,26 @@
 #include "base/check.h"
 #include "base/clock.h"
 
-#define NODE_PIPE_FD (STDERR_FILENO + 1)
+#define FIRST_FD (STDERR_FILENO + 1)
 
-void helper_loop_open(struct helper_loop *loop, const char *title, int *node_pipe)
+/* Moves `first`, and `second` unless it is NULL, to the lowest numbers, and closes all above. */
+static void keep_only(int *first, int *second)
+{
+    int *kept[] = {first, second};
+    int count = second ? 2 : 1;
+    if (second && *second < *first) {
+        kept[0] = second;
+        kept[1] = first;
+    }
+    for (int i = 0; i < count; i++) {
+        if (*kept[i] != FIRST_FD + i)
+            CHECK(dup3(*kept[i], FIRST_FD + i, O_CLOEXEC) == FIRST_FD + i);
+        *kept[i] = FIRST_FD + i;
+    }
+    closefrom(FIRST_FD + count);
+}
+
+void helper_loop_open(struct helper_loop *loop, const char *title, int *node_pipe, int *other_fd)
 {
     /* With a name of its own, a kill by name or pattern that is meant for the node misses it. */
     (void)uv_set_process_title(title);
@@ -23,17 +40,14 @@ void helper_loop_open(struct helper_loop *loop, const char *title, int *node_pip
     CHECK(prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
     CHECK(prctl(PR_SET_PDEATHSIG, SIGCONT) == 0);
 
-    if (*node_pipe != NODE_PIPE_FD)
-        CHECK(dup3(*node_pipe, NODE_PIPE_FD, O_CLOEXEC) == NODE_PIPE_FD);
-    *node_pipe = NODE_PIPE_FD;
-    closefrom(NODE_PIPE_FD + 1);
+    keep_only(node_pipe, other_fd);
 
     sigset_t wakers;
     sigemptyset(&wakers);
     sigaddset(&wakers, SIGCHLD);
     sigaddset(&wakers, SIGCONT);
     *loop = (struct helper_loop){
-        .node_pipe = NODE_PIPE_FD,
+        .node_pipe = *node_pipe,
         .input = -1,
         .signals = signalfd(-1, &wakers, SFD_NONBLOCK | SFD_CLOEXEC),
         /* Unlike a timeout of poll(), this clock runs on while the machine is suspended. */

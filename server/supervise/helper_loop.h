@@ -14,8 +14,9 @@ struct helper_loop {
 };
 
 /* Call it as the process starts. Names the process, makes it a subreaper that wakes when its parent
- * dies, and closes every descriptor above stderr. `node_pipe` moves to a new number. */
-void helper_loop_open(struct helper_loop *loop, const char *title, int *node_pipe);
+ * dies, and closes every descriptor above stderr but `node_pipe` and `other_fd`, which may be NULL.
+ * These two move to new numbers. */
+void helper_loop_open(struct helper_loop *loop, const char *title, int *node_pipe, int *other_fd);
 
 /* Waits for a wake-up, a change in a child, the death of the node, `input` or `until_ms`. */
 void helper_loop_wait(struct helper_loop *loop, int64_t until_ms);

@@ -208,7 +208,7 @@ static enum end_cause run_command(struct keeper *keeper)
 void keeper_main(struct supervision *supervision, const struct job *job, pid_t warden)
 {
     struct keeper keeper = {.supervision = supervision, .job = job, .self = getpid()};
-    helper_loop_open(&keeper.loop, "baton-keeper", &supervision->node_pipe);
+    helper_loop_open(&keeper.loop, "baton-keeper", &supervision->node_pipe, NULL);
     (void)setpgid(0, 0);
     (void)setrlimit(RLIMIT_NOFILE, &supervision->open_files);
     set_environment(&keeper);

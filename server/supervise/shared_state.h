@@ -70,6 +70,7 @@ struct slot {
 struct shared_state {
     _Atomic pid_t warden;
     _Atomic int64_t session;
+    _Atomic int64_t server;            /* on which it was opened */
     _Atomic int64_t promised_ms;       /* until when HTTP services may run */
     _Atomic int unanswered;            /* pings since the warden last woke */
     struct slot slots[LIMIT_SERVICES]; /* only the first `job_count` exist */
@@ -106,6 +107,7 @@ struct supervision {
     pid_t node_group;
     struct rlimit open_files; /* as the node found it, before HTTP raised it */
     int node_pipe;            /* reads end of file once the node is dead */
+    int inheritance;          /* the receiver of store/heir.h; closed in the keepers */
     const char *id;
     int64_t lease_ms;
     struct store_config store;

@@ -17,10 +17,13 @@
 static void on_event(void *user, const struct event *event)
 {
     struct warden *warden = user;
-    if (event->kind == EVENT_SESSION_OPENED)
-        warden->supervision.shared->session = elector_session(runtime_elector(warden->runtime));
-    else if (event->kind == EVENT_RENEWED)
+    if (event->kind == EVENT_SESSION_OPENED) {
+        const struct elector *elector = runtime_elector(warden->runtime);
+        warden->supervision.shared->server = elector_server(elector);
+        warden->supervision.shared->session = elector_session(elector);
+    } else if (event->kind == EVENT_RENEWED) {
         warden_monitor_renewed(warden);
+    }
 }
 
 static bool open_supervision(struct warden *warden, struct error *error)
@@ -41,17 +44,20 @@ static bool open_supervision(struct warden *warden, struct error *error)
     TAILQ_INIT(&supervision->jobs);
     CHECK(getrlimit(RLIMIT_NOFILE, &supervision->open_files) == 0);
     int ends[2] = {-1, -1};
-    if (supervision->shared_fd < 0 || !shared_state_resize(supervision) ||
-        prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 || pipe2(ends, O_CLOEXEC) != 0 ||
-        !shared_state_map(supervision)) {
+    if (!heir_open(&warden->heir) || supervision->shared_fd < 0 ||
+        !shared_state_resize(supervision) || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 ||
+        pipe2(ends, O_CLOEXEC) != 0 || !shared_state_map(supervision)) {
         error_set(error, ERROR_SYSTEM, "cannot set up the warden: %s", strerror(errno));
         (void)close(supervision->shared_fd);
+        heir_close(&warden->heir);
         (void)close(ends[0]);
         (void)close(ends[1]);
         return false;
     }
     supervision->node_pipe = ends[0];
     warden->node_pipe = ends[1];
+    supervision->inheritance = warden->heir.receiver;
+    node_set_heir(runtime_node(warden->runtime), &warden->heir);
     return true;
 }
 
@@ -99,6 +105,8 @@ void warden_free(struct warden *warden)
                 kill_and_reap(slot->keeper);
         }
     }
+    node_set_heir(runtime_node(warden->runtime), NULL);
+    heir_close(&warden->heir);
     (void)close(warden->node_pipe);
     (void)close(supervision->node_pipe);
     (void)close(supervision->shared_fd);

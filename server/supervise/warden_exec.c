@@ -36,7 +36,8 @@ static bool write_supervision(FILE *file, const struct supervision *supervision)
 static int spawn(const struct supervision *supervision, int setup_fd, pid_t *pid)
 {
     /* Duplicating a descriptor onto itself lets it survive exec(). */
-    const int passed[] = {setup_fd, supervision->shared_fd, supervision->node_pipe};
+    const int passed[] = {setup_fd, supervision->shared_fd, supervision->node_pipe,
+                          supervision->inheritance};
     posix_spawn_file_actions_t actions;
     CHECK(posix_spawn_file_actions_init(&actions) == 0);
     for (size_t i = 0; i < COUNT_OF(passed); i++)

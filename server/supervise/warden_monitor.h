@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/runtime.h"
+#include "store/heir.h"
 #include "supervise/shared_state.h"
 #include "supervise/tree.h"
 
@@ -10,6 +11,7 @@ struct warden {
     struct runtime *runtime;
     struct supervision supervision;
     int node_pipe; /* the end for writing, which no other process keeps */
+    struct heir heir;
 
     pid_t pid;     /* 0 while there is no warden process */
     bool outdated; /* there is a job that it does not know */

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "log/log.h"
 #include "store/client.h"
+#include "store/heir.h"
 #include "supervise/helper_loop.h"
 #include "supervise/keeper.h"
 #include "supervise/orphans.h"
@@ -18,6 +19,8 @@
 /* A full server has room again as soon as it has seen the node's own connection close. */
 #define FIRST_PAUSE_MS 5
 #define LONGEST_PAUSE_MS 250
+/* For the takeover that the node's own connection begins, before a login competes with it. */
+#define HEAD_START_MS 30
 
 /* Whoever is at the other end of a pipe must not wait for the warden to see it closed. */
 static void release_stdin_and_stdout(void)
@@ -95,6 +98,24 @@ static void wait_until(struct helper_loop *loop, int64_t at_ms)
         helper_loop_wait(loop, at_ms);
 }
 
+/* The quick way, which also hands the groups on. False if there was no connection to inherit. */
+static bool try_close_session(const struct supervision *supervision, struct helper_loop *loop)
+{
+    cJSON *request = json_object();
+    json_add_integer(request, "target", supervision->shared->session);
+    json_add_integer(request, "server", supervision->shared->server);
+    json_add_integer(request, "lease_ms", supervision->lease_ms);
+    json_add_text(request, "reason", "crashed");
+    int socket = heir_call(supervision->inheritance, &supervision->store, "close_session", request,
+                           supervision->lease_ms);
+    if (socket < 0)
+        return false;
+    wait_until(loop, clock_now_ms() + HEAD_START_MS);
+    (void)close(socket);
+    return true;
+}
+
+/* The sure way, on a connection of the warden's own. */
 static bool end_session(const struct supervision *supervision, int64_t stopped_ms,
                         struct error *error)
 {
@@ -135,11 +156,13 @@ static bool clean_up_after_node(struct supervision *supervision, struct helper_l
     wait_until(loop, supervision->shared->promised_ms);
     die_after(supervision->lease_ms);
     int64_t stopped_ms = clock_now_ms();
+    bool tried = try_close_session(supervision, loop);
     int64_t pause_ms = FIRST_PAUSE_MS;
     while (!end_session(supervision, stopped_ms, error)) {
         int64_t retry_at_ms = clock_now_ms() + pause_ms;
         if (retry_at_ms >= give_up_ms)
-            return false;
+            return tried ? error_prefix(error, "cannot tell whether they have moved already")
+                         : false;
         wait_until(loop, retry_at_ms);
         pause_ms = time_min(2 * pause_ms, LONGEST_PAUSE_MS);
     }
@@ -150,7 +173,7 @@ static _Noreturn void run_warden(struct supervision *supervision)
 {
     /* If the node has died while this process was starting, the first wait returns at once. */
     struct helper_loop loop;
-    helper_loop_open(&loop, WARDEN_NAME, &supervision->node_pipe);
+    helper_loop_open(&loop, WARDEN_NAME, &supervision->node_pipe, &supervision->inheritance);
     log_configure(supervision->log_format, supervision->log_level);
     if (TAILQ_EMPTY(&supervision->jobs))
         release_stdin_and_stdout();

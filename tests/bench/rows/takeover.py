@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from harness import Cluster, Database, Process, clean_environment, request, wait_for
+from harness.certificates import Authority
+from harness.ports import HOST
 
 from ..peers import Peer, has_consul, start_consul, start_etcd
 from ..results import Sample, Table, Target, Trials
@@ -23,7 +25,7 @@ SETTLING_SECONDS = 0.2
 # A whole number of everybody's renewal periods: pgbaton's at either lease, and etcd's.
 RENEWALS_SECONDS = 2.0
 ETCD, CONSUL, PGBATON = "etcd", "Consul", "pgbaton"
-WITH_PASSWORD, AT_SAME_LEASE = "pgbaton with SCRAM", f"pgbaton at {LEASE_SECONDS} s"
+WITH_TLS, AT_SAME_LEASE = "pgbaton with TLS", f"pgbaton at {LEASE_SECONDS} s"
 
 
 @dataclass(frozen=True)
@@ -111,9 +113,11 @@ def kill(rig: Rig) -> list[Table]:
     number = signal.SIGKILL
     with start_postgres(auth="scram-sha-256") as guarded:
         with rig.cluster() as home, rig.cluster(guarded) as guarded_home:
+            # The warden cannot inherit an encrypted connection, so it has to log in.
+            Authority(guarded_home.folder).secure(guarded, f"IP:{HOST}")
             contenders = {
                 PGBATON: with_pgbaton(number, home),
-                WITH_PASSWORD: with_pgbaton(number, guarded_home),
+                WITH_TLS: with_pgbaton(number, guarded_home),
                 ETCD: with_etcd(number, home),
             }
             trials = rig.interleave(9, contenders)

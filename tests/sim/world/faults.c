@@ -41,8 +41,18 @@ static void kill_node(const struct blow *blow)
     struct request request = {
         .kind = REQUEST_END_SESSION,
         .call = {.session = elector_session(host->elector), .reason = "crashed"}};
-    if (link_reach(host) == REACH_OPEN)
+    /* The warden's call on the node's own connection, unless that is encrypted. */
+    struct request inherited = {.kind = REQUEST_CALL,
+                                .call = {.kind = CALL_CLOSE_SESSION,
+                                         .target = elector_session(host->elector),
+                                         .server = elector_server(host->elector),
+                                         .lease_ms = elector_lease_ms(host->elector),
+                                         .reason = "crashed"}};
+    if (link_reach(host) == REACH_OPEN) {
+        if (inherited.call.target != 0 && world_chance(blow->world, 50))
+            database_post(host, &inherited, 0, link_delay_ms(host));
         database_post(host, &request, 0, link_delay_ms(host));
+    }
     lose_power(blow);
 }
 
