@@ -4,10 +4,13 @@ import signal
 import subprocess
 import sys
 
+import pytest
 from apps import path_with_program
 from harness import holds_for, wait_for
 from harness.cluster import ROOT
 from singletons import wait_candidates
+
+pytestmark = pytest.mark.unsanitized
 
 
 def start(cluster, program, *words):
