@@ -34,7 +34,9 @@ def start_with_missed_times(cluster, script, **options):
 
 
 def test_each_time_runs_once_through_a_takeover_whatever_the_clock_of_a_node(cluster):
-    a = cluster.run("a", "g", sh(NOTE), schedule="@every 1s", env=faketime("+1d"))
+    # libfaketime would take the warden's deadlines for wall times, and move them before the boot.
+    ahead = faketime("+1d", skip_cmds="baton-warden")
+    a = cluster.run("a", "g", sh(NOTE), schedule="@every 1s", env=ahead)
     a.wait_log("got guard")
     cluster.run("b", "g", sh(NOTE), schedule="@every 1s")
     wait_candidates(cluster, 2)
@@ -44,6 +46,7 @@ def test_each_time_runs_once_through_a_takeover_whatever_the_clock_of_a_node(clu
     times = [at for at, _ in runs(cluster)]
     assert times == sorted(times) and times[-1] <= time.time()
     assert len(times) - len(set(times)) <= ("signal 15" in a.log)
+    assert "internal error" not in a.log
 
 
 def test_of_missed_times_only_the_latest_runs_and_status_shows_it(cluster):
@@ -121,7 +124,7 @@ def test_rebalancing_waits_for_a_run_to_end(cluster):
     wait_candidates(cluster, 2)
     plan = cluster.db.sql("""SELECT rebalance('{"path": "", "dry_run": true}')""")
     assert json.loads(plan)["moves"] == []
-    assert schedule(cluster)["running"]["id"] == "a"
+    assert (running := schedule(cluster)["running"]) and running["id"] == "a"
     (cluster.folder / "go").touch()
     b.wait_log("got guard")
     assert schedule(cluster)["last"]["result"] == "succeeded" and len(runs(cluster)) == 1
