@@ -7,16 +7,24 @@ source "$ROOT/scripts/lib/safeguards.sh"
 
 SEEDS=100000
 
-# Every safeguard is there to keep to one leader, so that is the promise that must break.
 break_safeguards() {
     local safeguard verdict
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
+    # These are there to keep to one leader, so that is the promise that must break.
     for safeguard in $(safeguards) $(safeguards ride-out/ | sed 's,^,ride-out/,'); do
         build_without "$safeguard" "$scratch" pgbaton-sim
         verdict=$(timeout 600 "$scratch/build/pgbaton-sim" "$SEEDS" | grep '^seed ') || true
         [[ $verdict =~ 'one leader: '|'rising epochs: ' ]] ||
             die "without the $safeguard, the simulator saw no second leader. $verdict"
+        echo "without the $safeguard: $verdict"
+    done
+    # These rules of the model make rebalancing end, and end evenly.
+    for safeguard in $(safeguards placement/); do
+        build_without "placement/$safeguard" "$scratch" pgbaton-sim
+        verdict=$(timeout 600 "$scratch/build/pgbaton-sim" "$SEEDS" | grep '^seed ') || true
+        [[ $verdict =~ 'placement: '|'recovery: ' ]] ||
+            die "without the $safeguard, placement still settled. $verdict"
         echo "without the $safeguard: $verdict"
     done
 }
