@@ -1,13 +1,15 @@
 """pgbaton send."""
 
+import socket
 import subprocess
 
 import pytest
-from harness import wait_for
+from harness import holds_for, wait_for
 from journals import stored
 from nginx import start_nginx
+from raw_http import head
 from raw_http import metric as node_metric
-from tuples import as_input, keys, leader, leader_and_standby, metric, numbered
+from tuples import TUPLES, as_input, keys, leader, leader_and_standby, metric, numbered
 
 
 def start_send(cluster, *words, **options):
@@ -81,6 +83,32 @@ def test_a_frozen_candidate_is_dropped_and_never_given_a_feed_with_a_hole(cluste
     send.close_stdin()
     assert send.wait() == 1 and f"{b.url} was dropped" in send.log
     assert metric(b, "tuples_accepted_total") <= 2
+
+
+def test_a_leader_that_waits_for_its_own_consumers_is_not_dropped(cluster):
+    a, _ = leader_and_standby(cluster, key="seq", buffer="256KiB", consumer_timeout="1500ms")
+    with socket.socket() as consumer:
+        consumer.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        consumer.connect(("127.0.0.1", a.port))
+        consumer.sendall(head("GET", TUPLES))
+        wait_for(lambda: metric(a, "consumers") == 1)
+        path = cluster.folder / "input"
+        path.write_bytes(as_input(numbered(1, 3000, 1000)))
+        with path.open() as file:
+            send = cluster.start("send", "g", stdin=file)
+        # At this pace a batch takes longer than twice consumer-timeout. Then it stalls.
+        wait_for(lambda: metric(a, "tuples_accepted_total"))
+        holds_for(lambda: consumer.recv(4096, socket.MSG_WAITALL), 4.5, "tuples", interval=0.03)
+        assert send.wait() == 0
+    assert metric(a, "consumers_cut_off_total") == 1
+
+
+def test_a_candidate_that_answers_but_takes_nothing_is_dropped(cluster):
+    a, b = leader_and_standby(cluster, key="seq", buffer="1MiB", consumer_timeout="1h")
+    a.stream(TUPLES, paused=True)
+    send = send_file(cluster, as_input(numbered(1, 3000, 8000)), consumer_timeout="1s")
+    assert send.returncode == 1 and f"{a.url} was dropped" in send.log
+    assert metric(b, "tuples_accepted_total") == 3000
 
 
 def test_a_dropped_candidate_is_fed_again_once_it_has_restarted(cluster):

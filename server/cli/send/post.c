@@ -11,13 +11,19 @@
 
 #define CONNECT_TIMEOUT_MS 3000
 
+static void read_number(const char *line, size_t size, const char *name, int base, uint64_t *number)
+{
+    /* The line's end stops the number. */
+    const char *value = node_api_header(line, &(size_t){size}, name);
+    if (value && line[size - 1] == '\n' && *value > ' ')
+        *number = strtoull(value, NULL, base);
+}
+
 static void on_header(void *user, const char *line, size_t size)
 {
     struct post *post = user;
-    /* The line's end stops the number. */
-    const char *instance = node_api_header(line, &(size_t){size}, "Pgbaton-Instance");
-    if (instance && line[size - 1] == '\n' && *instance > ' ')
-        post->result.instance = strtoull(instance, NULL, 16);
+    read_number(line, size, "Pgbaton-Instance", 16, &post->result.instance);
+    read_number(line, size, "Pgbaton-Lines-Taken", 10, &post->result.lines_taken);
     if (node_api_header(line, &size, "Pgbaton-Journal"))
         post->result.has_journal = true;
 }

@@ -20,7 +20,8 @@ struct post_result {
     uint64_t bad_line;  /* in the batch, from 1 */
     int64_t skipped;    /* bad lines that the node has left out */
     bool has_journal;
-    uint64_t instance; /* differs for each process; 0 from a node of the first release */
+    uint64_t instance;    /* differs for each process; 0 from a node of the first release */
+    uint64_t lines_taken; /* by that process, from all producers; 0 if it does not say */
 };
 
 /* Set the first part once. */

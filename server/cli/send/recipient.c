@@ -12,10 +12,17 @@
 #define PATIENCE_MAX_MS 60000
 #define PAUSE_STEP_MS 100
 #define PAUSE_MAX_MS 1000
+#define CHECKS_PER_WAIT 4
+
+void recipient_cancel(struct recipient *recipient)
+{
+    post_cancel(&recipient->post);
+    post_cancel(&recipient->check);
+}
 
 void recipient_drop(struct recipient *recipient, const char *reason)
 {
-    post_cancel(&recipient->post);
+    recipient_cancel(recipient);
     recipient->is_dropped = recipient->lacks_lines = true;
     log_warn(
         "candidate dropped", LOG_TEXT("url", recipient->url),
@@ -166,6 +173,32 @@ void recipient_send_batch(struct recipient *recipient, int64_t wait_ms)
                instance, timeout_ms);
 }
 
+static void on_checked(void *user, const struct post_result *result)
+{
+    struct recipient *recipient = user;
+    if (result->outcome != POST_ACKNOWLEDGED)
+        return;
+    recipient->answered_ms = clock_now_ms();
+    if (result->lines_taken != recipient->lines_taken) {
+        recipient->lines_taken = result->lines_taken;
+        recipient->moved_ms = recipient->answered_ms;
+    }
+}
+
+bool recipient_check_stuck(struct recipient *recipient, int64_t wait_ms, int64_t now_ms)
+{
+    bool is_held_up = recipient->post.call && recipient->sent_size > 0;
+    if (is_held_up && !recipient->check.call &&
+        now_ms - time_max(recipient->moved_ms, recipient->checked_ms) >=
+            wait_ms / CHECKS_PER_WAIT) {
+        recipient->checked_ms = now_ms;
+        post_start(&recipient->check, recipient->url, recipient->group, "", 0,
+                   recipient->instances[0], wait_ms);
+    }
+    return now_ms - time_max(recipient->moved_ms, recipient->answered_ms) >= wait_ms ||
+           now_ms - recipient->moved_ms >= 2 * wait_ms;
+}
+
 struct recipient *recipient_new(struct http_client *client, const struct settings *settings,
                                 const char *group, const char *url, struct backlog *backlog)
 {
@@ -175,6 +208,12 @@ struct recipient *recipient_new(struct http_client *client, const struct setting
         .group = group,
         .backlog = backlog,
         .post = {.client = client, .settings = settings, .on_result = on_result, .user = recipient},
+        .check = {.client = client,
+                  .settings = settings,
+                  .on_result = on_checked,
+                  .user = recipient},
+        .checked_ms = TIME_LONG_AGO,
+        .answered_ms = TIME_LONG_AGO,
         .place = backlog->first,
         .batch_bytes = LIMIT_SEND_BATCH_BYTES,
         .moved_ms = clock_now_ms(),
@@ -185,7 +224,7 @@ struct recipient *recipient_new(struct http_client *client, const struct setting
 
 void recipient_free(struct recipient *recipient)
 {
-    post_cancel(&recipient->post);
+    recipient_cancel(recipient);
     free(recipient->url);
     free(recipient);
 }

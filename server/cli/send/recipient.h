@@ -22,10 +22,16 @@ struct recipient {
     struct backlog *backlog;
     struct post post;
     uint64_t place;   /* it has acknowledged what comes before */
-    int64_t moved_ms; /* when `place` last moved, or had no need to */
+    int64_t moved_ms; /* when it last took lines, or had no need to */
     uint64_t sent_from;
     size_t sent_size;
     size_t batch_bytes; /* the most to send at once, unless a line is longer */
+
+    /* An empty batch beside one that is held up, to see whether the node takes any lines. */
+    struct post check;
+    int64_t checked_ms;  /* when the last was sent */
+    int64_t answered_ms; /* when the last was answered */
+    uint64_t lines_taken;
 
     bool has_answered;
     bool has_journal;
@@ -49,6 +55,13 @@ void recipient_free(struct recipient *recipient);
 /* These need a recipient with no post under way. Back-pressure may hold a batch for `wait_ms`. */
 void recipient_send_empty(struct recipient *recipient);
 void recipient_send_batch(struct recipient *recipient, int64_t wait_ms);
+
+/* Whether it has taken nothing for `wait_ms`. One that still answers gets twice that, since it may
+ * wait just as long for a consumer of its own. Call it often, for it also does the asking. */
+bool recipient_check_stuck(struct recipient *recipient, int64_t wait_ms, int64_t now_ms);
+
+/* Cancels what is under way. */
+void recipient_cancel(struct recipient *recipient);
 
 /* Stops feeding it, and says so. */
 void recipient_drop(struct recipient *recipient, const char *reason);

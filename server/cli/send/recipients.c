@@ -14,7 +14,7 @@ void recipients_stop(struct recipients *recipients)
 {
     struct recipient *recipient = NULL;
     LIST_FOREACH (recipient, &recipients->all, link)
-        post_cancel(&recipient->post);
+        recipient_cancel(recipient);
 }
 
 void recipients_free(struct recipients *recipients)
@@ -95,10 +95,11 @@ static void step_recipient(struct recipients *recipients, struct recipient *reci
         recipient->place = recipients->journal_place;
     if (shares || recipient->place >= recipients->backlog->end)
         recipient->moved_ms = now_ms;
-    /* Only while another node shows that the lines can be taken. */
-    if (!recipient->is_dropped && recipient->place < recipients->acknowledged &&
-        now_ms - recipient->moved_ms >= recipients->drop_after_ms)
-        recipient_drop(recipient, "it has acknowledged nothing for consumer-timeout");
+    /* It is dropped only while another node shows that the lines can be taken. */
+    if (!recipient->is_dropped &&
+        recipient_check_stuck(recipient, recipients->drop_after_ms, now_ms) &&
+        recipient->place < recipients->acknowledged)
+        recipient_drop(recipient, "it has taken nothing for consumer-timeout");
 
     if (recipient->post.call || now_ms < recipient->retry_ms)
         return;

@@ -5,6 +5,7 @@
 #include "app/hosted_group.h"
 #include "app/input.h"
 #include "base/clock.h"
+#include "election/elector.h"
 #include "http/async_request.h"
 #include "http/lookup.h"
 #include "http/reply.h"
@@ -65,6 +66,20 @@ static bool check_instance(struct request *request)
                               "this is not the process that " INSTANCE_HEADER " names", members);
 }
 
+/* By this a producer whose batch is held up can tell a slow node from one that is stuck. It asks
+ * with an empty batch, so that the others do not pay for stream_stats(). */
+static void add_lines_taken(const struct request *request, struct MHD_Response *response)
+{
+    const struct group *group = elector_find(request->http->app->elector, request->group);
+    const struct stream *stream = group ? hosted_stream(group) : NULL;
+    if (!stream)
+        return;
+    struct stream_stats stats = stream_stats(stream);
+    char count[sizeof "18446744073709551615"];
+    snprintf(count, sizeof count, "%" PRIu64, stats.accepted + stats.duplicates + stats.skipped);
+    response_add_header(response, "Pgbaton-Lines-Taken", count);
+}
+
 /* The headers tell a producer what the acknowledgement is worth. */
 static void acknowledge(struct request *request)
 {
@@ -75,6 +90,8 @@ static void acknowledge(struct request *request)
     response_add_header(response, INSTANCE_HEADER, instance_to_text(request->http, instance));
     if (upload->has_journal)
         response_add_header(response, "Pgbaton-Journal", "true");
+    else if (counts.accepted + counts.duplicates + counts.skipped == 0)
+        add_lines_taken(request, response);
     async_end(request);
     reply_with(request, MHD_HTTP_OK, response);
 }
