@@ -1,5 +1,6 @@
 #include "http/connection.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -64,6 +65,13 @@ void connection_expect_close(struct connection *connection)
 {
     remove_from_woken(connection);
     set_daemon_timeout(connection, 1);
+}
+
+void connection_look_for_close(const struct connection *connection)
+{
+    struct pollfd socket = {.fd = connection->writer.fd, .events = POLLRDHUP};
+    if (poll(&socket, 1, 0) > 0)
+        (void)shutdown(socket.fd, SHUT_RD); /* raises a new event, and discards nothing */
 }
 
 static void on_sweep(uv_timer_t *timer)

@@ -54,6 +54,10 @@ void connection_resume(struct connection *connection);
 /* Undoes MHD_suspend_connection(), and has the daemon run before the loop next waits. */
 void connection_wake(struct connection *connection);
 
+/* libmicrohttpd misses a close that came with the last data, and keeps the socket until it has been
+ * idle for long. This looks for one, at the cost of a system call. */
+void connection_look_for_close(const struct connection *connection);
+
 /* Call it after each pass of the daemon. */
 void connection_end_pass(struct http *http);
 

@@ -1,9 +1,10 @@
 """How nodes find their witnesses, who may ask one, and what the operator is told."""
 
 import json
+import socket
 
 from harness import wait_for
-from raw_http import connect, detail, head, make_certificate, metric, read_response
+from raw_http import connect, detail, head, make_certificate, metric, read_response, read_to_end
 from riders import RIDING, ride_status, wait_witnesses
 from test_doctor import examine
 from test_http_floods import frozen, open_connections
@@ -115,3 +116,13 @@ def test_a_flood_without_the_token_does_not_hold_up_a_node_s_request(cluster):
     line = next(line for line in reader if line.startswith(b"pgbaton_http_requests_total "))
     # A stranger's second request begins when its first has been answered.
     assert float(line.split()[1]) < 1.5 * len(strangers)
+
+
+def test_a_request_that_its_asker_gave_up_on_leaves_no_connection_behind(cluster):
+    a = cluster.serve("a", lease="60s")
+    asker = connect(a, head("POST", ASK))
+    assert read_response(asker).status == 200
+    with frozen(a):
+        asker.sendall(head("POST", ASK))
+        asker.shutdown(socket.SHUT_WR)
+    assert b"other_session" in read_to_end(asker)

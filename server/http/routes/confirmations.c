@@ -25,5 +25,7 @@ void handle_confirmation(struct request *request)
     /* The asker keeps this connection, so that it needs no new one in an outage. */
     if (verdict == VERDICT_CONFIRMED || verdict == VERDICT_HAS_DATABASE)
         connection_admit(request->connection);
+    /* A node that was frozen or cut off finds many requests whose askers have given up. */
+    connection_look_for_close(request->connection);
     reply_json(request, MHD_HTTP_OK, witness_reply(&ask, verdict));
 }
