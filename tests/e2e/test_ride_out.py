@@ -5,6 +5,7 @@ import time
 
 import pytest
 from harness import Proxy, holds_for, wait_for
+from harness.pooler import Pooler
 from harness.process import is_alive
 from riders import LEASE_SECONDS, RIDING, ride_status, wait_witnesses
 
@@ -59,8 +60,8 @@ def test_an_outage_of_twelve_leases_ends_no_leadership(new_postgres, new_cluster
     assert a.status("jobs")["in_jeopardy"]
     assert {node.status("jobs")["leader_id"] for node in (a, b, c)} == {"a"}
     assert 0 < ride_status(a)["left_ms"] < 3_600_000 - 10 * LEASE_SECONDS * 1000
-    shown = cluster.cli("status", "jobs", url=a.url).stdout
-    assert "is riding out the outage with" in shown, shown
+    shown = cluster.cli("status", "jobs", url=c.url).stdout
+    assert f"a leads with epoch {entry.epoch}\nthe node is riding out the outage with" in shown
 
     link.heal()
     for node in (a, b, c):
@@ -112,6 +113,33 @@ def test_a_leader_that_is_lost_alone_is_replaced_without_the_long_lease(cluster,
     log.check()
     reason = cluster.db.sql("SELECT reason FROM history")
     assert (reason == "lease_expired") == (fault != "kill")
+
+
+@pytest.mark.unsanitized
+def test_many_nodes_behind_a_pooler_ride_out_a_restart_and_replace_a_frozen_one(
+    new_postgres, new_cluster
+):
+    """Most nodes are not witnesses of the leader, which the simulator's four cannot show."""
+    server = new_postgres()
+    cluster = new_cluster(server.database())
+    pooler = cluster.own(Pooler(server, cluster.port(), server_login_retry=1))
+    log, options = cluster.epoch_log(), RIDING | {"db": cluster.db.via(pooler.port)}
+    nodes = [cluster.run("a", "jobs", log.command(), **options)]
+    entry = log.wait_epoch(node="a")
+    nodes.append(cluster.run("b", "jobs", log.command(), **options))
+    nodes += [cluster.serve(name, ready=False, **options) for name in "cdefgh"]
+    wait_for(lambda: all(len(ride_status(node)["witnesses"]) == 3 for node in nodes), "witnesses")
+    wait_for(lambda: all(ride_status(node)["left_ms"] for node in nodes), "all to be able to ride")
+    server.crash()
+    work_goes_on(log, entry, leases=2)
+    server.start()
+    for node in nodes:
+        node.wait_log("rode out the database outage")
+    work_goes_on(log, entry, leases=1)
+
+    nodes[0].freeze()
+    log.wait_epoch(after=entry.epoch, node="b")
+    log.check()
 
 
 def test_a_released_node_waits_until_the_leader_has_ridden_its_time(cluster, release):

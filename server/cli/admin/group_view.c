@@ -194,6 +194,9 @@ void group_view_print(const cJSON *group)
     if (json_member(group, "partial") != NULL) {
         print_line("%s: the node cannot reach the database; it is %s", name,
                    json_text(json_member(group, "status"), "state", "no candidate"));
+        if (leader != NULL)
+            print_line("as far as it knows, %s leads with epoch %" PRId64, leader,
+                       json_integer(group, "leader_epoch"));
     } else if (leader != NULL) {
         print_line("%s: %s leads with epoch %" PRId64 " since %s", name, leader,
                    json_integer(group, "leader_epoch"), json_text(group, "since", "?"));
