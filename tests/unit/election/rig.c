@@ -11,11 +11,14 @@ static int64_t no_wall_clock(void)
     return 0;
 }
 
-static int set_up(void **state, bool observe_all)
+static int set_up(void **state, bool observe_all, int64_t ride_out_ms)
 {
     struct rig *rig = check_alloc(calloc(1, sizeof *rig));
-    const struct elector_config config = {
-        .id = "a", .lease_ms = LEASE_MS, .observe_all = observe_all, .wall_ms = no_wall_clock};
+    const struct elector_config config = {.id = "a",
+                                          .lease_ms = LEASE_MS,
+                                          .ride_out_ms = ride_out_ms,
+                                          .observe_all = observe_all,
+                                          .wall_ms = no_wall_clock};
     rig->now_ms = 100000;
     rig->server = 1;
     rig->row = (struct reply_group){.name = "g", .behind_ms = PROTOCOL_NONE};
@@ -29,12 +32,17 @@ static int set_up(void **state, bool observe_all)
 
 int rig_set_up(void **state)
 {
-    return set_up(state, true);
+    return set_up(state, true, 0);
 }
 
 int rig_set_up_for_own_groups(void **state)
 {
-    return set_up(state, false);
+    return set_up(state, false, 0);
+}
+
+int rig_set_up_to_ride(void **state)
+{
+    return set_up(state, true, RIDE_OUT_MS);
 }
 
 int rig_tear_down(void **state)
@@ -90,6 +98,8 @@ void rig_reply(struct rig *rig)
         .group_count = behind && !rig->withhold_row,
         .owners = &owner,
         .owner_count = 1,
+        .offers = &(struct reply_owner){.session = RIVAL, .id = "b", .url = "http://b"},
+        .offer_count = rig->rival.id != 0,
     };
     rig->call = NULL;
     elector_on_reply(rig->elector, &reply, rig->now_ms);

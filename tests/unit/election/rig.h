@@ -6,6 +6,7 @@
 #include "election/service.h"
 
 #define LEASE_MS 1000
+#define RIDE_OUT_MS 10000
 #define RIVAL INT64_C(9000000000000000) /* above every id that an elector makes */
 
 struct rig {
@@ -44,6 +45,7 @@ struct worker {
 /* For cmocka: the rig has a session and has made no claim. */
 int rig_set_up(void **state);
 int rig_set_up_for_own_groups(void **state); /* without `observe_all`, as in the library */
+int rig_set_up_to_ride(void **state);        /* the rival is offered as a witness */
 int rig_tear_down(void **state);
 #define RIG_TEST(test) cmocka_unit_test_setup_teardown(test, rig_set_up, rig_tear_down)
 
