@@ -49,6 +49,8 @@
 #define LIMIT_JOURNAL_CONSUMERS 100        /* with a name, per journal; SQL */
 #define LIMIT_TAKE_BYTES 67108864          /* that one call of take() returns; SQL */
 #define LIMIT_SINK_BATCH_TUPLES 4000
+#define LIMIT_SINK_COLUMN_TUPLES 16000 /* in a batch that the sink splits into columns */
+#define LIMIT_SINK_COLUMNS 200
 #define LIMIT_SINK_BATCH_BYTES 2097152
 #define LIMIT_SINK_BATCH_MS 60000
 #define LIMIT_SURVEY_WAIT_MS 1000 /* of /metrics, for the journals' figures */

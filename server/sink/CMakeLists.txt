@@ -1,1 +1,1 @@
-pgbaton_module(sink baton_store baton_log baton_json)
+pgbaton_module(sink baton_store baton_stream baton_log baton_json)

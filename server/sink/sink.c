@@ -8,11 +8,17 @@
 #include "base/clock.h"
 #include "base/limits.h"
 #include "log/log.h"
+#include "sink/bulk.h"
 #include "store/client.h"
 #include "json/json.h"
 
 #define PAUSE_FIRST_MS 10
 #define PAUSE_MAX_MS 250
+
+#define FIRST_BATCH_TUPLES 250
+#define BULK_MIN_LAG 1000  /* below this, its further round trips cost more than it saves */
+#define BULK_BATCH_MS 1000 /* after a slower batch the table is what takes the time */
+#define BULK_MAX_BACKOFF 64
 
 struct sink {
     const struct sink_config *config;
@@ -23,12 +29,18 @@ struct sink {
     int64_t size;        /* how many of them go into its first statement */
     cJSON *told_fields;  /* an object with the fields that were logged as having no column */
     struct error reason; /* the last reason for waiting that was logged */
+
+    struct bulk bulk;
+    int64_t bulk_position; /* where the next batch starts if it is to go in bulk, else 0 */
+    int64_t bulk_backoff;  /* batches to go the usual way after bulk has failed; it doubles */
+    int64_t bulk_wait;     /* how many of them are left */
 };
 
 enum outcome {
     OUTCOME_MORE,
     OUTCOME_EMPTY,
-    OUTCOME_WAIT, /* the error says for what */
+    OUTCOME_MOVED, /* another sink is at work */
+    OUTCOME_WAIT,  /* the error says for what */
     OUTCOME_FAILED,
 };
 
@@ -44,7 +56,10 @@ static cJSON *make_request(const struct sink *sink)
     json_add(request, "skip_gaps", cJSON_CreateBool(config->skip_gaps));
     json_add_text(request, "server", sink->server);
     json_add_integer(request, "size", sink->size);
-    json_add_integer(request, "max_tuples", sink->max_tuples);
+    /* The first batch tells where the consumer stands, which a batch in bulk must know. */
+    bool is_first = config->into && !sink->server[0];
+    json_add_integer(request, "max_tuples",
+                     is_first ? time_min(sink->max_tuples, FIRST_BATCH_TUPLES) : sink->max_tuples);
     json_add_integer(request, "max_bytes", LIMIT_SINK_BATCH_BYTES);
     return request;
 }
@@ -119,6 +134,8 @@ static enum outcome handle_reply(struct sink *sink, const cJSON *reply, struct e
         error_set(error, ERROR_NOT_FOUND, "%s", json_text(reply, "missing", ""));
         return OUTCOME_WAIT;
     }
+    if (json_member(reply, "moved"))
+        return OUTCOME_MOVED;
     if (json_member(reply, "consumer"))
         record_batch(sink, reply);
     if (json_member(reply, "failure")) {
@@ -128,25 +145,53 @@ static enum outcome handle_reply(struct sink *sink, const cJSON *reply, struct e
     return json_is_true(reply, "empty") ? OUTCOME_EMPTY : OUTCOME_MORE;
 }
 
+/* Decides whether the next batch goes in bulk. `reply` is NULL after a failure. */
+static void plan_bulk(struct sink *sink, const cJSON *reply, int64_t took_ms)
+{
+    if (sink->bulk_position == 0) {
+        sink->bulk_wait -= sink->bulk_wait > 0;
+    } else if (!reply || json_member(reply, "declined")) {
+        log_debug("batch not delivered in bulk",
+                  LOG_TEXT("reason", json_text(reply, "declined", "the call failed")));
+        sink->bulk_backoff = time_min(2 * sink->bulk_backoff + 1, BULK_MAX_BACKOFF);
+        sink->bulk_wait = sink->bulk_backoff;
+    } else {
+        sink->bulk_backoff = 0;
+    }
+    bool is_behind = json_integer(reply, "lag") >= BULK_MIN_LAG || json_member(reply, "moved");
+    bool is_quick = took_ms < BULK_BATCH_MS && sink->max_tuples == LIMIT_SINK_BATCH_TUPLES;
+    bool wanted = sink->config->into && is_behind && is_quick && sink->bulk_wait == 0;
+    sink->bulk_position = wanted ? json_integer(reply, "position") : 0;
+    if (!wanted)
+        bulk_clear(&sink->bulk);
+}
+
 static enum outcome run_batch(struct sink *sink, struct error *error)
 {
     if (!sink->client && !(sink->client = client_open(&sink->config->store, error)))
         return error->kind == ERROR_UNAVAILABLE ? OUTCOME_WAIT : OUTCOME_FAILED;
     int64_t sent_ms = clock_now_ms();
+    bool in_bulk = sink->bulk_position != 0;
+    cJSON *request = make_request(sink);
     cJSON *reply =
-        client_call(sink->client, "sink_batch", make_request(sink), LIMIT_SINK_BATCH_MS, error);
+        in_bulk ? bulk_deliver(&sink->bulk, sink->client, request, sink->bulk_position, error)
+                : client_call(sink->client, "sink_batch", request, LIMIT_SINK_BATCH_MS, error);
+    int64_t took_ms = clock_now_ms() - sent_ms;
 
     /* A batch that is too much for a slow statement, or for the server's memory, would fail for
      * ever. So batches shrink after a failure, and grow only while they are quick. */
     if (!reply)
         sink->max_tuples = time_max(sink->max_tuples / 10, 1);
-    else if (clock_now_ms() - sent_ms < LIMIT_SINK_BATCH_MS / 10)
+    else if (took_ms < LIMIT_SINK_BATCH_MS / 10)
         sink->max_tuples = time_min(sink->max_tuples * 2, LIMIT_SINK_BATCH_TUPLES);
+    plan_bulk(sink, reply, took_ms);
 
     if (!reply) {
         client_close(sink->client);
         sink->client = NULL;
-        bool may_pass = error->kind == ERROR_UNAVAILABLE || error->kind == ERROR_NOT_FOUND;
+        /* If a failure in bulk lasts, the next batch meets it too. */
+        bool may_pass =
+            in_bulk || error->kind == ERROR_UNAVAILABLE || error->kind == ERROR_NOT_FOUND;
         return may_pass ? OUTCOME_WAIT : OUTCOME_FAILED;
     }
     enum outcome outcome = handle_reply(sink, reply, error);
@@ -191,6 +236,7 @@ bool sink_run(const struct sink_config *config, struct error *error)
                  LOG_NUMBER("delivered", sink.progress.delivered),
                  LOG_NUMBER("skipped", sink.progress.skipped),
                  LOG_NUMBER("lag", sink.progress.lag));
+    bulk_clear(&sink.bulk);
     cJSON_Delete(sink.told_fields);
     client_close(sink.client);
     return done;

@@ -7,6 +7,7 @@
 
 #include "base/check.h"
 #include "base/clock.h"
+#include "base/limits.h"
 #include "store/migration.h"
 
 static const char *field(const PGresult *result, int code)
@@ -63,7 +64,29 @@ static enum sql_status report_broken(const struct pg_connection *connection, str
     return SQL_BROKEN;
 }
 
+static bool send_with_arrays(PGconn *pq, const char *sql, const struct binary_array *arrays,
+                             size_t count)
+{
+    const char *values[LIMIT_SINK_COLUMNS];
+    int sizes[LIMIT_SINK_COLUMNS];
+    int is_binary[LIMIT_SINK_COLUMNS];
+    CHECK(count <= COUNT_OF(values));
+    for (size_t i = 0; i < count; i++) {
+        values[i] = arrays[i].bytes;
+        sizes[i] = (int)arrays[i].size;
+        is_binary[i] = 1;
+    }
+    return PQsendQueryParams(pq, sql, (int)count, NULL, values, sizes, is_binary, 0) == 1;
+}
+
 enum sql_status pg_connection_send(struct pg_connection *connection, char *sql, struct error *error)
+{
+    return pg_connection_send_arrays(connection, sql, NULL, 0, error);
+}
+
+enum sql_status pg_connection_send_arrays(struct pg_connection *connection, char *sql,
+                                          const struct binary_array *arrays, size_t count,
+                                          struct error *error)
 {
     PQclear(connection->result);
     connection->result = NULL;
@@ -75,7 +98,9 @@ enum sql_status pg_connection_send(struct pg_connection *connection, char *sql, 
         free(sql);
         return SQL_FAILED;
     }
-    int unsent = PQsendQuery(connection->pq, sql) == 1 ? PQflush(connection->pq) : -1;
+    bool queued = count > 0 ? send_with_arrays(connection->pq, sql, arrays, count)
+                            : PQsendQuery(connection->pq, sql) == 1;
+    int unsent = queued ? PQflush(connection->pq) : -1;
     free(sql);
     connection->sending = unsent > 0;
     return unsent < 0 ? report_broken(connection, error) : SQL_PENDING;
@@ -141,6 +166,13 @@ enum sql_status pg_connection_run(struct pg_connection *connection, char *sql, i
                                   struct error *error)
 {
     enum sql_status status = pg_connection_send(connection, sql, error);
+    return status == SQL_PENDING ? pg_connection_wait(connection, deadline_ms, error) : status;
+}
+
+enum sql_status pg_connection_wait(struct pg_connection *connection, int64_t deadline_ms,
+                                   struct error *error)
+{
+    enum sql_status status = SQL_PENDING;
     while (status == SQL_PENDING) {
         struct pollfd fds[] = {
             {PQsocket(connection->pq), connection->sending ? POLLIN | POLLOUT : POLLIN, 0},

@@ -7,6 +7,7 @@
 #include <libpq-fe.h>
 
 #include "base/error.h"
+#include "store/binary_array.h"
 #include "store/encoding.h"
 #include "store/pg_errors.h"
 
@@ -30,13 +31,22 @@ void pg_connection_close(struct pg_connection *connection);
 enum sql_status pg_connection_send(struct pg_connection *connection, char *sql,
                                    struct error *error);
 
+/* The same for one statement whose parameters are `count` arrays. */
+enum sql_status pg_connection_send_arrays(struct pg_connection *connection, char *sql,
+                                          const struct binary_array *arrays, size_t count,
+                                          struct error *error);
+
 /* Writes and reads what it can without blocking. Returns false if the connection is broken. */
 bool pg_connection_transfer(struct pg_connection *connection, struct error *error);
 
 /* Call this after a transfer. It fills in `error` unless the query is pending or done. */
 enum sql_status pg_connection_status(struct pg_connection *connection, struct error *error);
 
-/* Sends `sql` and blocks until it has ended. At `deadline_ms` the connection counts as broken. */
+/* Blocks until the query has ended. At `deadline_ms` the connection counts as broken. */
+enum sql_status pg_connection_wait(struct pg_connection *connection, int64_t deadline_ms,
+                                   struct error *error);
+
+/* Sends `sql`, and waits. */
 enum sql_status pg_connection_run(struct pg_connection *connection, char *sql, int64_t deadline_ms,
                                   struct error *error);
 

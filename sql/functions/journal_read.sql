@@ -113,9 +113,9 @@ BEGIN
                           'format', v_journal.format, 'position', v_position,
                           'last', v_journal.last_position,
                           'after_line', CASE WHEN request->>'from' = 'key'
-                                             THEN line_at(v_journal.id, v_position) END), E'\n',
-        (SELECT string_agg(lines, '' ORDER BY last_position) FROM journal_blocks
-         WHERE journal = v_journal.id AND last_position BETWEEN v_first AND v_last));
+                                             THEN line_at(v_journal.id, v_position) END), E'\n')
+        || coalesce((SELECT string_agg(lines, '' ORDER BY last_position) FROM journal_blocks
+                     WHERE journal = v_journal.id AND last_position BETWEEN v_first AND v_last), '');
 END $$;
 
 -- Records how far the leader's consumers have received the journal. A late call of an earlier

@@ -102,6 +102,7 @@ BEGIN
         'delivered', v_parts.done - cardinality(v_parts.skipped), 'skipped', v_parts.skipped,
         'unknown', ARRAY(SELECT DISTINCT unnest(v_parts.unknown) ORDER BY 1),
         'failure', v_parts.failure, 'empty', v_next.positions IS NULL,
+        'position', v_next.positions[v_parts.done],
         'lag', (SELECT (journal_lag(j, c.position)).tuples
                 FROM journals j JOIN journal_consumers c ON c.journal = j.id
                 WHERE j.id = v_journal.id AND c.name = v_target.consumer));

@@ -51,6 +51,15 @@ BEGIN
     EXECUTE p_target.statement USING p_positions, p_keys, p_lines;
 END $$;
 
+-- The columns that a field can fill, and whether they may have a default of any kind.
+CREATE OR REPLACE FUNCTION fillable_columns(p_relation oid)
+RETURNS TABLE (name text, type oid, typmod integer, has_default boolean) LANGUAGE sql STABLE AS $$
+    SELECT attname::text, atttypid, atttypmod,
+           atthasdef OR attidentity <> '' OR relkind = 'v' OR typtype = 'd' OR typdefault IS NOT NULL
+    FROM pg_attribute JOIN pg_class c ON c.oid = attrelid JOIN pg_type t ON t.oid = atttypid
+    WHERE attrelid = p_relation AND attnum > 0 AND attgenerated = ''
+$$;
+
 -- Inserts tuples in order, and returns their fields that have no column.
 --
 -- Only a column that an INSERT leaves out gets its default, whatever kind that is. So a new
@@ -59,28 +68,25 @@ CREATE OR REPLACE FUNCTION insert_tuples(p_target sink_target, p_tuples jsonb[])
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     v_columns text[];
-    v_types text[];
+    v_types oid[];
+    v_typmods integer[];
     v_varying text[]; -- the columns that may have a default, and that only some tuples fill
     v_unknown text[];
     v_run record;
     v_names text;
     v_definitions text;
 BEGIN
-    SET LOCAL search_path TO DEFAULT;
-    SELECT array_agg(f.name) FILTER (WHERE a.attnum IS NOT NULL),
-           array_agg(format_type(a.atttypid, a.atttypmod)) FILTER (WHERE a.attnum IS NOT NULL),
-           array_agg(f.name) FILTER (WHERE a.has_default AND f.tuples < cardinality(p_tuples)),
-           array_agg(f.name) FILTER (WHERE a.attnum IS NULL)
-    INTO v_columns, v_types, v_varying, v_unknown
+    SELECT array_agg(name) FILTER (WHERE c.type IS NOT NULL),
+           array_agg(c.type) FILTER (WHERE c.type IS NOT NULL),
+           array_agg(c.typmod) FILTER (WHERE c.type IS NOT NULL),
+           array_agg(name) FILTER (WHERE c.has_default AND f.tuples < cardinality(p_tuples)),
+           array_agg(name) FILTER (WHERE c.type IS NULL)
+    INTO v_columns, v_types, v_typmods, v_varying, v_unknown
     FROM (SELECT name, count(*) AS tuples
           FROM (SELECT jsonb_object_keys(unnest(p_tuples)) AS name) fields GROUP BY name) f
-    LEFT JOIN (SELECT a.*, atthasdef OR attidentity <> '' OR relkind = 'v' OR typtype = 'd'
-                           OR typdefault IS NOT NULL AS has_default
-               FROM pg_attribute a JOIN pg_class c ON c.oid = attrelid
-               JOIN pg_type t ON t.oid = atttypid
-               WHERE attrelid = p_target.relation AND attnum > 0 AND attgenerated = '') a
-        ON a.attname::text = f.name;
+    LEFT JOIN fillable_columns(p_target.relation) c USING (name);
 
+    SET LOCAL search_path TO DEFAULT;
     FOR v_run IN
         SELECT 1 AS first, cardinality(p_tuples) AS last, '{}'::text[] AS absent
         WHERE v_varying IS NULL
@@ -93,9 +99,11 @@ BEGIN
         WHERE v_varying IS NOT NULL AND absent IS DISTINCT FROM before
         ORDER BY 1
     LOOP
-        SELECT string_agg(quote_ident(name), ', '), string_agg(format('%I %s', name, type), ', ')
+        SELECT string_agg(quote_ident(name), ', '),
+               string_agg(format('%I %s', name, format_type(type, typmod)), ', ')
         INTO v_names, v_definitions
-        FROM unnest(v_columns, v_types) c (name, type) WHERE name <> ALL (v_run.absent);
+        FROM unnest(v_columns, v_types, v_typmods) c (name, type, typmod)
+        WHERE name <> ALL (v_run.absent);
         EXECUTE format(CASE WHEN v_names IS NULL THEN 'INSERT INTO %s SELECT FROM unnest($1)'
                             ELSE 'INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT r.* FROM '
                                  '(SELECT unnest($1) AS tuple) t, jsonb_to_record(t.tuple) r (%s)'
