@@ -142,6 +142,32 @@ def test_many_nodes_behind_a_pooler_ride_out_a_restart_and_replace_a_frozen_one(
     log.check()
 
 
+def test_a_new_server_waits_for_a_riding_leader_whose_grant_it_lost(new_postgres, new_cluster):
+    primary = new_postgres()
+    cluster = new_cluster(primary.database())
+    log, hidden, link = cluster.epoch_log(), cluster.proxy(), cluster.proxy()
+    replica = new_postgres(primary)
+    plain = cluster.run("plain", "jobs", log.command(), db=link)
+    log.wait_epoch(node="plain")
+    cluster.run("a", "jobs", log.command(), db=hidden, **RIDING)
+    cluster.serve("b", db=hidden, **RIDING)
+    wait_witnesses(cluster, a=["b"], b=["a"])
+    replica.wait_replayed(primary)
+    primary.end_replication()
+    assert cluster.cli("handover", "jobs", to="a").returncode == 0
+    entry = log.wait_epoch(node="a")
+    hidden.cut()
+    primary.crash()
+    replica.promote()
+    for each in (hidden, link):
+        each.retarget(replica.port)
+    plain.wait_log("database restarted or failed over")
+    work_goes_on(log, entry, leases=2.5)
+    hidden.heal()
+    log.wait_epoch(after=entry.epoch)
+    log.check()
+
+
 def test_a_released_node_waits_until_the_leader_has_ridden_its_time(cluster, release):
     link = cluster.proxy()
     log, entry, a, _ = pair(cluster, link, link, ride_out=3 * LEASE_SECONDS)
