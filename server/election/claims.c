@@ -120,17 +120,22 @@ static struct claim make_claim(const struct group *group, int64_t now_ms)
     return claim;
 }
 
+/* As a JSON string. The reply may name every group of the batch, so its size counts on this too. */
 static size_t text_size(const char *text)
 {
-    return text ? strlen(text) : 0;
+    size_t size = 0;
+    for (; text && *text != '\0'; text++)
+        size += *text == '"' || *text == '\\' ? 2 : 1;
+    return size;
 }
 
 static size_t claim_size(const struct claim *claim, const struct claim *previous)
 {
     bool shares_settings = previous && previous->settings && claim->settings &&
                            strcmp(previous->settings, claim->settings) == 0;
-    return CLAIM_BYTES + strlen(claim->name) + text_size(claim->detail) + text_size(claim->mark) +
-           text_size(claim->probes) + (claim->free != 0 ? CLAIM_BYTES / 2 : 0) +
+    return CLAIM_BYTES + text_size(claim->name) + text_size(claim->detail) +
+           text_size(claim->mark) + text_size(claim->probes) +
+           (claim->free != 0 ? CLAIM_BYTES / 2 : 0) +
            (shares_settings ? 0 : text_size(claim->settings));
 }
 

@@ -45,7 +45,7 @@ struct elector *elector_new(const struct elector_config *config, int64_t now_ms,
     elector->schedule.renew_after_ms = elector->schedule.work_after_ms = now_ms;
     elector->schedule.report_after_ms = TIME_LONG_AGO;
     elector->schedule.settle_at_ms = elector->sweep_at_ms = elector->give_up_at_ms = TIME_NEVER;
-    elector->shortest_lease_ms = config->lease_ms;
+    elector->peers.shortest_lease_ms = config->lease_ms;
     elector->joining = true;
     elector->session.renewed_ms = elector->witnesses.helps_until_ms = TIME_LONG_AGO;
     TAILQ_INIT(&elector->groups);
@@ -66,7 +66,7 @@ void elector_free(struct elector *elector)
     if (!elector)
         return;
     registry_free(elector);
-    (void)peers_free(elector);
+    peers_free(elector);
     witness_list_clear(elector);
     free((char *)elector->config.id);
     free((char *)elector->config.url);
@@ -160,6 +160,7 @@ void elector_step(struct elector *elector, int64_t now_ms)
             TAILQ_REMOVE(&elector->awake, group, awake_link);
             group->awake = false;
             machine_step(group, now_ms);
+            peers_note_group(group);
             registry_review(group, now_ms);
         }
         finish_joining(elector, now_ms);

@@ -70,8 +70,8 @@ static int64_t offset_ms(const struct progress *progress, const struct group *gr
 void progress_apply(struct elector *elector)
 {
     bool news = false;
-    for (size_t i = 0; i < elector->peer_count; i++) {
-        struct peer *peer = &elector->peers[i];
+    for (size_t i = 0; i < elector->peers.count; i++) {
+        struct peer *peer = &elector->peers.list[i];
         peer->progress.known &= !session_is_own(elector, peer->session);
         news |= peer->progress.known;
     }

@@ -11,6 +11,7 @@
 #define PROTOCOL_LAGGARDS 4
 #define PROTOCOL_WITNESSES 3
 #define PROTOCOL_OFFERS 8
+#define PROTOCOL_WATCHED 16
 #define PROTOCOL_LAG_MAX_MS INT64_C(1000000000000) /* stands for "never kept up" */
 
 enum call_kind {
@@ -77,7 +78,10 @@ struct call {
     int64_t server; /* from which `seen` is, or 0 */
     int64_t seen;   /* the path's version that the node has acted on */
     int64_t lease_ms;
-    int64_t ride_out_ms; /* or 0 */
+    int64_t ride_out_ms;             /* or 0 */
+    int64_t watch[PROTOCOL_WATCHED]; /* sessions that the reply is to show */
+    size_t watch_count;
+    int64_t below; /* 0, or the last reply's `more_below` */
 
     const char *id; /* open_session */
     const char *url;
@@ -123,7 +127,8 @@ struct reply_group {
 struct reply_owner {
     int64_t session;
     const char *id;
-    const char *url; /* or NULL */
+    const char *url;  /* or NULL */
+    int64_t lease_ms; /* as in a reply_session; not in an offer */
 };
 
 struct reply {
@@ -134,11 +139,14 @@ struct reply {
     bool more;       /* groups have changed after `seen` too */
     int64_t retries; /* PROTOCOL_NONE: nothing to settle; 0: new work; else the tries so far */
 
-    const struct reply_session *sessions; /* all live ones of the path, by rising id */
+    const struct reply_session *sessions; /* live ones: the caller's, and see peers.h */
     size_t session_count;
+    const int64_t *gone; /* sessions that are not live */
+    size_t gone_count;
+    int64_t more_below;               /* not 0 if the caller has more neighbours than are shown */
     const struct reply_group *groups; /* none unless the call named this server */
     size_t group_count;
-    const struct reply_owner *owners; /* of those groups' guards */
+    const struct reply_owner *owners; /* of those groups' guards, if live */
     size_t owner_count;
     const struct reply_owner *offers; /* to a beat with `ride_out_ms`: who could be a witness, */
     size_t offer_count;               /* the best first */

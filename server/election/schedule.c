@@ -57,13 +57,13 @@ static bool is_behind(const struct elector *elector)
     return !elector->view.caught_up || elector->schedule.version_noticed > elector->view.seen;
 }
 
-/* Every reply shows the beats. To take over within 1.3 leases we must see each within a fifth. */
+/* To take over within 1.3 leases, we must see each beat that we watch within a fifth. */
 static int64_t poll_at_ms(const struct elector *elector)
 {
     const struct schedule *schedule = &elector->schedule;
-    if (is_behind(elector))
+    if (is_behind(elector) || peers_are_due(elector))
         return TIME_LONG_AGO;
-    int64_t lease_ms = elector->shortest_lease_ms;
+    int64_t lease_ms = elector->peers.shortest_lease_ms;
     if (schedule->notified)
         return lease_beat_at_ms(schedule->sent_ms, lease_ms);
     return schedule->sent_ms + time_max(lease_pause_ms(lease_ms), FAST_POLL_MIN_MS);
@@ -156,6 +156,7 @@ static void fill_in(struct elector *elector, struct call *call, int64_t now_ms)
         call->witnesses = witness_list_name(elector, now_ms);
         elector->session.answered_ms = TIME_NEVER;
         elector->session.began_ms = 0;
+        peers_review(elector);
         break;
     case CALL_REPORT:
         call->claims = elector->schedule.claims;
@@ -199,6 +200,7 @@ const struct call *elector_next_call(struct elector *elector, int64_t now_ms)
         .quiet_ms = PROTOCOL_NONE,
     };
     fill_in(elector, &schedule->call, now_ms);
+    peers_ask(elector, &schedule->call);
     schedule->calling = true;
     schedule->sent_ms = now_ms;
     schedule->just_renewed = false;
@@ -249,7 +251,7 @@ void elector_on_reply(struct elector *elector, const struct reply *reply, int64_
     }
     claims_conclude(elector, reply, now_ms);
     witness_list_on_reply(elector, reply, now_ms);
-    session_on_reply(elector, now_ms);
+    session_on_reply(elector, reply, now_ms);
     view_on_reply(elector, reply, now_ms);
     plan_settling(elector, reply, now_ms);
     schedule->calling = false;

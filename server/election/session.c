@@ -5,7 +5,6 @@
 #include "election/events.h"
 #include "election/leadership.h"
 #include "election/lease.h"
-#include "election/peers.h"
 #include "election/witness_list.h"
 
 static void forget_retired(struct session *session, size_t at)
@@ -98,11 +97,13 @@ static void note_closed(struct session *session, int64_t id)
             forget_retired(session, i);
 }
 
-void session_on_reply(struct elector *elector, int64_t now_ms)
+void session_on_reply(struct elector *elector, const struct reply *reply, int64_t now_ms)
 {
     struct session *session = &elector->session;
     const struct call *call = &elector->schedule.call;
-    bool listed = peers_find(elector, call->session) != NULL;
+    bool listed = false;
+    for (size_t i = 0; i < reply->session_count; i++)
+        listed |= reply->sessions[i].id == call->session;
     if (call->kind == CALL_CLOSE_SESSION)
         note_closed(session, call->target);
     if (call->kind == CALL_OPEN_SESSION && listed) {

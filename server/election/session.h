@@ -6,7 +6,7 @@
 /* Acts on the lease's deadlines; the next is at session_wake_at_ms(). */
 void session_check(struct elector *elector, int64_t now_ms);
 int64_t session_wake_at_ms(const struct elector *elector);
-void session_on_reply(struct elector *elector, int64_t now_ms);
+void session_on_reply(struct elector *elector, const struct reply *reply, int64_t now_ms);
 
 /* Makes the lease count from `from_ms`, unless it counts from later. session_check() goes first. */
 void session_extend(struct elector *elector, int64_t from_ms);

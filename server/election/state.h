@@ -151,11 +151,23 @@ struct group {
     char name[];
 };
 
-/* A live session of the path, perhaps our own. */
+/* What a node needs of another session. */
+enum need {
+    NEED_NOTHING,
+    NEED_NAME,        /* it leads a group that we observe */
+    NEED_STANDING_BY, /* it leads a group that we are a candidate for */
+    NEED_EVERY_BEAT,  /* the same, and we have input for it; or one is the other's witness */
+};
+
+/* A session of the path that is not known to have ended, perhaps our own. */
 struct peer {
     int64_t session;
+    enum need need;
+    bool is_asker;  /* it has asked us to be its witness */
+    bool asked_for; /* our calls ask to be shown it */
     int64_t lease_ms;
-    int64_t beat;
+    int64_t shown_ms;      /* when the last call was sent whose reply showed it */
+    int64_t beat;          /* PROTOCOL_NONE while it is not watched */
     int64_t beat_after_ms; /* that beat committed no earlier than this */
     int64_t expire_at_ms;
     char *id; /* NULL until it has owned a guard */
@@ -165,6 +177,19 @@ struct peer {
     struct progress progress;
     int64_t progress_base_ms;
     int64_t seen;
+};
+
+struct peers {
+    struct peer *list; /* by rising session */
+    size_t count;
+    size_t capacity;
+    int64_t shortest_lease_ms; /* of those that we watch, and our own */
+    bool has_new_asker;
+
+    /* Where the next call goes on, if one could not show all; else 0. */
+    int64_t ask_from;
+    int64_t below;
+    int64_t left_out; /* the first that the call under way has no room for */
 };
 
 struct session {
@@ -218,8 +243,7 @@ struct view {
     bool caught_up;
     bool has_old_rows;    /* some may be from an earlier server */
     bool cut_off;         /* nothing was heard for a lease, so the rows name no leader */
-    int64_t heard_ms;     /* when the last call that was answered had been sent */
-    int64_t caught_up_ms; /* the same, for the last that left nothing to read */
+    int64_t caught_up_ms; /* when the last call was sent that left nothing to read */
     int64_t cut_off_at_ms;
     int64_t quiet_until_ms;
 };
@@ -249,10 +273,7 @@ struct elector {
     struct witnesses witnesses;
     struct view view;
     struct schedule schedule;
-
-    struct peer *peers; /* by rising session */
-    size_t peer_count;
-    int64_t shortest_lease_ms;
+    struct peers peers;
 
     TAILQ_HEAD(, group) groups;
     TAILQ_HEAD(, group) awake;

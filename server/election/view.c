@@ -25,7 +25,6 @@ void view_on_new_server(struct elector *elector, const struct reply *reply)
         .seen = reads_all ? 0 : reply->seen,
         .has_old_rows = view->server != 0,
         .cut_off = view->cut_off,
-        .heard_ms = TIME_LONG_AGO,
         .caught_up_ms = TIME_LONG_AGO,
         .cut_off_at_ms = view->cut_off_at_ms,
         .quiet_until_ms = TIME_NEVER,
@@ -88,7 +87,6 @@ void view_on_reply(struct elector *elector, const struct reply *reply, int64_t n
             apply_row(group, row, now_ms);
     }
 
-    view->heard_ms = sent_ms;
     if (view->caught_up) {
         view->caught_up_ms = sent_ms;
         progress_apply(elector);

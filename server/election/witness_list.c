@@ -2,7 +2,6 @@
 
 #include "base/check.h"
 #include "election/lease.h"
-#include "election/peers.h"
 
 /* A contact is asked once per lease, and again sooner if it does not answer. */
 #define REACHED_FOR_LEASES 2
@@ -21,8 +20,7 @@ static bool is_on(const struct witness_list *list, int64_t session)
 static bool is_usable(const struct elector *elector, const struct contact *contact)
 {
     int64_t since_ms = elector->session.beat_ms - REACHED_FOR_LEASES * elector->config.lease_ms;
-    return contact->offered && contact->reached_ms >= since_ms &&
-           peers_find(elector, contact->session);
+    return contact->offered && contact->reached_ms >= since_ms;
 }
 
 /* The best of the first `count` contacts. */
@@ -98,10 +96,18 @@ static void keep_contact(struct witnesses *witnesses, struct contact contact, bo
     }
 }
 
+static void withdraw_offers(struct witnesses *witnesses, const struct reply *reply)
+{
+    for (size_t i = 0; i < witnesses->contact_count; i++)
+        for (size_t j = 0; j < reply->gone_count; j++)
+            witnesses->contacts[i].offered &= witnesses->contacts[i].session != reply->gone[j];
+}
+
 void witness_list_on_reply(struct elector *elector, const struct reply *reply, int64_t now_ms)
 {
     struct witnesses *witnesses = &elector->witnesses;
     const struct call *call = &elector->schedule.call;
+    withdraw_offers(witnesses, reply);
     if (call->kind != CALL_BEAT || call->session != elector->session.id || call->ride_out_ms == 0)
         return;
     if (now_ms >= lease_overdue_at_ms(elector->session.beat_ms, call->lease_ms))

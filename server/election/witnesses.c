@@ -118,7 +118,7 @@ enum verdict elector_on_ask(struct elector *elector, const struct ask *ask, int6
     if (now_ms >= lease_stop_at_ms(session->renewed_ms, lease_ms) ||
         (elector->shutting_down && elector->leadership_count == 0))
         return VERDICT_LAPSED;
-    struct peer *peer = peers_find(elector, ask->asker);
+    struct peer *peer = peers_note_asker(elector, ask->asker);
     if (!peer)
         return VERDICT_UNKNOWN_ASKER;
     /* A node that is cut off alone should be replaced. */

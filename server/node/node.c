@@ -178,9 +178,9 @@ static void tell_changed_settings(struct node *node, const cJSON *reply)
         struct group *group = elector_find(node->elector, json_text(change, "name", ""));
         char *was = cJSON_PrintUnformatted(json_member(change, "was"));
         if (group)
-            elector_emit(
-                node->elector,
-                &(struct event){.kind = EVENT_SETTINGS_DIFFER, .group = group, .text = was});
+            elector_emit(node->elector, &(struct event){.kind = EVENT_SETTINGS_DIFFER,
+                                                        .group = group,
+                                                        .text = was ? was : "(too much to list)"});
         free(was);
     }
 }

@@ -117,11 +117,12 @@ static void add_progress(struct builder *builder, cJSON *request, const struct p
     }
 }
 
-static void add_witnesses(struct builder *builder, cJSON *request, const struct witness_list *list)
+static void add_sessions(struct builder *builder, cJSON *request, const char *name,
+                         const int64_t *sessions, size_t count)
 {
-    cJSON *sessions = add(builder, request, "witnesses", cJSON_CreateArray());
-    for (size_t i = 0; i < list->count; i++)
-        add_integer(builder, sessions, NULL, list->sessions[i]);
+    cJSON *list = add(builder, request, name, cJSON_CreateArray());
+    for (size_t i = 0; i < count; i++)
+        add_integer(builder, list, NULL, sessions[i]);
 }
 
 const char *calls_function(const struct call *call)
@@ -149,6 +150,8 @@ char *calls_encode(const struct call *call, const char *path, const char *host_n
     add_integer(&builder, request, "server", call->server);
     add_integer(&builder, request, "seen", call->seen);
     add_integer(&builder, request, "lease_ms", call->lease_ms);
+    add_sessions(&builder, request, "watch", call->watch, call->watch_count);
+    add_unless(&builder, request, "below", call->below, 0);
     if (call->kind == CALL_OPEN_SESSION) {
         add_text(&builder, request, "id", call->id);
         add_label(&builder, request, "host", host_name);
@@ -157,7 +160,8 @@ char *calls_encode(const struct call *call, const char *path, const char *host_n
         add_unless(&builder, request, "ride_out_ms", call->ride_out_ms, 0);
     }
     if (call->kind == CALL_BEAT && call->ride_out_ms > 0)
-        add_witnesses(&builder, request, &call->witnesses);
+        add_sessions(&builder, request, "witnesses", call->witnesses.sessions,
+                     call->witnesses.count);
     if (call->progress.known)
         add_progress(&builder, request, &call->progress);
     if (call->kind == CALL_REPORT)

@@ -1,6 +1,7 @@
 /* Reads what reply() in sql/ builds. Its integers are all below 2^53, so cJSON keeps them exact. */
 #include <stdlib.h>
 
+#include "base/limits.h"
 #include "store/calls.h"
 #include "json/json.h"
 
@@ -63,7 +64,15 @@ static bool read_owner(const cJSON *item, void *into)
     owner->session = json_to_integer(take(&at), 0);
     owner->id = cJSON_GetStringValue(take(&at));
     owner->url = cJSON_GetStringValue(take(&at));
+    owner->lease_ms = json_to_integer(take(&at), LIMIT_LEASE_MAX_MS);
     return owner->id != NULL;
+}
+
+static bool read_id(const cJSON *item, void *into)
+{
+    int64_t *id = into;
+    *id = json_to_integer(item, PROTOCOL_NONE);
+    return *id != PROTOCOL_NONE;
 }
 
 static bool read_name(const cJSON *item, void *into)
@@ -95,11 +104,14 @@ bool calls_decode(const char *text, struct parsed_reply *parsed, struct error *e
     reply->quiet_ms = json_integer(json, "quiet_ms");
     reply->seen = json_integer(json, "seen");
     reply->more = cJSON_IsTrue(json_member(json, "more"));
+    reply->more_below = json_integer(json, "more_below");
     reply->retries = json_to_integer(json_member(json, "retries"), PROTOCOL_NONE);
 
     bool ok = reply->server != 0 || reply->refusal;
     reply->sessions = read_list(json_member(json, "sessions"), sizeof *reply->sessions,
                                 read_session, &reply->session_count, &ok);
+    reply->gone =
+        read_list(json_member(json, "gone"), sizeof *reply->gone, read_id, &reply->gone_count, &ok);
     reply->groups = read_list(json_member(json, "groups"), sizeof *reply->groups, read_group,
                               &reply->group_count, &ok);
     reply->owners = read_list(json_member(json, "owners"), sizeof *reply->owners, read_owner,
@@ -114,6 +126,7 @@ bool calls_decode(const char *text, struct parsed_reply *parsed, struct error *e
 void calls_free_reply(struct parsed_reply *parsed)
 {
     free((void *)parsed->reply.sessions);
+    free((void *)parsed->reply.gone);
     free((void *)parsed->reply.groups);
     free((void *)parsed->reply.owners);
     free((void *)parsed->reply.offers);

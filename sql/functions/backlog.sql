@@ -5,7 +5,7 @@ CREATE OR REPLACE FUNCTION draining_sessions(p_path text) RETURNS SETOF bigint
 LANGUAGE sql STABLE AS $$
     SELECT s.id
     FROM drains d, LATERAL (SELECT id FROM sessions
-                            WHERE path = p_path AND name = d.name OFFSET 0) s
+                            WHERE path = p_path AND name = d.name AND ended IS NULL OFFSET 0) s
     WHERE d.path = p_path AND (SELECT led FROM paths WHERE path = p_path) ? s.id::text
 $$;
 
@@ -64,14 +64,14 @@ BEGIN
         WHEN p_path.rebalance_at IS NOT NULL AND rebalancing_is_due(p_path, p_server) THEN 0
         WHEN p_server.quiet_ms = 0 AND NOT EXISTS (
             SELECT FROM drains
-            WHERE path = p_path.path AND name = (SELECT name FROM sessions WHERE id = p_session))
+            WHERE path = p_path.path AND name = (SELECT name FROM session_by_id(p_session)))
         THEN (SELECT retries FROM mains m
               WHERE path_id = p_path.id AND retries IS NOT NULL
                 AND coalesce(owner = p_session,
                              (SELECT standing = 'ready' FROM candidates
                               WHERE group_id = m.id AND session = p_session))
                 AND (pin_in_force(pinned_to, pinned_until) IS NULL
-                     OR pinned_to = (SELECT name FROM sessions WHERE id = p_session))
+                     OR pinned_to = (SELECT name FROM session_by_id(p_session)))
               ORDER BY retries LIMIT 1)
     END;
 END $$;

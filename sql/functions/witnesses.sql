@@ -15,24 +15,27 @@ $$;
 CREATE OR REPLACE FUNCTION live_witnesses(p_named jsonb) RETURNS bigint[]
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    RETURN ARRAY(SELECT id FROM sessions
-                 WHERE id = ANY (ARRAY(SELECT jsonb_array_elements_text(p_named)::bigint))
-                   AND ended IS NULL
-                 ORDER BY id);
+    RETURN ARRAY(SELECT id FROM jsonb_array_elements_text(p_named) n, session_by_id(n::bigint)
+                 WHERE ended IS NULL ORDER BY id);
 END $$;
 
 -- The sessions that could be a node's witnesses, the best first: those on other hosts, then those
--- that it has, then those that follow it by id, which spreads the duty.
+-- that it has, then those that follow it by id, which spreads the duty. There are eight,
+-- or fewer if their names and URLs are very long.
 CREATE OR REPLACE FUNCTION offer_witnesses(p_session bigint) RETURNS json
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    v_own sessions := (SELECT s FROM sessions s WHERE id = p_session AND ended IS NULL);
-BEGIN
-    RETURN to_json(ARRAY(
+    v_own sessions := (SELECT s FROM session_by_id(p_session) s WHERE ended IS NULL);
+    v_offers json[] := ARRAY(
         SELECT json_build_array(id, name, url) FROM sessions
         WHERE path = v_own.path AND ended IS NULL AND id <> v_own.id AND ride_out_ms > 0
           AND lease_ms = v_own.lease_ms AND url IS NOT NULL
-        ORDER BY host = v_own.host, id <> ALL (v_own.witnesses), id < v_own.id, id LIMIT 8));
+        ORDER BY host = v_own.host, id <> ALL (v_own.witnesses), id < v_own.id, id LIMIT 8);
+BEGIN
+    WHILE bytes_sent(to_json(v_offers)) > 7000 LOOP
+        v_offers := v_offers[:cardinality(v_offers) - 1];
+    END LOOP;
+    RETURN to_json(v_offers);
 END $$;
 
 -- A session that has ended confirms nothing, so those that name it cannot ride, and return to an

@@ -11,6 +11,9 @@ ALTER TABLE server
 UPDATE server SET written_by = txid_current() % (1::bigint << 32);
 
 ALTER TABLE sessions ADD ended_detail text;
+DROP INDEX sessions_by_path;
+CREATE INDEX sessions_live ON sessions (path, id) WHERE ended IS NULL;
+CREATE INDEX sessions_ended ON sessions (path, id) WHERE ended IS NOT NULL;
 
 ALTER TABLE mains ADD settings jsonb; -- the last that a candidate brought, without its priority
 CREATE INDEX mains_closing ON mains (path_id) WHERE reason IS NOT NULL;

@@ -19,6 +19,7 @@ OUTCOMES = [
     " behind=",
     " progress=",
     " offer=",
+    " gone=",
     f" ({2**52 + 1} beat=0",
     " reason=resigned",
     " reason=service_failed",

@@ -57,10 +57,11 @@ static char *encode(const struct mirror *mirror, const struct request *request)
     struct call call = request->call;
     call.server = mirror->server_ids[call.server];
     char *text = check_alloc(calls_encode(&call, "", "host", "UTF8"));
-    if (request->kind == REQUEST_CALL)
+    if (request->kind == REQUEST_CALL && !request->released)
         return text;
     cJSON *json = cJSON_Parse(text);
     free(text);
+    cJSON_DeleteItemFromObject(json, "watch");
     if (request->group)
         cJSON_AddStringToObject(json, "group", request->group);
     if (request->node)

@@ -97,6 +97,16 @@ static void draw_witnesses(struct requests *requests, struct witness_list *list)
             list->sessions[list->count++] = id;
 }
 
+static void draw_watch(struct requests *requests, struct call *call)
+{
+    for (int64_t id = 1; id <= SESSION_IDS; id++)
+        if (id != call->session && chance(requests, 30))
+            call->watch[call->watch_count++] = id;
+    if (chance(requests, 10))
+        call->watch[call->watch_count++] = MODEL_QUIET_SESSION;
+    call->below = chance(requests, 10) ? draw(requests, 1, SESSION_IDS) : 0;
+}
+
 static void draw_call(struct requests *requests, const struct model *model, struct request *request)
 {
     static const enum call_kind kinds[] = {
@@ -201,6 +211,8 @@ struct request requests_next(struct requests *requests, struct model *model)
         draw_placement(requests, model, node, &request);
     } else {
         draw_call(requests, model, &request);
+        draw_watch(requests, call);
+        request.released = chance(requests, 15);
     }
     return request;
 }

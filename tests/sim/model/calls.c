@@ -11,6 +11,8 @@ void model_init(struct model *model)
         .page_bytes = MODEL_PAGE_BYTES,
         .batch = MODEL_BATCH,
         .moves = MODEL_MOVES,
+        .neighbours = MODEL_NEIGHBOURS,
+        .neighbours_shown = MODEL_NEIGHBOURS_SHOWN,
         .started = 1,
         .server = 1,
         .rebalance_at_ms = MODEL_NULL,

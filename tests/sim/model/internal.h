@@ -58,6 +58,9 @@ void model_withdraw_witnesses(struct model *model);
 void model_quieten_path(struct model *model);
 bool model_all_have_heard(struct model *model);
 
+/* watch.c */
+void model_show_sessions(const struct transaction *transaction);
+
 /* outage.c */
 void model_await_nodes(const struct transaction *transaction, const struct model_session *lost);
 bool model_keep_awaiting(const struct transaction *transaction);

@@ -15,6 +15,9 @@
 /* As in sql/. */
 #define MODEL_PAGE_BYTES 12000
 #define MODEL_BATCH 400
+#define MODEL_NEIGHBOURS 3 /* whose beats are on time */
+#define MODEL_NEIGHBOURS_SHOWN 12
+#define MODEL_ENDED_SHOWN 8
 #define MODEL_QUIET_SESSION ((INT64_C(1) << 52) + 1)
 #define MODEL_UNHEALTHY_MS 600000
 #define MODEL_MOVES 4    /* under way at once, in a path of few groups */
@@ -83,6 +86,8 @@ struct model {
     size_t page_bytes;
     size_t batch;
     int64_t moves;
+    size_t neighbours;
+    size_t neighbours_shown;
 
     int64_t started; /* whoever starts a new server gives this a new value */
     int64_t server;
@@ -123,6 +128,7 @@ struct request {
     const char *cause;
 
     int64_t wall_ms;
+    bool released;      /* the caller asks for no sessions, and is shown all */
     bool lock_taken;    /* another transaction has the path's lock; only settle() runs then */
     const char *fenced; /* a group whose guard an open transaction has fenced, or NULL */
 };
@@ -137,6 +143,7 @@ struct answer {
     struct reply reply; /* only for REQUEST_CALL */
     struct notices notices;
     struct reply_session sessions[MODEL_SESSIONS + 1];
+    int64_t gone[1 + PROTOCOL_WATCHED + MODEL_ENDED_SHOWN];
     struct reply_owner offers[PROTOCOL_OFFERS];
     struct reply_group groups[MODEL_GROUPS];
     struct reply_owner owners[MODEL_GROUPS];

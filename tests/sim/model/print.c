@@ -81,6 +81,9 @@ void model_print_request(FILE *out, const struct request *request)
     print_number(out, "target", call->target, 0);
     print_number(out, "beat", call->target_beat, 0);
     print_number(out, "quiet", call->quiet_ms, PROTOCOL_NONE);
+    for (size_t i = 0; i < call->watch_count; i++)
+        print_number(out, "watch", call->watch[i], 0);
+    print_number(out, "below", call->below, 0);
     print_progress(out, &call->progress);
     print_witnesses(out, &call->witnesses);
     for (size_t i = 0; i < call->claim_count; i++)
@@ -106,17 +109,21 @@ void model_print_reply(FILE *out, const struct reply *reply)
     print_text(out, "refusal", reply->refusal);
     print_number(out, "quiet", reply->quiet_ms, 0);
     print_number(out, "retries", reply->retries, PROTOCOL_NONE);
-    print_number(out, "owners", (int64_t)reply->owner_count, 0);
     print_number(out, "rejected", (int64_t)reply->rejected_count, 0);
     for (size_t i = 0; i < reply->session_count; i++) {
         const struct reply_session *session = &reply->sessions[i];
         fprintf(out, " (%" PRId64 " beat=%" PRId64 " lease=%" PRId64 " seen=%" PRId64, session->id,
                 session->beat, session->lease_ms, session->seen);
         print_progress(out, &session->progress);
-        for (size_t j = 0; j < reply->owner_count; j++)
-            if (reply->owners[j].session == session->id)
-                print_text(out, "name", reply->owners[j].id);
         fputc(')', out);
+    }
+    for (size_t i = 0; i < reply->gone_count; i++)
+        print_number(out, "gone", reply->gone[i], 0);
+    print_number(out, "more_below", reply->more_below, 0);
+    for (size_t i = 0; i < reply->owner_count; i++) {
+        print_number(out, "owner", reply->owners[i].session, 0);
+        print_text(out, "name", reply->owners[i].id);
+        print_number(out, "lease", reply->owners[i].lease_ms, 0);
     }
     for (size_t i = 0; i < reply->offer_count; i++) {
         print_number(out, "offer", reply->offers[i].session, 0);

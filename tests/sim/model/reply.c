@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "model/internal.h"
 
-#define ROW_BYTES 90
+#define ROW_BYTES 100
 
 bool model_has_groups_to_hand_on(struct model *model)
 {
@@ -48,13 +48,15 @@ static const struct model_group *next_changed(const struct model *model, int64_t
     return next;
 }
 
-static void add_owner(struct answer *answer, const struct model_session *owner)
+static void add_owner(struct answer *answer, const struct model_session *owner, int64_t caller)
 {
     for (size_t i = 0; i < answer->reply.owner_count; i++)
         if (answer->owners[i].session == owner->shown.id)
             return;
     answer->owners[answer->reply.owner_count++] =
-        (struct reply_owner){.session = owner->shown.id, .id = owner->name};
+        (struct reply_owner){.session = owner->shown.id,
+                             .id = owner->name,
+                             .lease_ms = model_watched_lease_ms(owner, caller)};
 }
 
 static int64_t main_fed_ms(struct model *model, const struct model_group *group, int64_t wall_ms)
@@ -69,8 +71,10 @@ static int64_t main_fed_ms(struct model *model, const struct model_group *group,
     return time_max(wall_ms - since_ms, 0);
 }
 
-static void add_page(struct model *model, int64_t seen, int64_t wall_ms, struct answer *answer)
+static void add_page(struct model *model, const struct call *call, int64_t wall_ms,
+                     struct answer *answer)
 {
+    int64_t seen = call->seen;
     struct reply *reply = &answer->reply;
     size_t bytes = 0;
     for (const struct model_group *group = NULL; (group = next_changed(model, seen));) {
@@ -94,9 +98,9 @@ static void add_page(struct model *model, int64_t seen, int64_t wall_ms, struct 
             .main_fed_ms = main_fed_ms(model, group, wall_ms),
             .forgotten = group->forgotten,
         };
-        const struct model_session *owner = model_find_session(model, group->guard);
+        const struct model_session *owner = model_find_live(model, group->guard);
         if (owner)
-            add_owner(answer, owner);
+            add_owner(answer, owner, call->session);
     }
 }
 
@@ -112,22 +116,13 @@ void model_reply(const struct transaction *transaction, bool yielded)
         .seen = model->version,
         .retries = yielded && retries == 0 ? 1 : retries,
         .sessions = answer->sessions,
+        .gone = answer->gone,
         .groups = answer->groups,
         .owners = answer->owners,
     };
-    FOR_SESSIONS(session, model)
-    {
-        if (session->ended)
-            continue;
-        struct reply_session *shown = &answer->sessions[answer->reply.session_count++];
-        *shown = session->shown;
-        shown->lease_ms = model_watched_lease_ms(session, call->session);
-    }
-    if (model->path_quiet_ms > 0 && model_all_have_heard(model))
-        answer->sessions[answer->reply.session_count++] =
-            (struct reply_session){.id = MODEL_QUIET_SESSION, .lease_ms = model->path_quiet_ms};
+    model_show_sessions(transaction);
     if (call->kind == CALL_BEAT && call->ride_out_ms > 0)
         model_offer_witnesses(transaction);
     if (call->server == model->server && call->seen < model->version)
-        add_page(model, call->seen, transaction->request->wall_ms, answer);
+        add_page(model, call, transaction->request->wall_ms, answer);
 }

@@ -43,7 +43,7 @@ void model_offer_witnesses(const struct transaction *transaction)
                 2 * !model_lists(&own->witnesses, id) + (id < own->shown.id) == rank &&
                 answer->reply.offer_count < PROTOCOL_OFFERS)
                 answer->offers[answer->reply.offer_count++] =
-                    (struct reply_owner){id, other->name, other->url};
+                    (struct reply_owner){.session = id, .id = other->name, .url = other->url};
         }
     }
 }

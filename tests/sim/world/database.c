@@ -16,6 +16,10 @@ void database_open(struct world *world)
         model->batch = 1;
         model->moves = 1;
     }
+    if (world_chance(world, 50)) { /* so that few nodes see as little of each other as many do */
+        model->neighbours = 1;
+        model->neighbours_shown = 1;
+    }
     world->database.wall_offset_ms = FIRST_WALL_MS;
     world->lost_grant.at_ms = TIME_NEVER;
     world->database.failover_ms = TIME_NEVER;

@@ -51,6 +51,7 @@ static void a_closing_leader_is_not_keeping_up(void **state)
 {
     struct rig *rig = stand_by(state);
     rival_beats(rig, 200);
+    rival_beats(rig, 200);
     int64_t before_ms = kept_up_ms(rig);
     assert_int_not_equal(before_ms, TIME_LONG_AGO);
     rig_set_row(rig, rig->session, RIVAL, 7);

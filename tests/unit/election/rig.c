@@ -84,7 +84,8 @@ void rig_reply(struct rig *rig)
 {
     const struct reply_session sessions[] = {{.id = rig->session, .lease_ms = LEASE_MS},
                                              rig->rival};
-    const struct reply_owner owner = {.session = RIVAL, .id = "b"};
+    const struct reply_owner owner = {.session = RIVAL, .id = "b", .lease_ms = 60000};
+    const int64_t rival = RIVAL;
     bool behind = rig->call->server == rig->server && rig->call->seen < rig->version;
     const struct reply reply = {
         .server = rig->server,
@@ -94,6 +95,8 @@ void rig_reply(struct rig *rig)
         .retries = PROTOCOL_NONE,
         .sessions = sessions + (rig->session == 0),
         .session_count = (size_t)(rig->session != 0) + (size_t)(rig->rival.id != 0),
+        .gone = &rival,
+        .gone_count = rig->rival.id == 0,
         .groups = &rig->row,
         .group_count = behind && !rig->withhold_row,
         .owners = &owner,
