@@ -43,6 +43,7 @@ struct elector *elector_new(const struct elector_config *config, int64_t now_ms,
     elector->random = config->seed;
     elector->view = (struct view){.number = 1, .cut_off = true, .cut_off_at_ms = TIME_LONG_AGO};
     elector->schedule.renew_after_ms = elector->schedule.work_after_ms = now_ms;
+    elector->schedule.catch_up_at_ms = TIME_NEVER;
     elector->schedule.report_after_ms = TIME_LONG_AGO;
     elector->schedule.settle_at_ms = elector->sweep_at_ms = elector->give_up_at_ms = TIME_NEVER;
     elector->peers.shortest_lease_ms = config->lease_ms;

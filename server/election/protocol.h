@@ -12,6 +12,7 @@
 #define PROTOCOL_WITNESSES 3
 #define PROTOCOL_OFFERS 8
 #define PROTOCOL_WATCHED 16
+#define PROTOCOL_CONCERNED 100
 #define PROTOCOL_LAG_MAX_MS INT64_C(1000000000000) /* stands for "never kept up" */
 
 enum call_kind {
@@ -101,6 +102,14 @@ static inline bool call_is_renewal(const struct call *call)
 {
     return call->kind == CALL_BEAT || call->kind == CALL_OPEN_SESSION;
 }
+
+/* A notification. sql/functions/notices.sql says who is concerned. */
+struct notice {
+    int64_t version;    /* that the path has reached, or 0 if there is work to settle */
+    int64_t node_count; /* 0 if it concerns all */
+    int64_t concerned[PROTOCOL_CONCERNED];
+    size_t concerned_count;
+};
 
 struct reply_session {
     int64_t id;

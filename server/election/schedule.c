@@ -17,6 +17,7 @@
 #define PATIENT_CALL_MS 2000
 #define FAST_POLL_MIN_MS 25
 #define EARLY_BEAT_MS 20 /* leaves the processor to the services that are starting */
+#define CATCH_UP_MS_PER_NODE 2
 #define SETTLE_STEP_MS 10
 #define SETTLE_PAUSE_MAX_MS 100
 
@@ -65,7 +66,7 @@ static int64_t poll_at_ms(const struct elector *elector)
         return TIME_LONG_AGO;
     int64_t lease_ms = elector->peers.shortest_lease_ms;
     if (schedule->notified)
-        return lease_beat_at_ms(schedule->sent_ms, lease_ms);
+        return time_min(lease_beat_at_ms(schedule->sent_ms, lease_ms), schedule->catch_up_at_ms);
     return schedule->sent_ms + time_max(lease_pause_ms(lease_ms), FAST_POLL_MIN_MS);
 }
 
@@ -207,6 +208,7 @@ const struct call *elector_next_call(struct elector *elector, int64_t now_ms)
     /* Whatever has been noticed so far has committed, so the reply will show it. */
     schedule->version_noticed = 0;
     schedule->work_noticed = false;
+    schedule->catch_up_at_ms = TIME_NEVER;
     return &schedule->call;
 }
 
@@ -320,11 +322,26 @@ void elector_note_failure(struct elector *elector, const char *cause, int64_t no
             *at = '?';
 }
 
-void elector_on_notice(struct elector *elector, int64_t version)
+static bool concerns_us(const struct elector *elector, const struct notice *notice)
+{
+    for (size_t i = 0; i < notice->concerned_count; i++)
+        if (session_is_own(elector, notice->concerned[i]))
+            return true;
+    return notice->node_count <= 0;
+}
+
+void elector_on_notice(struct elector *elector, const struct notice *notice, int64_t now_ms)
 {
     struct schedule *schedule = &elector->schedule;
-    schedule->work_noticed |= version == 0;
-    schedule->version_noticed = time_max(schedule->version_noticed, version);
+    if (concerns_us(elector, notice)) {
+        schedule->work_noticed |= notice->version == 0;
+        schedule->version_noticed = time_max(schedule->version_noticed, notice->version);
+    } else if (notice->version == 0 || notice->version > elector->view.seen) {
+        /* A quarter of a millisecond per node is left to those concerned. The ids are random. */
+        int64_t nodes = time_min(notice->node_count, LIMIT_NODES);
+        int64_t delay_ms = nodes / 4 + elector->session.id % (CATCH_UP_MS_PER_NODE * nodes);
+        schedule->catch_up_at_ms = time_min(schedule->catch_up_at_ms, now_ms + delay_ms);
+    }
 }
 
 void elector_set_notified(struct elector *elector, bool notified)

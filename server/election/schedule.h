@@ -6,6 +6,7 @@
 #include "election/types.h"
 
 struct call;
+struct notice;
 struct reply;
 
 /* `can_call`: the driver is connected and has no call under way. */
@@ -35,8 +36,8 @@ void elector_on_error(struct elector *elector, const char *cause, bool by_reques
 /* Why the database could not be used. If the lease runs out, the history gives this cause. */
 void elector_note_failure(struct elector *elector, const char *cause, int64_t now_ms);
 
-/* A notification: the path has reached `version`, or (0) there is work to settle. */
-void elector_on_notice(struct elector *elector, int64_t version);
+/* A node that the notice concerns calls at once, and any other within a few ms per node. */
+void elector_on_notice(struct elector *elector, const struct notice *notice, int64_t now_ms);
 
 /* Whether notifications can arrive. Without them the elector polls faster. */
 void elector_set_notified(struct elector *elector, bool notified);

@@ -258,6 +258,7 @@ struct schedule {
     bool notified;
     bool work_noticed;
     int64_t version_noticed;
+    int64_t catch_up_at_ms; /* after a notice that concerned others; else TIME_NEVER */
     int64_t sent_ms;
     int64_t renew_after_ms; /* no beat or new session before this */
     int64_t work_after_ms;  /* no other call before this */

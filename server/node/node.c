@@ -237,7 +237,9 @@ static void on_store_event(struct node *node, const struct store_event *event)
         node->stats.connects++;
         elector_set_notified(node->elector, event->listening);
     } else if (event->kind == STORE_NOTIFICATION) {
-        elector_on_notice(node->elector, strtoll(event->text, NULL, 10));
+        struct notice notice;
+        calls_decode_notice(event->text, &notice);
+        elector_on_notice(node->elector, &notice, clock_now_ms());
     } else if (node->query && event->kind != STORE_DISCONNECTED) {
         bool answered = event->kind == STORE_REPLY;
         node->stats.call_failures += !answered;

@@ -25,3 +25,5 @@ char *calls_encode(const struct call *call, const char *path, const char *host_n
 /* Call calls_free_reply() afterwards, also on failure. */
 bool calls_decode(const char *text, struct parsed_reply *parsed, struct error *error);
 void calls_free_reply(struct parsed_reply *parsed);
+
+void calls_decode_notice(const char *text, struct notice *notice);

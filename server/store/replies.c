@@ -133,3 +133,12 @@ void calls_free_reply(struct parsed_reply *parsed)
     free((void *)parsed->reply.rejected);
     cJSON_Delete(parsed->json);
 }
+
+void calls_decode_notice(const char *text, struct notice *notice)
+{
+    char *at = NULL;
+    *notice = (struct notice){.version = strtoll(text, &at, 10)};
+    notice->node_count = strtoll(at, &at, 10);
+    while (*at == ' ' && notice->concerned_count < PROTOCOL_CONCERNED)
+        notice->concerned[notice->concerned_count++] = strtoll(at, &at, 10);
+}

@@ -42,10 +42,3 @@ LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     EXECUTE format('LISTEN %I', channel(p_path));
 END $$;
-
--- Tells the path's nodes its new version, or (0) that there is work for settle().
-CREATE OR REPLACE FUNCTION announce(p_path text, p_version bigint) RETURNS void
-LANGUAGE plpgsql AS $$
-BEGIN
-    PERFORM pg_notify(channel(p_path), p_version::text);
-END $$;

@@ -236,13 +236,15 @@ BEGIN
     IF v_new.vacant || v_grants.waiting || v_new.retried <> '{}' THEN
         PERFORM count_retries(v_new.vacant || v_grants.waiting, v_new.retried);
     END IF;
+    IF v_changed <> '{}' THEN
+        PERFORM pg_notify(channel(p_path), notice_of_change(
+            v_path.version + cardinality(v_new.ids), cardinality(v_sessions.live), v_changed,
+            v_new.owners));
+    END IF;
     -- A change of a feed is left for the beats to fetch, or a slow feed would keep notifying.
     p_reread := p_reread || v_new.feed_changed;
     IF v_changed || p_reread <> '{}' THEN
         PERFORM write_mains(v_path, v_changed || p_reread, v_new.ids, v_new.owners, v_new.reasons,
                             v_new.starved, v_sessions.live, v_new.led);
-    END IF;
-    IF v_changed <> '{}' THEN
-        PERFORM announce(p_path, v_path.version + cardinality(v_new.ids));
     END IF;
 END $$;

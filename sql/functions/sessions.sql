@@ -7,7 +7,8 @@ DECLARE
     v_nobody jsonb := jsonb_build_object('lease_ms', p_lease_ms);
 BEGIN
     PERFORM close_session(v_nobody), settle(v_nobody), poll(v_nobody), vacate_guards('{}'),
-            fill_guards(NULL, '{}', '{}'), least_loaded('{0}', '{0}', '{0}'), channel('');
+            fill_guards(NULL, '{}', '{}'), least_loaded('{0}', '{0}', '{0}'), channel(''),
+            notice_of_change(0, 5, '{}', '{}');
 END $$;
 
 -- A node picks a new session id for each attempt, so a late attempt only makes a session that

@@ -52,6 +52,7 @@ def test_model_answers_random_calls_as_the_sql_does(db):
     lines = run("pgbaton-mirror", db.url, db.schema, "1", CALLS)
     replies = [line for line in lines if line.startswith("  SQL:")]
     assert len(replies) == int(CALLS)
+    assert any(" concerns=" in line for line in lines)
     assert [each for each in OUTCOMES if not any(each in reply for reply in replies)] == []
 
 

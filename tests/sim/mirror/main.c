@@ -95,10 +95,16 @@ static char *call_sql(const struct mirror *mirror, const struct request *request
     return reply;
 }
 
-static void print_notices(FILE *out, struct notices notices)
+static void print_notices(FILE *out, const struct notices *notices)
 {
-    fprintf(out, "\n  notices: version=%" PRId64 " work=%d\n  tables:", notices.version,
-            notices.work);
+    for (size_t i = 0; i < notices->count; i++) {
+        const struct notice *notice = &notices->list[i];
+        fprintf(out, "\n  notice: version=%" PRId64 " nodes=%" PRId64, notice->version,
+                notice->node_count);
+        for (size_t j = 0; j < notice->concerned_count; j++)
+            fprintf(out, " concerns=%" PRId64, notice->concerned[j]);
+    }
+    fputs("\n  tables:", out);
 }
 
 /* The model numbers its servers. Each must keep one real id, which no earlier one had. */
@@ -130,11 +136,10 @@ static void print_sql(FILE *out, struct mirror *mirror, const struct request *re
     text = query(mirror->caller, "SELECT print_tables()");
     struct notices notices = {0};
     for (PGnotify *notice = NULL; (notice = PQnotifies(mirror->caller)); PQfreemem(notice)) {
-        int64_t version = strtoll(notice->extra, NULL, 10);
-        notices.work |= version == 0;
-        notices.version = version != 0 ? version : notices.version;
+        CHECK(notices.count < COUNT_OF(notices.list));
+        calls_decode_notice(notice->extra, &notices.list[notices.count++]);
     }
-    print_notices(out, notices);
+    print_notices(out, &notices);
     fputs(text, out);
     free(text);
 }
@@ -143,7 +148,7 @@ static void print_model(FILE *out, struct mirror *mirror, const struct request *
 {
     if (request->kind == REQUEST_CALL)
         model_print_reply(out, &mirror->answer.reply);
-    print_notices(out, mirror->answer.notices);
+    print_notices(out, &mirror->answer.notices);
     model_print_tables(out, &mirror->model);
 }
 

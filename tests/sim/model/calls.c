@@ -11,6 +11,7 @@ void model_init(struct model *model)
         .page_bytes = MODEL_PAGE_BYTES,
         .batch = MODEL_BATCH,
         .moves = MODEL_MOVES,
+        .few_nodes = MODEL_FEW_NODES,
         .neighbours = MODEL_NEIGHBOURS,
         .neighbours_shown = MODEL_NEIGHBOURS_SHOWN,
         .started = 1,
@@ -158,8 +159,8 @@ static void close_session(const struct transaction *transaction)
         strcmp(call->reason, "lease_expired") == 0)
         model_await_nodes(transaction, target);
     model_work_off(transaction);
-    transaction->answer->notices.work =
-        model_find_session(transaction->model, call->target) != NULL;
+    if (model_find_session(transaction->model, call->target) != NULL)
+        model_announce_work(transaction);
 }
 
 static void settle(const struct transaction *transaction)
@@ -275,10 +276,11 @@ static void answer_call(const struct transaction *transaction)
 void model_run(struct model *model, const struct request *request, struct answer *answer)
 {
     const struct transaction transaction = {model, request, answer};
-    answer->notices = (struct notices){0};
+    answer->notices.count = 0;
     if (request->kind == REQUEST_END_SESSION) {
-        answer->notices.work = end_session(
-            &transaction, model_find_live(model, request->call.session), request->call.reason);
+        if (end_session(&transaction, model_find_live(model, request->call.session),
+                        request->call.reason))
+            model_announce_work(&transaction);
         return;
     }
     begin_call(model, &request->call);

@@ -245,6 +245,11 @@ static void elect_one(const struct transaction *transaction, struct election *el
 
     if (changed || granted || main != group->main)
         election->changed |= GROUP_BIT(place);
+    model_concern(election->notice, main);
+    if (election->changed & GROUP_BIT(place)) {
+        model_concern(election->notice, group->main);
+        model_concern(election->notice, group->guard);
+    }
     if (starved != group->starved)
         election->reread |= GROUP_BIT(place);
     if (((election->changed | election->reread) & GROUP_BIT(place)) == 0)
@@ -260,6 +265,8 @@ void model_elect(const struct transaction *transaction, struct election election
 {
     struct model *model = transaction->model;
     int64_t version = model->version;
+    struct notice notice = {0};
+    election.notice = &notice;
     election.hold = model_is_quiet(model) || model_keep_awaiting(transaction);
     for (size_t place = 0; place < model->group_count; place++)
         if (election.groups & GROUP_BIT(place))
@@ -269,8 +276,9 @@ void model_elect(const struct transaction *transaction, struct election election
     model->version = version;
     FOR_SESSIONS(session, model)
     session->led = session->ended ? 0 : session->led;
+    notice.version = version;
     if (election.changed != 0)
-        transaction->answer->notices.version = version;
+        model_announce_change(transaction, &notice);
 }
 
 static unsigned candidacies(const struct model_session *session)

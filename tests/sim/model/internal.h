@@ -23,7 +23,8 @@ struct election {
     unsigned moving;
     const char *reason;
     const char *to;
-    bool hold; /* set by model_elect() */
+    bool hold;             /* set by model_elect() */
+    struct notice *notice; /* the same */
 };
 
 struct model_session *model_find_session(struct model *model, int64_t id);
@@ -57,6 +58,11 @@ void model_offer_witnesses(const struct transaction *transaction);
 void model_withdraw_witnesses(struct model *model);
 void model_quieten_path(struct model *model);
 bool model_all_have_heard(struct model *model);
+
+/* notices.c */
+void model_concern(struct notice *notice, int64_t session);
+void model_announce_change(const struct transaction *transaction, const struct notice *notice);
+void model_announce_work(const struct transaction *transaction);
 
 /* watch.c */
 void model_show_sessions(const struct transaction *transaction);

@@ -18,6 +18,7 @@
 #define MODEL_NEIGHBOURS 3 /* whose beats are on time */
 #define MODEL_NEIGHBOURS_SHOWN 12
 #define MODEL_ENDED_SHOWN 8
+#define MODEL_FEW_NODES 4 /* up to so many, a notice concerns all */
 #define MODEL_QUIET_SESSION ((INT64_C(1) << 52) + 1)
 #define MODEL_UNHEALTHY_MS 600000
 #define MODEL_MOVES 4    /* under way at once, in a path of few groups */
@@ -86,6 +87,7 @@ struct model {
     size_t page_bytes;
     size_t batch;
     int64_t moves;
+    int64_t few_nodes;
     size_t neighbours;
     size_t neighbours_shown;
 
@@ -133,9 +135,10 @@ struct request {
     const char *fenced; /* a group whose guard an open transaction has fenced, or NULL */
 };
 
+/* In the order in which they were sent. */
 struct notices {
-    int64_t version; /* or 0 */
-    bool work;
+    struct notice list[MODEL_GROUPS + 2];
+    size_t count;
 };
 
 /* A reply, and the memory that it points into. */

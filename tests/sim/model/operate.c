@@ -64,7 +64,7 @@ static void drain(const struct transaction *transaction, bool drained)
             session->resumed_ms = transaction->request->wall_ms;
     }
     model_work_off(transaction);
-    transaction->answer->notices.work = true;
+    model_announce_work(transaction);
 }
 
 static void pin(const struct transaction *transaction, struct model_group *group)

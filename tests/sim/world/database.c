@@ -17,6 +17,7 @@ void database_open(struct world *world)
         model->moves = 1;
     }
     if (world_chance(world, 50)) { /* so that few nodes see as little of each other as many do */
+        model->few_nodes = 1;
         model->neighbours = 1;
         model->neighbours_shown = 1;
     }
@@ -82,9 +83,9 @@ static void execute(struct world *world, const struct host *caller, struct reque
         }
         fputc('\n', world->trace);
     }
-    if (answer->notices.work || answer->notices.version != 0) {
+    for (size_t i = 0; i < answer->notices.count; i++) {
         FOR_HOSTS(host, world)
-        link_notify(host, answer->notices);
+        link_notify(host, &answer->notices.list[i]);
     }
 }
 

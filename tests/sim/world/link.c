@@ -59,6 +59,16 @@ static void disconnect(struct host *host, const char *why)
     elector_on_failure(host->elector, host_local_ms(host));
 }
 
+static void read_notice(struct host *host, struct unread_notice *unread)
+{
+    if (unread->came)
+        elector_on_notice(
+            host->elector,
+            &(struct notice){.version = unread->version, .node_count = unread->node_count},
+            host_local_ms(host));
+    *unread = (struct unread_notice){0};
+}
+
 static int64_t next_attempt_ms(const struct host *host)
 {
     const struct link *link = &host->link;
@@ -133,11 +143,8 @@ void link_receive(struct host *host)
         connect_link(host);
     if (now_ms < link->notices_ms)
         return;
-    if (link->notices.work)
-        elector_on_notice(host->elector, 0);
-    if (link->notices.version != 0)
-        elector_on_notice(host->elector, link->notices.version);
-    link->notices = (struct notices){0};
+    read_notice(host, &link->work);
+    read_notice(host, &link->change);
     link->notices_ms = TIME_NEVER;
 }
 
@@ -186,7 +193,7 @@ void link_deliver(struct host *host, enum arrival arrival, int64_t after_ms)
     host_wake(host, link->arrival_ms);
 }
 
-void link_notify(struct host *host, struct notices notices)
+void link_notify(struct host *host, const struct notice *notice)
 {
     struct link *link = &host->link;
     if (link->connection == 0 || !host->listens || link_reach(host) != REACH_OPEN)
@@ -194,8 +201,13 @@ void link_notify(struct host *host, struct notices notices)
     int64_t delay_ms = link_delay_ms(host);
     if (delay_ms == TIME_NEVER)
         return;
-    link->notices.work |= notices.work;
-    link->notices.version = time_max(link->notices.version, notices.version);
+    /* Those that arrive together count as one. */
+    struct unread_notice *unread = notice->version == 0 ? &link->work : &link->change;
+    bool concerned = unread->came && unread->node_count == 0;
+    for (size_t i = 0; i < notice->concerned_count; i++)
+        concerned |= notice->concerned[i] == elector_session(host->elector);
+    *unread = (struct unread_notice){true, time_max(unread->version, notice->version),
+                                     concerned ? 0 : notice->node_count};
     link->notices_ms = time_min(link->notices_ms, host->world->now_ms + delay_ms);
     host_wake(host, link->notices_ms);
 }

@@ -78,7 +78,11 @@ struct link {
     int64_t deadline_ms;
     enum arrival arrival;
     int64_t arrival_ms;
-    struct notices notices;
+    struct unread_notice {
+        bool came;
+        int64_t version;
+        int64_t node_count; /* 0 if it concerns this node */
+    } work, change;
     int64_t notices_ms;
 
     int64_t pause_ms;
@@ -319,7 +323,7 @@ void link_receive(struct host *host);
 void link_send(struct host *host);
 int64_t link_wake_ms(const struct host *host);
 void link_deliver(struct host *host, enum arrival arrival, int64_t after_ms);
-void link_notify(struct host *host, struct notices notices);
+void link_notify(struct host *host, const struct notice *notice);
 enum reach link_reach(const struct host *host);
 int64_t link_delay_ms(struct host *host); /* TIME_NEVER for a message that is lost */
 

@@ -131,7 +131,7 @@ void rig_set_row(struct rig *rig, int64_t main, int64_t guard, int64_t epoch)
     rig->row.main = main;
     rig->row.guard = guard;
     rig->row.epoch = epoch;
-    elector_on_notice(rig->elector, ++rig->version);
+    elector_on_notice(rig->elector, &(struct notice){.version = ++rig->version}, rig->now_ms);
     rig_run(rig, 0);
 }
 

@@ -83,7 +83,7 @@ static void every_call_but_a_routine_poll_is_urgent(void **state)
     assert_true(rig->calls[CALL_POLL] > 10 && rig->calls[CALL_EXPIRE_SESSION] == 1);
     rig_run(rig, 0);
     assert_false(elector_has_urgent_call(rig->elector, rig->now_ms));
-    elector_on_notice(rig->elector, ++rig->version);
+    elector_on_notice(rig->elector, &(struct notice){.version = ++rig->version}, rig->now_ms);
     assert_true(elector_has_urgent_call(rig->elector, rig->now_ms));
 }
 

@@ -1,0 +1,111 @@
+"""A reply shows few of a path's sessions and has a bound on its size, yet every session is watched."""
+
+import json
+
+import pytest
+from harness import holds_for, wait_for
+from sql_calls import ask, call
+
+REPLY_BYTES = 12_000
+HOUR_MS = 3_600_000
+TOP = 2**52
+
+
+@pytest.fixture
+def sql(cluster):
+    assert cluster.cli("migrate").returncode == 0
+    return cluster.own(cluster.db.session())
+
+
+def opened(session, lease_ms=HOUR_MS, **fields):
+    fields = {"id": f"n{session}", "host": "", "version": "", "watch": [], **fields}
+    return call("open_session", session, lease_ms=lease_ms, **fields)
+
+
+def longest(number, size):
+    """Each quote takes two bytes in JSON."""
+    return f"{number:03}".ljust(size, '"')
+
+
+@pytest.mark.unsanitized
+def test_no_reply_is_larger_than_the_sockets_buffer_allows(sql):
+    nodes = [TOP - number for number in range(40)]
+    progress = [-(10**12), *[2**32 - 1, -(10**12)] * 4]
+    sizes = []
+
+    def reply(function, session, **fields):
+        text = sql.sql(call(function, session, **{"watch": nodes[1:17], **fields}))
+        sizes.append(len(text.encode()))
+        return json.loads(text)
+
+    def claims(numbers, **fields):
+        return [{"name": longest(n, 200), "standing": "ready", **fields} for n in numbers]
+
+    for number, node in enumerate(nodes):
+        name, url = longest(number, 200), longest(number, 500)
+        server = ask(sql, opened(node, id=name, url=url, ride_out_ms=HOUR_MS))["server"]
+        reply("report", node, claims=claims([number], settings=0), settings=[{"key": "k" * 2000}])
+        reply("beat", node, progress=progress, witnesses=[])
+    epoch = int(sql.sql("SELECT max(epoch) FROM guards"))
+    reply("report", nodes[-1], claims=claims([39], free=epoch, mark=longest(0, 2176)))
+    sql.sql("UPDATE sessions SET beat = 1e11, seen = 1e13, lease_expires_at = now()")
+
+    groups, owners, page = [], set(), {"seen": 0, "more": True}
+    while page["more"]:
+        page = reply("poll", nodes[0], server=server, seen=page["seen"])
+        groups += page["groups"]
+        owners |= {owner[0] for owner in page["owners"]}
+        assert len(page["sessions"]) > 16
+    assert len(groups) == len(nodes) and owners == set(nodes)
+    assert groups[-1][6] == longest(0, 2176)
+
+    behind = {"server": server, "seen": 0}
+    assert len(reply("beat", nodes[0], witnesses=[], **behind)["offers"]) >= 3
+    joined = reply(
+        "report", nodes[0], claims=claims(range(1, 24), settings=0), settings=[{}], **behind
+    )
+    changed = joined["settings_changed"]
+    assert len(changed) == 23 and "was" in changed[0] and "was" not in changed[-1]
+    sql.sql("UPDATE paths SET group_count = 100000")
+    assert len(reply("report", nodes[0], claims=claims(range(50, 73)), **behind)["rejected"]) == 23
+    assert REPLY_BYTES * 0.9 < max(sizes) <= REPLY_BYTES
+
+
+@pytest.mark.unsanitized
+def test_a_beat_reads_as_many_rows_among_300_sessions_as_among_10(sql):
+    def rows_read():
+        count = """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+                   WHERE relnamespace = current_schema()::regnamespace AND relname ~ '^sessions'"""
+        lines = sql.sql(f"BEGIN; {count}; {call('beat', 5, watch=[8])}; {count}; COMMIT").split(
+            "\n"
+        )
+        return int(lines[-1]) - int(lines[0])
+
+    sql.sql(";".join(map(opened, range(1, 11))))
+    few = rows_read()
+    sql.sql(";".join(map(opened, range(11, 301))))
+    assert 0 < rows_read() <= few < 10
+
+
+def test_one_node_ends_the_sessions_of_all_that_died_together(cluster, sql):
+    a = cluster.serve("a", "g")
+    epoch = a.wait_leading("g")
+    sql.sql(";".join(opened(n * (TOP // 100), lease_ms=2000) for n in range(1, 100)))
+    first_ends = "SELECT count(*) < 100 FROM sessions"
+    wait_for(lambda: sql.sql(first_ends) == "t", "a session to end")
+    # Three at a time, each after a lease, would take a minute.
+    wait_for(lambda: sql.sql("SELECT name FROM sessions") == "a", "all to end", timeout=20)
+    assert a.status("g")["epoch"] == epoch
+
+
+@pytest.mark.parametrize("fault", ["freeze", "kill"])
+def test_a_standby_watches_a_leader_that_is_not_its_neighbour(cluster, sql, fault):
+    a = cluster.run("a", "g", ["sleep", "600"])
+    wait_for(lambda: sql.sql("SELECT leader_id FROM leaders") == "a", "a to lead")
+    b, observer = cluster.serve("b", "g"), cluster.serve("c")
+    for node in map(int, sql.sql("SELECT id FROM sessions WHERE name <> 'a'").split()):
+        sql.sql(";".join(opened(node - step) for step in (1, 2, 3)))
+    holds_for(lambda: observer.status("g")["leader_id"] == "a", 1.5, "the leader")
+    getattr(a, fault)()
+    b.wait_leading("g")
+    wait_for(lambda: observer.status("g")["leader_id"] == "b", "the observer to name b")
