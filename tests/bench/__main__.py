@@ -14,7 +14,7 @@ from .peers import peer_versions
 from .publish import PAGE, Outcome, publish
 from .results import Table
 from .rig import Rig, start_postgres
-from .rows import clients, groups, journal, outage, placement, status, streams, takeover
+from .rows import clients, groups, journal, nodes, outage, placement, status, streams, takeover
 
 Row = Callable[[Rig], list[Table]]
 
@@ -37,6 +37,8 @@ USUAL: dict[str, Row] = {
 LONG: dict[str, Row] = {
     "tuples-x10": streams.tuples_x10,
     "groups-x10": groups.groups_x10,
+    "nodes": nodes.many_nodes,
+    "snapshot": nodes.snapshot,
     "rebalance": placement.rebalance,
     "journal-x10": journal.journal_x10,
     "journal-cost": journal.journal_cost,

@@ -52,9 +52,9 @@ class Rig:
         return Trials(samples)
 
 
-def start_postgres(auth: str = "trust") -> Postgres:
+def start_postgres(auth: str = "trust", max_connections: int = 200) -> Postgres:
     """With PostgreSQL's own defaults. The peers ask for no password either."""
-    return Postgres(auth=auth, fsync="on", shared_buffers="128MB")
+    return Postgres(auth=auth, fsync="on", shared_buffers="128MB", max_connections=max_connections)
 
 
 def memory_mib(pid: int, file: str, field: str) -> float:

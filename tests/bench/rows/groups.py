@@ -1,12 +1,14 @@
 """Many groups on three nodes: what they cost the database, and how fast they move."""
 
 import json
+import re
+import subprocess
 import time
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 
-from harness import Cluster, Node, wait_for
+from harness import Cluster, Node, clean_environment, wait_for
 
 from ..results import Sample, Table, Target
 from ..rig import Rig, cpu_seconds, peak_mib
@@ -16,6 +18,8 @@ LEASE_SECONDS = 2
 LEASE_SECONDS_X10 = 5
 PATIENCE_SECONDS = 300
 LEADING = b'"to":"leading"'
+WAL_RECORD = re.compile(r"len \(rec/tot\): +(\d+)/ *\d+, tx: +(\d+),(.*)")
+WAL_FILE = re.compile(r"rel \d+/\d+/(\d+)")
 
 
 class Elections:
@@ -62,25 +66,42 @@ def led_by(cluster: Cluster, nodes: Sequence[Node]) -> int:
     return int(cluster.db.sql(f"SELECT count(*) FROM leaders WHERE leader_id IN ({names})"))
 
 
+def own_wal(cluster: Cluster, start: str, end: str) -> int:
+    """Bytes in the records of the transactions that wrote to our tables. That leaves out vacuum, and
+    the page images after a checkpoint, whose number depends on when one happens to fall."""
+    server = cluster.db.server
+    files = cluster.db.sql(
+        f"""SELECT relfilenode FROM pg_class
+            WHERE relnamespace = '{cluster.db.schema}'::regnamespace AND relkind = 'r'"""
+    ).split()
+    command = [server.programs / "pg_waldump", "-p", server.data, "-s", start, "-e", end]
+    text = subprocess.check_output(command, text=True, env=clean_environment({"LC_ALL": "C"}))
+    records = WAL_RECORD.findall(text)
+    ours = {xid for _, xid, rest in records if set(WAL_FILE.findall(rest)) & set(files)} - {"0"}
+    assert ours, "the WAL has no beat"
+    return sum(int(size) for size, xid, _ in records if xid in ours)
+
+
 def idle_work(cluster: Cluster, lease: int) -> Sample:
-    """Vacuums first, or autovacuum's tidying after the start would count as the beats' WAL."""
     with cluster.db.server.session() as session:
         backends = session.sql(
             "SELECT pid FROM pg_stat_activity WHERE application_name = 'pgbaton'"
         )
-        sessions = f"{cluster.db.schema}.sessions"
-        progress = f"SELECT pg_current_wal_insert_lsn() - '0/0', sum(beat) FROM {sessions}"
+        progress = f"SELECT pg_current_wal_flush_lsn(), sum(beat) FROM {cluster.db.schema}.sessions"
 
-        def read() -> list[float]:
-            cpu = sum(cpu_seconds(int(pid)) for pid in backends.split())
-            return [*map(float, session.sql(progress).split("|")), cpu]
+        def read() -> tuple[str, int, float]:
+            place, beats = session.sql(progress).split("|")
+            return place, int(beats), sum(cpu_seconds(int(pid)) for pid in backends.split())
 
-        session.sql("VACUUM ANALYZE")
-        time.sleep(lease / 2)
+        time.sleep(lease / 5)
         before = read()
-        time.sleep(2 * lease)
-        wal, beats, cpu = (after - first for first, after in zip(before, read()))
-    return {"wal": wal / beats, "cpu": cpu / beats * 1e6}
+        time.sleep(max(lease, 4))
+        after = read()
+    beats = after[1] - before[1]
+    return {
+        "wal": own_wal(cluster, before[0], after[0]) / beats,
+        "cpu": (after[2] - before[2]) / beats * 1e6,
+    }
 
 
 def idle_trial(groups: int, cluster: Cluster) -> Sample:
