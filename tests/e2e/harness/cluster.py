@@ -28,7 +28,7 @@ C = TypeVar("C", bound=Closing)
 ROOT = Path(__file__).resolve().parents[3]
 LEASE = "2s"
 POPEN_KEYWORDS = ("stdin", "stdout", "stderr", "cwd", "pass_fds", "start_new_session")
-SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|:\d+: runtime error: ")
+DEFECT_REPORT = re.compile(r"ERROR: \w+Sanitizer|:\d+: runtime error: |pgbaton: internal error in ")
 CRASHES = (signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV)
 
 
@@ -234,10 +234,10 @@ class Cluster(Closing):
         return wait_for(leader, f"a leader of {group}", timeout)
 
     def defects(self) -> list[str]:
-        """Sanitizer reports and crashes, which no scenario may cause."""
+        """Sanitizer reports, failed internal checks and crashes, which no scenario may cause."""
         texts = [path.read_text(errors="replace") for path in self.folder.glob("sanitizer.*")]
         texts += [process.log for process in self.processes]
-        found = [text for text in texts if SANITIZER_REPORT.search(text)]
+        found = [text for text in texts if DEFECT_REPORT.search(text)]
         for node in self._nodes():
             if -(node.returncode or 0) in CRASHES:
                 found.append(f"{node} died of signal {-(node.returncode or 0)}:\n{node.log}")
