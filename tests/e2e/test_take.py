@@ -53,6 +53,21 @@ def test_callers_with_one_name_take_turns_and_a_rollback_gives_the_tuples_again(
     assert sqlstate(first, "SELECT take('g', 'c')") == "40001"
 
 
+def test_callers_that_race_from_the_first_take_on_get_each_tuple_once(cluster, db):
+    writer(cluster).feed("g", numbered(1, 600))
+    db.sql("CREATE TABLE t (n serial, key int)")
+    gate, *callers = (cluster.own(db.session()) for _ in range(4))
+    gate.sql("BEGIN; LOCK t")
+    for caller in callers:
+        caller.send("INSERT INTO t (key) SELECT key::int FROM take('g', 'c', 2);" * 100)
+    waiting = "SELECT count(*) FROM pg_locks WHERE relation = 't'::regclass AND NOT granted"
+    wait_for(lambda: db.sql(waiting) == "3")
+    gate.sql("COMMIT")
+    for caller in callers:
+        caller.result()
+    assert db.sql("SELECT key FROM t ORDER BY n").split() == [str(n) for n in range(1, 601)]
+
+
 def test_an_open_take_stops_no_writer_and_its_consumer_is_told_of_the_gap(cluster, db):
     node = writer(cluster, journal_size="4KiB")
     epoch = node.wait_leading("g")
