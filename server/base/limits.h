@@ -43,7 +43,7 @@
 
 /* Journals */
 #define LIMIT_JOURNAL_TUPLE_BYTES 8388608
-#define LIMIT_JOURNAL_BATCH_TUPLES 2000
+#define LIMIT_JOURNAL_BATCH_TUPLES 4000
 #define LIMIT_JOURNAL_BATCH_BYTES 524288   /* of one write or read, unless a tuple is longer */
 #define LIMIT_JOURNAL_CACHE_BYTES 33554432 /* per node, for the readers of all journals */
 #define LIMIT_JOURNAL_CONSUMERS 100        /* with a name, per journal; SQL */

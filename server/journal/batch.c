@@ -17,6 +17,12 @@ static bool ranks_below(const struct key_text *a, const struct key_text *b)
     return a->size != b->size ? a->size < b->size : memcmp(a->bytes, b->bytes, a->size) < 0;
 }
 
+static void copy_key(struct key_text *to, const struct key_text *from)
+{
+    to->size = from->size;
+    memcpy(to->bytes, from->bytes, from->size + 1);
+}
+
 static void add_key(FILE *keys, const struct key_text *key)
 {
     (void)putc_unlocked('"', keys);
@@ -58,9 +64,9 @@ struct batch batch_make(const struct stream *stream, size_t max_bytes)
         text.size = key_to_text(&key, text.bytes);
         bool is_first = batch.end++ == first;
         if (is_first || ranks_below(&text, &lowest))
-            lowest = text;
+            copy_key(&lowest, &text);
         if (is_first || ranks_below(&highest, &text))
-            highest = text;
+            copy_key(&highest, &text);
         else
             batch.ascending = false;
         if (!is_first)
@@ -71,6 +77,7 @@ struct batch batch_make(const struct stream *stream, size_t max_bytes)
     (void)putc_unlocked('}', keys);
     close_text(keys);
     close_text(lines);
+    batch.bytes = sizes[1];
     if (batch.end > first) {
         batch.lowest = check_alloc(strdup(lowest.bytes));
         batch.highest = check_alloc(strdup(highest.bytes));

@@ -8,6 +8,7 @@ struct batch {
     uint64_t end;
     char *keys; /* a PostgreSQL array */
     char *lines;
+    size_t bytes; /* of the lines */
     /* The keys as text, in the order of key_rank() in the SQL. Both are NULL if there are none. */
     char *lowest;
     char *highest;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/check.h"
 #include "base/clock.h"
@@ -14,6 +15,8 @@
 
 #define BLOCKS_MIN 8 /* so that pruning a block leaves most of a small journal */
 #define IDLE_MIN_MS 100
+#define SHRINK_FACTOR 4
+#define QUICK_BATCH_MS 1000 /* twice that is still well within the shortest timeout */
 
 struct journal_writer {
     LIST_ENTRY(journal_writer) link;
@@ -35,7 +38,9 @@ struct journal_writer {
     struct journal_place last; /* where the journal ended after the last batch with tuples */
 
     struct batch batch; /* under way; it has no lines while the call is open_journal() */
-    uint64_t counted;   /* the stream's tuples before this one have committed at least once */
+    size_t max_bytes;   /* of the next batch */
+    int64_t sent_ms;
+    uint64_t counted; /* the stream's tuples before this one have committed at least once */
     struct checkpoints checkpoints;
     struct journal_writer_stats stats;
 };
@@ -66,6 +71,9 @@ static void prepare_open(struct journal_writer *writer, struct journal_query *qu
 static bool prepare(void *user, struct journal_query *query)
 {
     struct journal_writer *writer = user;
+    /* The last batch got no reply. If it took too long for the server, so would its repeats. */
+    if (writer->batch.bytes > 0)
+        writer->max_bytes = writer->batch.bytes / SHRINK_FACTOR + 1;
     batch_free(&writer->batch);
     json_add_integer(query->request, "server", writer->last.server);
     if (!writer->is_open) {
@@ -73,9 +81,8 @@ static bool prepare(void *user, struct journal_query *query)
         return true;
     }
     int64_t share = stream_options(writer->stream)->journal_size_bytes / BLOCKS_MIN;
-    size_t max_bytes =
-        share < LIMIT_JOURNAL_BATCH_BYTES ? (size_t)share : LIMIT_JOURNAL_BATCH_BYTES;
-    writer->batch = batch_make(writer->stream, max_bytes);
+    writer->batch = batch_make(writer->stream, MIN((size_t)share, writer->max_bytes));
+    writer->sent_ms = clock_now_ms();
     query->function = "append_journal";
     query->texts[0] = writer->batch.keys;
     query->texts[1] = writer->batch.lines;
@@ -154,6 +161,8 @@ static void on_appended(struct journal_writer *writer, const cJSON *reply)
         checkpoints_add(&writer->checkpoints, (struct checkpoint){batch->first, before},
                         spool_state(writer->stream).first);
         writer->last = end;
+        if (clock_now_ms() - writer->sent_ms < QUICK_BATCH_MS)
+            writer->max_bytes = MIN(2 * writer->max_bytes, LIMIT_JOURNAL_BATCH_BYTES);
         count_batch(writer, outcomes);
         spool_set_committed(writer->stream, batch->end);
     }
@@ -191,6 +200,7 @@ struct journal_writer *journal_writer_new(struct journals *journals, const char 
     struct journal_writer *writer = check_alloc(calloc(1, sizeof *writer));
     writer->journal = journal_hold(journals, group);
     writer->stream = stream;
+    writer->max_bytes = LIMIT_JOURNAL_BATCH_BYTES;
     writer->opened = opened;
     writer->user = user;
     writer->call = (struct journal_call){.connection = journals->connection,

@@ -1,7 +1,6 @@
 #include "stream/key.h"
 
 #include <endian.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -121,10 +120,25 @@ bool key_from_text(struct key *key, enum key_type type, const char *text, size_t
     return true;
 }
 
+/* A journal needs this for every tuple, and snprintf() takes several times as long. */
+static size_t integer_to_text(int64_t integer, char *text)
+{
+    char digits[sizeof "-9223372036854775808"];
+    char *at = digits + sizeof digits;
+    *--at = '\0';
+    uint64_t magnitude = integer < 0 ? 0 - (uint64_t)integer : (uint64_t)integer;
+    do
+        *--at = (char)('0' + magnitude % 10);
+    while ((magnitude /= 10) > 0);
+    if (integer < 0)
+        *--at = '-';
+    return (size_t)(stpcpy(text, at) - text);
+}
+
 size_t key_to_text(const struct key *key, char text[static LIMIT_KEY_BYTES + 1])
 {
     if (key->type == KEY_INTEGER)
-        return (size_t)snprintf(text, LIMIT_KEY_BYTES + 1, "%" PRId64, key->integer);
+        return integer_to_text(key->integer, text);
     size_t size = key->type == KEY_NONE ? 0 : key->size;
     memcpy(text, key->bytes, size);
     text[size] = '\0';

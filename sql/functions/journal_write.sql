@@ -74,7 +74,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     v_id integer := p_journal.id;
     v_from bigint := p_journal.pruned_position;
-    v_enough bigint := p_journal.pruned_tuples + 4000;
+    v_enough bigint := p_journal.pruned_tuples + 8000;
     v_old timestamptz := clock_timestamp() - milliseconds(p_journal.keep_ms);
     v_block record;
     v_keys text[];

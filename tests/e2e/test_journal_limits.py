@@ -62,6 +62,21 @@ def test_a_consumer_that_is_overtaken_holds_up_nobody_and_is_told(cluster):
     wait_for(lambda: keys(lossy.lines) == [1, *stored(cluster.db)])
 
 
+def test_batches_shrink_until_they_no_longer_time_out_and_then_grow_again(cluster, db):
+    node = writer(cluster)
+    db.sql(
+        "CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql"
+        "  AS 'BEGIN RAISE query_canceled; END';"
+        "CREATE TRIGGER slow BEFORE INSERT ON journal_blocks FOR EACH ROW"
+        "  WHEN (NEW.tuple_count > 50) EXECUTE FUNCTION slow()"
+    )
+    assert node.feed("g", numbered(1, 300)).json["accepted"] == 300
+    db.sql("DROP TRIGGER slow ON journal_blocks")
+    node.feed("g", numbered(301, 9000))
+    assert stored(db) == list(range(1, 9001))
+    assert int(db.sql("SELECT max(tuple_count) FROM journal_blocks")) > 200
+
+
 @pytest.mark.unsanitized
 def test_full_speed_costs_no_lease_and_memory_does_not_follow_the_length(cluster):
     node = writer(cluster, buffer="1MiB")
