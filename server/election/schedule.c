@@ -124,9 +124,15 @@ bool elector_has_urgent_call(const struct elector *elector, int64_t now_ms)
 
 int64_t elector_call_timeout_ms(const struct elector *elector)
 {
-    int64_t timeout_ms = lease_call_timeout_ms(elector->config.lease_ms);
-    bool lease_at_stake = elector->session.id != 0;
-    return lease_at_stake ? timeout_ms : time_max(timeout_ms, PATIENT_CALL_MS);
+    int64_t lease_ms = elector->config.lease_ms;
+    int64_t timeout_ms = lease_call_timeout_ms(lease_ms);
+    if (elector->session.id == 0)
+        return time_max(timeout_ms, PATIENT_CALL_MS);
+    /* A new server's first call can be slow, and would otherwise be cut short until the ride ends.
+     * A call that hangs must still end well within the time for which witnesses go on helping. */
+    if (session_is_riding(elector) && elector->schedule.failing)
+        return time_max(timeout_ms, time_min(PATIENT_CALL_MS, lease_ms));
+    return timeout_ms;
 }
 
 /* A beat goes first, but not twice in a row: slow beats must leave room for the rest. */
@@ -347,6 +353,13 @@ void elector_on_notice(struct elector *elector, const struct notice *notice, int
 void elector_set_notified(struct elector *elector, bool notified)
 {
     elector->schedule.notified = notified;
+}
+
+int64_t elector_hurry_from_ms(const struct elector *elector)
+{
+    if (!session_is_riding(elector))
+        return TIME_LONG_AGO;
+    return lease_beat_at_ms(elector->session.renewed_ms, elector->config.lease_ms);
 }
 
 int64_t elector_hurry_until_ms(const struct elector *elector)

@@ -42,5 +42,8 @@ void elector_on_notice(struct elector *elector, const struct notice *notice, int
 /* Whether notifications can arrive. Without them the elector polls faster. */
 void elector_set_notified(struct elector *elector, bool notified);
 
-/* Until when a quick reconnect can still save the session; TIME_LONG_AGO without one. */
+/* From when and until when a quick reconnect can save the session; without one, the end is
+ * TIME_LONG_AGO. While witnesses keep confirming there is no need, and the logins of many nodes
+ * would keep a server that has just started from answering any. */
+int64_t elector_hurry_from_ms(const struct elector *elector);
 int64_t elector_hurry_until_ms(const struct elector *elector);

@@ -61,6 +61,11 @@ void session_check(struct elector *elector, int64_t now_ms)
         lose_session(elector, "the lease ran out before it could be renewed");
 }
 
+bool session_is_riding(const struct elector *elector)
+{
+    return elector->session.renewed_ms > elector->session.beat_ms;
+}
+
 void session_set_jeopardy(struct elector *elector, bool in_jeopardy)
 {
     if (elector->session.in_jeopardy != in_jeopardy)

@@ -10,6 +10,7 @@ void session_on_reply(struct elector *elector, const struct reply *reply, int64_
 
 /* Makes the lease count from `from_ms`, unless it counts from later. session_check() goes first. */
 void session_extend(struct elector *elector, int64_t from_ms);
+bool session_is_riding(const struct elector *elector); /* it counts from a confirmation */
 void session_set_jeopardy(struct elector *elector, bool in_jeopardy);
 void session_end_leadership(struct elector *elector, int64_t id, int64_t stopped_ms);
 

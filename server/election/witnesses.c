@@ -141,7 +141,7 @@ struct ride_status elector_ride_status(const struct elector *elector, int64_t no
             status.witnesses[status.witness_count++] = describe(&witnesses->contacts[i]);
     if (now_ms >= lease_stop_at_ms(elector->session.renewed_ms, lease_ms))
         return status;
-    status.riding = elector->session.renewed_ms > elector->session.beat_ms;
+    status.riding = session_is_riding(elector);
     if (witnesses->may_ride)
         status.left_ms = lease_stop_at_ms(ride_end_ms(elector), lease_ms) - now_ms;
     return status;

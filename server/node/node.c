@@ -302,7 +302,8 @@ static void give_up_old_queries(struct node *node)
 void node_process(struct node *node)
 {
     struct store_event event;
-    store_retry_fast(node->store, elector_hurry_until_ms(node->elector));
+    store_retry_fast(node->store, elector_hurry_from_ms(node->elector),
+                     elector_hurry_until_ms(node->elector));
     while (!node->refused_at_start && store_next_event(node->store, clock_now_ms(), &event))
         on_store_event(node, &event);
     give_up_old_queries(node);

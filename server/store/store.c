@@ -37,6 +37,7 @@ struct store {
     int64_t pause_ms; /* before the next attempt; 0 once a call has succeeded */
     int64_t retry_at_ms;
     int64_t fast_retry_at_ms; /* see store_retry_fast() */
+    int64_t fast_retry_from_ms;
     int64_t fast_retry_until_ms;
 
     struct pg_connection *connection;
@@ -148,17 +149,17 @@ const char *store_encoding(const struct store *store)
     return store->encoding;
 }
 
-void store_retry_fast(struct store *store, int64_t until_ms)
+void store_retry_fast(struct store *store, int64_t from_ms, int64_t until_ms)
 {
+    store->fast_retry_from_ms = from_ms;
     store->fast_retry_until_ms = until_ms;
 }
 
 static int64_t next_attempt_ms(const struct store *store)
 {
     int64_t at_ms = connector_is_busy(store->connector) ? TIME_NEVER : store->retry_at_ms;
-    return store->fast_retry_at_ms < store->fast_retry_until_ms
-               ? time_min(at_ms, store->fast_retry_at_ms)
-               : at_ms;
+    int64_t fast_ms = time_max(store->fast_retry_at_ms, store->fast_retry_from_ms);
+    return fast_ms < store->fast_retry_until_ms ? time_min(at_ms, fast_ms) : at_ms;
 }
 
 int64_t store_wake_at_ms(const struct store *store)

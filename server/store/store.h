@@ -68,6 +68,6 @@ void store_send(struct store *store, const char *function, const char *request, 
 void store_send_texts(struct store *store, const char *function, const char *request,
                       const char *const *texts, int64_t deadline_ms, bool vital);
 
-/* Reconnects fast until `until_ms`, while a lease can still be saved: a new attempt starts every
- * twentieth of a lease, even if earlier ones hang. Later ones go one at a time and back off. */
-void store_retry_fast(struct store *store, int64_t until_ms);
+/* Reconnects fast between these moments, to save a lease: a new attempt starts every twentieth of a
+ * lease, even if earlier ones hang. At other times they go one at a time and back off. */
+void store_retry_fast(struct store *store, int64_t from_ms, int64_t until_ms);

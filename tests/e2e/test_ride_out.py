@@ -1,6 +1,8 @@
 """`ride-out`: leaders work through an outage of the database, and are still replaced when lost."""
 
 import json
+import select
+import socket
 import time
 
 import pytest
@@ -102,6 +104,33 @@ def test_a_server_that_answers_but_takes_no_beat_is_an_outage_too(new_postgres, 
         server.sql(remedy)
         wait_for(lambda: not ride_status(a)["riding"], remedy)
     work_goes_on(log, entry, leases=0)
+
+
+@pytest.mark.unsanitized
+def test_riding_nodes_spare_a_new_server_and_wait_for_its_slow_first_call(
+    new_postgres, new_cluster
+):
+    server = new_postgres()
+    cluster = new_cluster(server.database())
+    log, entry, a, b = pair(cluster)
+    server.sql(
+        "CREATE FUNCTION public.slow() RETURNS trigger LANGUAGE plpgsql AS "
+        f"$$ BEGIN PERFORM pg_sleep({0.35 * LEASE_SECONDS}); RETURN NULL; END $$;"
+        f"CREATE TRIGGER slow AFTER INSERT ON {cluster.db.schema}.server "
+        "EXECUTE FUNCTION public.slow()"
+    )
+    server.crash()
+    work_goes_on(log, entry, leases=1)
+    with socket.create_server(("127.0.0.1", server.port)) as listener:
+        logins, until = 0, time.monotonic() + LEASE_SECONDS
+        while (left := until - time.monotonic()) > 0 and select.select([listener], [], [], left)[0]:
+            listener.accept()[0].close()
+            logins += 1
+    assert 0 < logins < 25  # in a hurry, each node makes that many
+    server.start()
+    for node in (a, b):
+        node.wait_log("rode out the database outage")
+    work_goes_on(log, entry, leases=1)
 
 
 @pytest.mark.parametrize("fault", ["freeze", "cut", "kill"])

@@ -73,8 +73,10 @@ static int64_t next_attempt_ms(const struct host *host)
 {
     const struct link *link = &host->link;
     int64_t at_ms = link->dialed_ms != TIME_NEVER ? TIME_NEVER : link->retry_ms;
-    bool hurries = link->hurry_ms < host_true_ms(host, elector_hurry_until_ms(host->elector));
-    return hurries ? time_min(at_ms, link->hurry_ms) : at_ms;
+    int64_t hurry_ms =
+        time_max(link->hurry_ms, host_true_ms(host, elector_hurry_from_ms(host->elector)));
+    bool hurries = hurry_ms < host_true_ms(host, elector_hurry_until_ms(host->elector));
+    return hurries ? time_min(at_ms, hurry_ms) : at_ms;
 }
 
 /* Of attempts that run side by side, the first to end decides. */

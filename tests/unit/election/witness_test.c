@@ -111,6 +111,15 @@ static void a_node_rides_on_no_list_before_a_new_server_has_answered_a_beat(void
     assert_false(elector_ride_status(rig->elector, rig->now_ms).riding);
 }
 
+static void a_riding_node_hurries_to_reconnect_only_once_confirmations_stop(void **state)
+{
+    struct rig *rig = meet(state);
+    assert_true(elector_hurry_from_ms(rig->elector) <= rig->now_ms);
+    ride(rig, LEASE_MS);
+    assert_in_range(elector_hurry_from_ms(rig->elector), rig->now_ms + LEASE_MS / 10,
+                    rig->now_ms + LEASE_MS / 5);
+}
+
 static void a_witness_confirms_from_its_overdue_beat_until_its_lease_lapses(void **state)
 {
     struct rig *rig = meet(state);
@@ -165,6 +174,7 @@ int main(void)
         RIDE_TEST(a_late_confirmation_does_not_bring_a_leadership_back),
         RIDE_TEST(confirmations_extend_no_leadership_that_a_new_server_has_not_confirmed),
         RIDE_TEST(a_node_rides_on_no_list_before_a_new_server_has_answered_a_beat),
+        RIDE_TEST(a_riding_node_hurries_to_reconnect_only_once_confirmations_stop),
         RIDE_TEST(a_witness_confirms_from_its_overdue_beat_until_its_lease_lapses),
         RIDE_TEST(a_witness_that_is_about_to_end_its_session_does_not_confirm),
         RIDE_TEST(a_witness_does_not_confirm_for_another_session_or_an_unlisted_asker),

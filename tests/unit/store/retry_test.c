@@ -64,13 +64,27 @@ static void a_store_in_a_hurry_does_not_back_off(void **state)
 {
     (void)state;
     struct store *store = stranded();
-    store_retry_fast(store, LEASE_MS);
+    store_retry_fast(store, 0, LEASE_MS);
     int64_t now_ms = 0;
     for (int attempt = 0; attempt < 16; attempt++) {
         int64_t next_ms = fail_at(store, now_ms);
         assert_in_range(next_ms - now_ms, 0, LEASE_MS / 20);
         now_ms = next_ms;
     }
+    store_free(store);
+}
+
+static void a_hurry_does_not_begin_before_its_time(void **state)
+{
+    (void)state;
+    struct store *store = stranded();
+    store_retry_fast(store, LEASE_MS, (int64_t)2 * LEASE_MS);
+    int attempts = 0;
+    int64_t now_ms = 0;
+    for (; now_ms < LEASE_MS; attempts++)
+        now_ms = fail_at(store, now_ms);
+    assert_in_range(now_ms, LEASE_MS, LEASE_MS + LEASE_MS / 20);
+    assert_true(attempts < 20);
     store_free(store);
 }
 
@@ -81,6 +95,7 @@ int main(void)
         cmocka_unit_test(the_first_retry_is_at_once_and_pauses_double_up_to_a_limit),
         cmocka_unit_test(nodes_that_failed_together_do_not_return_together),
         cmocka_unit_test(a_store_in_a_hurry_does_not_back_off),
+        cmocka_unit_test(a_hurry_does_not_begin_before_its_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
