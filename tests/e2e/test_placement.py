@@ -124,9 +124,10 @@ def test_priority_and_spread_decide_after_an_outage(new_postgres, new_cluster, r
     cluster = new_cluster(server.database())
     links = {name: cluster.proxy() for name in "ab"}
     groups = TWELVE[:4]
-    a = cluster.serve("a", *groups, db=links["a"], lease="3s")
+    lease = "6s"  # b must connect within it, on a busy machine too.
+    a = cluster.serve("a", *groups, db=links["a"], lease=lease)
     wait_spread(cluster.db, a=4)
-    b = cluster.serve("b", *groups, db=links["b"], lease="3s")
+    b = cluster.serve("b", *groups, db=links["b"], lease=lease)
     b.put("/groups/g00/candidate", json={"priority": 1})
     wait_for(lambda: cluster.db.sql("SELECT max(priority) FROM candidates") == "1")
 

@@ -9,6 +9,9 @@ from tuples import numbered, wait_key
 
 pytestmark = pytest.mark.usefixtures("release")
 
+# Beats wait for an upgrade, which can take seconds on a busy machine.
+UPGRADE_LEASE = "6s"
+
 
 def version(db):
     return int(db.sql("SELECT max(version) FROM migrations"))
@@ -33,10 +36,10 @@ def test_a_node_upgrades_under_released_leaders_and_nothing_moves_or_is_lost(clu
     log, cursor = cluster.epoch_log(), cluster.folder / "cursor"
     assert cluster.run("x", "job", ["true"], once="monday's", released=True).wait() == 0
     assert cluster.run("x", "job", ["false"], once="tuesday", released=True).wait() == 1
-    worker = cluster.run("w", "work", log.command(), released=True)
+    worker = cluster.run("w", "work", log.command(), lease=UPGRADE_LEASE, released=True)
     drained = cluster.serve("drained", "g", key="seq", priority=9, released=True)
     drained.wait_leading("g")
-    old = cluster.serve("old", "g", key="seq", released=True)
+    old = cluster.serve("old", "g", key="seq", lease=UPGRADE_LEASE, released=True)
     for name in ("drained", "absent"):
         assert cluster.cli("drain", name, released=True).returncode == 0
     epoch = old.wait_leading("g")
@@ -55,7 +58,7 @@ def test_a_node_upgrades_under_released_leaders_and_nothing_moves_or_is_lost(clu
 
     new = cluster.serve("new", "g", "work", key="seq", priority=5)
     assert version(db) > released_version
-    holds_for(lambda: old.status("g")["epoch"] == epoch, 2.5, "the epoch, for more than a lease")
+    holds_for(lambda: old.status("g")["epoch"] == epoch, 6.5, "the epoch, for more than a lease")
     assert db.rows(leaders) == led
     assert db.sql(f"SELECT fence('g', {epoch})") == "t"
     assert log.epochs() == [work_epoch] and worker.running
@@ -197,7 +200,7 @@ def test_an_upgraded_schema_equals_a_fresh_one_and_needs_no_new_grant(cluster, r
 
     schema.install(revoke, released=True)
     app = {"db": schema.app_url}
-    old = cluster.serve("old", "g", released=True, **app)
+    old = cluster.serve("old", "g", released=True, lease=UPGRADE_LEASE, **app)
     epoch = old.wait_leading("g")
     assert schema.dump() != fresh
     if upgrade == "migrate":

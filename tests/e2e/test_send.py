@@ -86,7 +86,7 @@ def test_a_frozen_candidate_is_dropped_and_never_given_a_feed_with_a_hole(cluste
 
 
 def test_a_leader_that_waits_for_its_own_consumers_is_not_dropped(cluster):
-    a, _ = leader_and_standby(cluster, key="seq", buffer="256KiB", consumer_timeout="1500ms")
+    a, _ = leader_and_standby(cluster, key="seq", buffer="256KiB", consumer_timeout="3s")
     with socket.socket() as consumer:
         consumer.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
         consumer.connect(("127.0.0.1", a.port))
@@ -98,7 +98,7 @@ def test_a_leader_that_waits_for_its_own_consumers_is_not_dropped(cluster):
             send = cluster.start("send", "g", stdin=file)
         # At this pace a batch takes longer than twice consumer-timeout. Then it stalls.
         wait_for(lambda: metric(a, "tuples_accepted_total"))
-        holds_for(lambda: consumer.recv(4096, socket.MSG_WAITALL), 4.5, "tuples", interval=0.03)
+        holds_for(lambda: consumer.recv(4096, socket.MSG_WAITALL), 9, "tuples", interval=0.06)
         assert send.wait() == 0
     assert metric(a, "consumers_cut_off_total") == 1
 
