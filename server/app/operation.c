@@ -24,6 +24,7 @@ struct operation operation_list_groups(struct group_page page)
     json_add_text(operation.request, "search", page.search);
     if (page.limit)
         json_add_integer(operation.request, "limit", page.limit);
+    json_add_integer(operation.request, "skip", page.skip);
     json_add(operation.request, "leaderless", cJSON_CreateBool(page.leaderless));
     json_add(operation.request, "count", cJSON_CreateBool(page.count));
     return operation;
@@ -47,6 +48,11 @@ struct operation operation_history(const char *group)
 struct operation operation_nodes(void)
 {
     return operation_call("list_nodes", NULL, NULL);
+}
+
+struct operation operation_preview_drain(const char *id)
+{
+    return operation_call("preview_drain", "id", id);
 }
 
 struct operation operation_find_journal(const char *group)

@@ -43,6 +43,7 @@ struct group_page {
     const char *after;  /* or NULL */
     const char *search; /* or NULL */
     int64_t limit;      /* 0 for the default */
+    int64_t skip;
     bool leaderless;
     bool count;
 };
@@ -53,6 +54,7 @@ struct operation operation_show_group(const char *group);
 struct operation operation_show_leader(const char *group);
 struct operation operation_history(const char *group);
 struct operation operation_nodes(void);
+struct operation operation_preview_drain(const char *id);
 struct operation operation_find_journal(const char *group);
 struct operation operation_list_journals(const char *after);
 struct operation operation_old_snapshots(void);

@@ -41,6 +41,7 @@ struct elector *elector_new(const struct elector_config *config, int64_t now_ms,
     elector->config.id = strdup(config->id);
     elector->config.url = config->url ? strdup(config->url) : NULL;
     elector->random = config->seed;
+    elector->started_ms = now_ms;
     elector->view = (struct view){.number = 1, .cut_off = true, .cut_off_at_ms = TIME_LONG_AGO};
     elector->schedule.renew_after_ms = elector->schedule.work_after_ms = now_ms;
     elector->schedule.catch_up_at_ms = TIME_NEVER;

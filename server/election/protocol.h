@@ -86,6 +86,8 @@ struct call {
 
     const char *id; /* open_session */
     const char *url;
+    int64_t uptime_ms;
+    bool stopping;                 /* report */
     struct progress progress;      /* beat */
     struct witness_list witnesses; /* beat, with `ride_out_ms` */
     const struct claim *claims;    /* report */

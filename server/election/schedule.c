@@ -157,6 +157,7 @@ static void fill_in(struct elector *elector, struct call *call, int64_t now_ms)
         call->session = new_session_id(elector);
         call->id = elector->config.id;
         call->url = elector->config.url;
+        call->uptime_ms = now_ms - elector->started_ms;
         break;
     case CALL_BEAT:
         call->progress = progress_describe(elector, now_ms);
@@ -168,6 +169,7 @@ static void fill_in(struct elector *elector, struct call *call, int64_t now_ms)
     case CALL_REPORT:
         call->claims = elector->schedule.claims;
         call->claim_count = claims_collect(elector, now_ms);
+        call->stopping = elector->shutting_down;
         break;
     case CALL_SETTLE:
         if (elector->view.quiet_until_ms != TIME_NEVER)

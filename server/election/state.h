@@ -298,6 +298,7 @@ struct elector {
     const char *loss;         /* the text of EVENT_SESSION_LOST */
     struct error refusal;     /* why no session was opened, or a call was rejected */
 
+    int64_t started_ms;
     bool shutting_down;
     bool done;
     int64_t give_up_at_ms;

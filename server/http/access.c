@@ -7,7 +7,9 @@
 #include <gnutls/crypto.h>
 
 #include "base/check.h"
+#include "election/elector.h"
 #include "http/reply.h"
+#include "json/json.h"
 
 #define TOKEN_COOKIE "pgbaton_token"
 
@@ -98,6 +100,14 @@ bool access_is_admin(const struct request *request)
     return !has_tokens(request->http) || identify(request) == BEARER_ADMIN;
 }
 
+static bool refuse_token(struct request *request, enum access_need need, const char *detail)
+{
+    cJSON *members = json_object();
+    if (need == ACCESS_SIGN_IN)
+        json_add_text(members, "id", elector_id(request->http->app->elector));
+    return reply_problem_with(request, MHD_HTTP_UNAUTHORIZED, detail, members);
+}
+
 static bool check_token(struct request *request, enum access_need need)
 {
     if (need == ACCESS_PROBE || need == ACCESS_PAGE)
@@ -106,10 +116,10 @@ static bool check_token(struct request *request, enum access_need need)
     if (bearer == BEARER_NONE && need == ACCESS_EVENTS)
         bearer = identify_by_cookie(request);
     if (bearer == BEARER_NONE)
-        return reply_problem(request, MHD_HTTP_UNAUTHORIZED,
-                             "a token is needed: send \"Authorization: Bearer TOKEN\"");
+        return refuse_token(request, need,
+                            "a token is needed: send \"Authorization: Bearer TOKEN\"");
     if (bearer == BEARER_UNKNOWN)
-        return reply_problem(request, MHD_HTTP_UNAUTHORIZED, "the token is not one of this node's");
+        return refuse_token(request, need, "the token is not one of this node's");
     if (bearer == BEARER_READ && (need == ACCESS_ADMIN || need == ACCESS_NODE))
         return reply_problem(
             request, MHD_HTTP_FORBIDDEN,

@@ -12,7 +12,8 @@ enum access_need {
     ACCESS_PAGE,    /* a file of the dashboard: no token, and a link on any site may lead to it */
     ACCESS_METRICS, /* as ACCESS_READ, but also served beyond loopback by a node without tokens */
     ACCESS_READ,
-    ACCESS_EVENTS, /* the same for an EventSource, which can send a token only as a cookie */
+    ACCESS_SIGN_IN, /* the same, and its 401 names the node, for the page that asks for a token */
+    ACCESS_EVENTS,  /* ACCESS_READ for an EventSource, which can send a token only as a cookie */
     ACCESS_ADMIN,
     ACCESS_NODE, /* as ACCESS_ADMIN, but a node without tokens refuses a caller that has one */
 };

@@ -209,6 +209,8 @@ static void on_reply(struct node *node, const char *text)
         node->stats.db_up = node->was_up = true;
         elector_emit(node->elector, &(struct event){.kind = EVENT_DB_UP});
     }
+    if (node->stats.db_up)
+        node->stats.reply_wall_ms = clock_wall_ms();
 }
 
 /* An SQL error is an outage only if the node cannot renew its lease. */
@@ -322,14 +324,20 @@ static char *print_request(const struct node *node, cJSON *request)
     return text;
 }
 
+const char *node_outage(const struct node *node)
+{
+    if (node->stats.db_up)
+        return NULL;
+    return node->outage.kind != ERROR_NONE ? node->outage.text
+                                           : "not connected to the database yet";
+}
+
 bool node_query(struct node *node, const char *function, cJSON *request, node_query_done *done,
                 void *user, struct error *error)
 {
     if (!node->stats.db_up) {
         cJSON_Delete(request);
-        return error_set(error, ERROR_UNAVAILABLE, "%s",
-                         node->outage.kind != ERROR_NONE ? node->outage.text
-                                                         : "not connected to the database yet");
+        return error_set(error, ERROR_UNAVAILABLE, "%s", node_outage(node));
     }
     int64_t wait_ms = time_max(elector_lease_ms(node->elector), LIMIT_QUERY_WAIT_MIN_MS);
     struct node_query query = {

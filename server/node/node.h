@@ -24,6 +24,7 @@ struct node_config {
 
 struct node_stats {
     bool db_up;
+    int64_t reply_wall_ms; /* of the last reply while it was up, or 0 */
     uint64_t calls;
     uint64_t call_failures;
     uint64_t connects;
@@ -57,6 +58,9 @@ int node_timeout_ms(const struct node *node);
 void node_process(struct node *node);
 
 struct node_stats node_stats(const struct node *node);
+
+/* Why the database cannot be used; NULL while it can. */
+const char *node_outage(const struct node *node);
 
 /* Calls a function of sql/ when the election leaves the connection free; `function` is a literal.
  * Takes over `request`, an object or NULL, and adds "path" and "lease_ms". If it returns true,

@@ -157,6 +157,7 @@ char *calls_encode(const struct call *call, const char *path, const char *host_n
         add_label(&builder, request, "host", host_name);
         add_text(&builder, request, "url", call->url);
         add_text(&builder, request, "version", PGBATON_BUILD_VERSION);
+        add_integer(&builder, request, "uptime_ms", call->uptime_ms);
         add_unless(&builder, request, "ride_out_ms", call->ride_out_ms, 0);
     }
     if (call->kind == CALL_BEAT && call->ride_out_ms > 0)
@@ -166,6 +167,8 @@ char *calls_encode(const struct call *call, const char *path, const char *host_n
         add_progress(&builder, request, &call->progress);
     if (call->kind == CALL_REPORT)
         add_claims(&builder, request, call);
+    if (call->stopping)
+        add(&builder, request, "stopping", cJSON_CreateTrue());
     if (call->kind == CALL_EXPIRE_SESSION)
         add_integer(&builder, request, "beat", call->target_beat);
     add_unless(&builder, request, "quiet_ms", call->quiet_ms, PROTOCOL_NONE);

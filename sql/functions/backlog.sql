@@ -48,9 +48,17 @@ BEGIN
     END IF;
     IF v_ended <> '{}' THEN
         PERFORM withdraw_witnesses(p_path, v_ended);
-        DELETE FROM sessions s
-        WHERE id = ANY (v_ended)
-          AND (SELECT true FROM candidates WHERE session = s.id LIMIT 1) IS NULL;
+        WITH deleted AS (
+            DELETE FROM sessions s
+            WHERE id = ANY (v_ended)
+              AND (SELECT true FROM candidates WHERE session = s.id LIMIT 1) IS NULL
+            -- Not `ended_at`: that is when its work stopped, if it had any.
+            RETURNING id, path, name, host, least(now(), lease_expires_at), ended, ended_detail)
+        INSERT INTO departures
+        SELECT * FROM deleted d
+        WHERE ended <> 'resigned'
+           OR (SELECT true FROM departures WHERE path = d.path AND name = d.name LIMIT 1)
+        ON CONFLICT DO NOTHING;
     END IF;
 END $$;
 

@@ -19,6 +19,12 @@ LANGUAGE sql STABLE AS $$
     SELECT ARRAY(SELECT name FROM sessions WHERE id = ANY (p_sessions) ORDER BY name)
 $$;
 
+-- The time since a session's last beat.
+CREATE OR REPLACE FUNCTION silent_ms(p_lease_expires_at timestamptz, p_lease_ms integer)
+RETURNS bigint LANGUAGE sql AS $$
+    SELECT greatest(in_milliseconds(clock_timestamp() - p_lease_expires_at) + p_lease_ms, 0)
+$$;
+
 CREATE OR REPLACE FUNCTION describe_candidates(p_main mains) RETURNS json
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -26,7 +32,8 @@ BEGIN
         SELECT coalesce(json_agg(json_build_object(
             'id', s.name, 'host', s.host, 'url', s.url, 'session', s.id, 'priority', c.priority,
             'ready', c.standing = 'ready', 'eligible', c.standing <> 'ineligible',
-            'probes', c.probes,
+            'standing', c.standing, 'stopping', s.stopping, 'probes', c.probes,
+            'fed', c.fed_since IS NOT NULL, 'silent_ms', silent_ms(s.lease_expires_at, s.lease_ms),
             'drained', EXISTS (SELECT FROM drains WHERE path = s.path AND name = s.name),
             'full_window', coalesce(c.fed_since + milliseconds(c.period_ms) <= now(), false),
             'idle_ms', in_milliseconds(now() - c.idle_since),
@@ -77,7 +84,10 @@ BEGIN
         'guard', (SELECT json_build_object('id', name, 'url', url, 'session', id,
                                            'epoch', v_guard.epoch,
                                            'since', time_text(v_guard.since),
-                                           'acknowledged', seen >= p_main.version)
+                                           'acknowledged', seen >= p_main.version,
+                                           -- No node beats for a lease without reading a reply.
+                                           'begun', seen >= p_main.version OR lease_expires_at
+                                               > v_guard.since + milliseconds(2 * lease_ms))
                   FROM sessions WHERE id = v_guard.owner AND ended IS NULL),
         'blocked_by', p_main.blocked_by,
         'pin', CASE WHEN pin_in_force(p_main.pinned_to, p_main.pinned_until) IS NOT NULL THEN
@@ -123,6 +133,20 @@ BEGIN
                      ORDER BY session = v_leader.id DESC, since DESC LIMIT 1));
 END $$;
 
+-- A name as a search compares it: in lower case, and without accents where the server can take
+-- characters apart. The letters with a stroke, and the dotless i, have no parts.
+CREATE OR REPLACE FUNCTION searchable(p_name text) RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF octet_length(p_name) > length(p_name) AND getdatabaseencoding() = 'UTF8'
+       AND current_setting('server_version_num')::integer >= 130000 THEN
+        p_name := regexp_replace("normalize"(p_name, 'NFD'),
+                                 format('[%s-%s]', chr(768), chr(879)), '', 'g');
+        p_name := translate(p_name, concat(chr(216), chr(248), chr(272), chr(273), chr(321),
+                                           chr(322), chr(305)), 'ooddlli');
+    END IF;
+    RETURN lower(p_name COLLATE "default");
+END $$;
+
 -- A beat may be waiting behind this call. So it looks at a bounded stretch of groups, however few
 -- of them match, and stops describing them once it has taken a tenth of the caller's lease.
 CREATE OR REPLACE FUNCTION list_groups(request jsonb) RETURNS json LANGUAGE plpgsql STABLE
@@ -130,7 +154,8 @@ SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable
 SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
     v_limit integer := least(coalesce((request->>'limit')::integer, 100), 1000);
-    v_search text := lower(coalesce(request->>'search', ''));
+    v_search text := searchable(coalesce(request->>'search', ''));
+    v_skip integer := coalesce((request->>'skip')::integer, 0);
     v_until timestamptz := clock_timestamp()
                            + milliseconds(coalesce((request->>'lease_ms')::integer, 10000) / 10);
     v_after text := coalesce(request->>'after', '');
@@ -138,8 +163,8 @@ DECLARE
     v_live bigint[] := ARRAY(SELECT id FROM sessions WHERE path = request->>'path' AND ended IS NULL
                              AND lease_expires_at > statement_timestamp());
     v_counting boolean := coalesce((request->>'count')::boolean, false);
-    v_stretch integer := CASE WHEN v_search <> '' OR v_leaderless OR v_counting THEN 2000
-                              ELSE v_limit + 1 END;
+    v_stretch integer := CASE WHEN v_search <> '' OR v_leaderless OR v_counting OR v_skip > 0
+                              THEN 2000 ELSE v_limit + 1 END;
     v_ids bigint[];
     v_id bigint;
     v_main mains;
@@ -148,13 +173,14 @@ DECLARE
 BEGIN
     SELECT CASE WHEN count(*) = v_stretch THEN max(name) END,
            coalesce(array_agg(id ORDER BY name) FILTER (
-               WHERE (v_search = '' OR strpos(lower(name COLLATE "default"), v_search) > 0)
+               WHERE (v_search = '' OR strpos(searchable(name), v_search) > 0)
                  AND (NOT v_leaderless OR owner IS NULL OR owner <> ALL (v_live) OR owner
                       IS DISTINCT FROM (SELECT g.owner FROM guards g WHERE group_id = m.id))), '{}')
     INTO v_next, v_ids
     FROM (SELECT id, name, owner FROM mains
           WHERE path = request->>'path' AND name > v_after AND forgotten_at IS NULL
           ORDER BY name LIMIT v_stretch) m;
+    v_ids := v_ids[v_skip + 1:];
     FOREACH v_id IN ARRAY v_ids LOOP
         EXIT WHEN v_counting;
         IF cardinality(v_page) = v_limit OR v_main.id IS NOT NULL AND clock_timestamp() > v_until
@@ -219,6 +245,9 @@ BEGIN
         SELECT json_build_object(
             'id', name, 'host', host, 'url', url, 'session', id, 'version', program_version,
             'started_at', time_text(started_at), 'lease_ms', lease_ms,
+            'process_started_at', time_text(process_started_at), 'stopping', stopping,
+            'silent_ms', silent_ms(lease_expires_at, lease_ms),
+            'partitions_of', partitions_of, 'partitions', partitions,
             'lease_left_ms', greatest(in_milliseconds(lease_expires_at - clock_timestamp()), 0),
             'ride_out_ms', ride_out_ms, 'witnesses', session_names(witnesses),
             'drained', name = ANY (v_drained),
@@ -226,5 +255,26 @@ BEGIN
             'groups_closing', coalesce(c.count, 0), 'closing', coalesce(c.names, '{}'))
         FROM sessions LEFT JOIN closing_groups(v_path) c ON c.session = id
         WHERE path = v_path.path AND ended IS NULL ORDER BY name, id),
-        'drained', v_drained);
+        'drained', v_drained, 'lost', describe_lost_nodes(request->>'path'));
+END $$;
+
+-- The groups that a drain of the name `id` would leave without a leader.
+CREATE OR REPLACE FUNCTION preview_drain(request jsonb) RETURNS json LANGUAGE plpgsql STABLE
+SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
+SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
+DECLARE
+    v_own bigint[] := ARRAY(SELECT id FROM sessions WHERE path = request->>'path'
+                            AND name = request->>'id' AND ended IS NULL);
+    v_others bigint[] := ARRAY(SELECT unnest((read_sessions(request->>'path')).usable)
+                               EXCEPT SELECT unnest(v_own));
+BEGIN
+    RETURN (
+        SELECT json_build_object('id', request->>'id', 'groups_stranded', count(*),
+                                 'stranded', coalesce((array_agg(name ORDER BY name))[:5], '{}'))
+        FROM mains m
+        WHERE path = request->>'path' AND owner = ANY (v_own)
+          AND (pin_in_force(pinned_to, pinned_until) IS NOT NULL
+               OR (SELECT true FROM candidates
+                   WHERE group_id = m.id AND standing = 'ready'
+                     AND array_position(v_others, session) IS NOT NULL LIMIT 1) IS NULL));
 END $$;

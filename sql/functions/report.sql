@@ -101,7 +101,7 @@ DECLARE
     v_settings_changed json[];
 BEGIN
     PERFORM lock_path(v_path);
-    UPDATE sessions SET last_call = (request->>'call')::bigint
+    UPDATE sessions SET last_call = (request->>'call')::bigint, stopping = request ? 'stopping'
     WHERE id = v_session AND ended IS NULL AND last_call < (request->>'call')::bigint;
     IF NOT FOUND THEN
         RETURN reply(request, v_server);

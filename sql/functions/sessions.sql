@@ -33,12 +33,14 @@ BEGIN
         INSERT INTO paths (path) VALUES (v_path) ON CONFLICT DO NOTHING;
     END IF;
     INSERT INTO sessions (id, path, name, host, url, program_version, started_at, lease_ms,
-                          lease_expires_at, ride_out_ms, heard_from)
+                          lease_expires_at, ride_out_ms, heard_from, process_started_at)
     VALUES ((request->>'session')::bigint, v_path, request->>'id', request->>'host',
             request->>'url', request->>'version', now(), v_lease_ms,
             clock_timestamp() + milliseconds(v_lease_ms),
-            coalesce((request->>'ride_out_ms')::integer, 0), v_server.id)
+            coalesce((request->>'ride_out_ms')::integer, 0), v_server.id,
+            now() - milliseconds((request->>'uptime_ms')::bigint))
     ON CONFLICT DO NOTHING;
+    PERFORM prune_departures(v_path);
     PERFORM rehearse_takeover(v_lease_ms);
     RETURN reply(request, v_server);
 END $$;

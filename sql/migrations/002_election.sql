@@ -76,3 +76,20 @@ CREATE TABLE schedules (
 
 -- The group and the count of `run --partitions`, once the session has been admitted to them.
 ALTER TABLE sessions ADD partitions_of text COLLATE "C", ADD partitions integer;
+
+-- The rest is only for people to read. A released node tells neither of these two.
+ALTER TABLE sessions
+    ADD process_started_at timestamptz,
+    ADD stopping           boolean NOT NULL DEFAULT false;
+
+-- Deleted sessions that crashed or lost their lease, and later ones of the same names.
+CREATE TABLE departures (
+    session  bigint PRIMARY KEY,
+    path     text COLLATE "C" NOT NULL,
+    name     text COLLATE "C" NOT NULL,
+    host     text NOT NULL,
+    ended_at timestamptz NOT NULL,
+    reason   text NOT NULL,
+    detail   text
+);
+CREATE INDEX departures_by_name ON departures (path, name);

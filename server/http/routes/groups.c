@@ -1,5 +1,6 @@
 /* Groups as the database has them, with what only this node knows added. */
 #include "app/hosted_group.h"
+#include "app/known_groups.h"
 #include "app/ride_report.h"
 #include "base/check.h"
 #include "base/clock.h"
@@ -79,22 +80,39 @@ static void on_groups(struct request *request, cJSON *reply, const struct error 
     query_pass_on(request, reply, error);
 }
 
+static void list_from_memory(struct request *request, struct group_page page)
+{
+    const char *outage = node_outage(runtime_node(request->http->app->runtime));
+    on_groups(request,
+              known_groups_page(request->http->app->elector, page,
+                                outage ? outage : "the database was not asked"),
+              NULL);
+}
+
 void handle_groups(struct request *request)
 {
     static const struct setting limit_row = {
         .name = "limit", .kind = SETTING_INTEGER, .min = 1, .max = LIMIT_PAGE};
+    static const struct setting skip_row = {
+        .name = "skip", .kind = SETTING_INTEGER, .max = LIMIT_GROUPS};
     static const struct setting leaderless_row = {.name = "leaderless", .kind = SETTING_SWITCH};
     static const struct setting count_row = {.name = "count", .kind = SETTING_SWITCH};
+    static const struct setting local_row = {.name = "local", .kind = SETTING_SWITCH};
     struct group_page page = {0};
+    bool local = false;
     struct error error;
-    if (request_text(request, "after", &page.after, &error) &&
-        request_text(request, "search", &page.search, &error) &&
-        request_value(request, &limit_row, &page.limit, &error) &&
-        request_value(request, &leaderless_row, &page.leaderless, &error) &&
-        request_value(request, &count_row, &page.count, &error))
-        query_start(request, operation_list_groups(page), on_groups);
-    else
+    if (!request_text(request, "after", &page.after, &error) ||
+        !request_text(request, "search", &page.search, &error) ||
+        !request_value(request, &limit_row, &page.limit, &error) ||
+        !request_value(request, &skip_row, &page.skip, &error) ||
+        !request_value(request, &leaderless_row, &page.leaderless, &error) ||
+        !request_value(request, &count_row, &page.count, &error) ||
+        !request_value(request, &local_row, &local, &error))
         reply_error(request, &error);
+    else if (local)
+        list_from_memory(request, page);
+    else
+        query_start(request, operation_list_groups(page), on_groups);
 }
 
 /* For when the database is down, or has not been told of the group yet. May be NULL. */
@@ -106,13 +124,7 @@ static cJSON *group_from_memory(const struct request *request, const struct erro
     struct group_status status = group_status(group, clock_now_ms());
     if (!status.known || (why->kind == ERROR_NOT_FOUND && !status.candidate))
         return NULL;
-    cJSON *json = json_object();
-    json_add_text(json, "group", request->group);
-    json_add_text(json, "partial", why->text);
-    json_add_text(json, "leader_id", status.leader_id);
-    json_add_text(json, "leader_url", status.leader_url);
-    json_add_epoch(json, "leader_epoch", status.leader_epoch);
-    return json;
+    return known_group_json(&status, why->text);
 }
 
 void pass_on_group(struct request *request, cJSON *reply, const struct error *error)

@@ -55,6 +55,7 @@ void handle_health(struct request *request);
 void handle_ready(struct request *request);
 void handle_node(struct request *request);
 void handle_nodes(struct request *request);
+void handle_drain_preview(struct request *request);
 void handle_drain(struct request *request);
 void handle_undrain(struct request *request);
 
