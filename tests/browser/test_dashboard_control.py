@@ -1,6 +1,7 @@
-"""Changes made from the dashboard, who may make them, and what it says when it is cut off."""
+"""Changes made from the dashboard, what it says of them, and who may make them."""
 
-from chromium import DOWN, ENTER, ESCAPE, TAB
+import pytest
+from webdriver import DOWN, ENTER, ESCAPE, TAB
 
 
 def tab_to(page, label):
@@ -34,10 +35,17 @@ def test_a_handover_needs_only_the_keyboard_and_asks_first(serve, page, shoot):
         page.press(ENTER)
         page.wait_text("dialog", "Hand over orders?")
         page.press(dismissal)
-        page.until(lambda: not page.texts("dialog"), "the dialog to close")
+        page.wait_closed()
         assert page.focused() == "Hand over"
+    page.press(ENTER)
+    page.wait_text("dialog", "Hand over orders?")
+    page.back()
+    page.wait_closed()
     assert a.status("orders")["epoch"] == epoch
 
+    page.click("orders")
+    page.wait_text("h1", "orders")
+    tab_to(page, "Hand over")
     page.press(ENTER)
     tab_to(page, "The best other candidate")
     page.press(DOWN + DOWN)
@@ -60,32 +68,66 @@ def test_a_handover_confirmed_too_late_does_not_unseat_the_next_leader(serve, pa
     assert b.status("orders")["epoch"] == epoch
 
 
-def test_a_drain_asks_first_warns_of_the_last_node_and_can_be_undone(serve, page, shoot):
-    a = serve("a", "orders")
-    a.wait_leading("orders")
+def test_a_handover_warns_of_a_missing_feed_and_a_twin_and_waits_for_a_frozen_node(
+    serve, page, shoot
+):
+    a, b, c = start_three(serve, feed_timeout="off")
+    twin = serve("a", "orders", feed_timeout="off")
+    for node in (a, b, twin):
+        assert node.feed("orders", [{}]).status == 200
+    page.open(f"{a.url}/#/groups/orders")
+    page.wait_row("#candidates", "c", "Standby It has no feed")
+    page.click("Hand over")
+    assert "has the leader's name" in page.text("dialog label:has(:disabled)")
+    assert "being fed" not in page.text("dialog")
+    page.click("c has no feed", "dialog")
+    page.wait_text("dialog", "c is not being fed")
+    shoot("handover-warnings")
+
+    c.freeze()
+    page.click("Hand over", "dialog")
+    page.wait_text("dialog", "c has the group, but has not begun")
+    assert "Not begun" in page.text(".heading") and not page.texts("dialog .good")
+    page.wait_row("#candidates", "c", "Acquiring")
+    c.thaw()
+    page.wait_text("dialog", "c leads now")
+
+
+def test_a_drain_warns_of_an_only_candidate_is_safe_only_once_closed_and_is_sent_once(
+    serve, slow_job, page, shoot
+):
+    a = slow_job("a", "jobs")
     b = serve("b", "orders")
     page.open(f"{b.url}/#/nodes")
     page.click("Drain a")
-    page.wait_text("dialog", "It gives up 1 group,")
+    page.wait_text("dialog", "No other node can lead 1 group: jobs.")
+    shoot("drain")
     page.click("Cancel")
     assert b.get("/nodes").json["drained"] == []
 
+    assert b.put("/groups/jobs/candidate").status == 201
+    page.click("Drain a")
+    page.until(lambda: "It gives up" in (t := page.text("dialog")) and "No other" not in t, "calm")
+    page.click("Drain", "dialog")
+    page.wait_text("dialog", "a is still closing jobs. Do not stop it yet")
+    assert b.delete("/nodes/a/drain").status == 200
+    page.wait_text("dialog", "The drain was undone")
+    page.wait_row("#nodes", "a", "Live")
+    assert b.get("/nodes").json["drained"] == []
+    page.click("Close")
+
     page.click("Drain a")
     page.click("Drain", "dialog")
-    page.wait_text("dialog", "a is drained")
-    assert not a.leads("orders")
     page.click("Close")
-    page.wait_column("#nodes", 2, ["0", "1"])
-    shoot("nodes")
-    page.click("Drain b")
-    page.wait_text("dialog", "No other node can lead")
-    shoot("drain")
-    page.click("Cancel")
+    page.wait_row("#nodes", "a", "Drained, closing Still closing jobs", "0, closing 1")
+    a.finish()
+    page.wait_row("#nodes", "a", "Drained, safe to stop", "0")
 
-    page.open(f"{b.url}/#/groups/orders")
+    page.open(f"{b.url}/#/groups/jobs")
+    page.wait_row("#candidates", "b", "Leading")
     page.click("Hand over")
     page.wait_text("dialog", "No other candidate can take this group")
-    assert page.texts("dialog button:not([hidden])") == ["Cancel"]
+    assert page.texts("dialog button") == ["Cancel"]
     page.click("Cancel")
 
     a.stop()
@@ -97,10 +139,77 @@ def test_a_drain_asks_first_warns_of_the_last_node_and_can_be_undone(serve, page
     assert b.get("/nodes").json["drained"] == []
 
 
+@pytest.mark.parametrize(
+    "lost, truth", [("down", "a is drained, and safe to stop"), ("up", "The change was not made")]
+)
+def test_a_drain_during_a_blip_of_the_database_ends_in_the_true_state(
+    cluster, serve, page, lost, truth
+):
+    link = cluster.proxy()
+    serve("a")
+    page.open(f"{serve('b', db=link).url}/#/nodes")
+    page.click("Drain a")
+    page.wait_text("dialog", "It gives up")
+    # Either the request never arrives, or its reply does not.
+    held = link.hold(lost, matching=b"guards_held" if lost == "down" else b'"drained":true')
+    page.click("Drain", "dialog")
+    held.wait()
+    link.refuse()
+    page.wait_text("dialog", "It is not known yet whether the change was made")
+    link.heal()
+    page.wait_text("dialog", truth)
+
+
+def test_groups_are_rebalanced_after_a_preview_pinned_and_forgotten(cluster, serve, page, shoot):
+    groups = ["g", "h", "i", "j"]
+    a = serve("a", *groups, key="seq", journal="1h")
+    a.wait_leading("j")
+    assert a.feed("g", [{"seq": 1}, {"seq": 2}]).status == 200
+    b = serve("b", *groups, key="seq", journal="1h")
+    page.open(f"{b.url}/#/nodes")
+    page.click("Rebalance")
+    page.wait_text("dialog", "2 groups would move")
+    assert page.rows("#after") == [["a", "4", "2"], ["b", "0", "2"]]
+    moves = page.rows("#moves")
+    assert page.texts(".spread span") == ["4 groups", "0 groups"] and all(map(a.leads, groups))
+    shoot("rebalance")
+    page.click("Rebalance", "dialog")
+    page.wait_text("dialog", "2 groups moved")
+    assert page.texts(".spread span") == ["2 groups", "2 groups"]
+    assert [move[1:] for move in moves if b.wait_leading(move[0])] == [["a", "b", "spread"]] * 2
+
+    idle = b if a.leads("g") else a
+    page.open(f"{b.url}/#/groups/g")
+    page.click("Pin")
+    page.click(idle.name, "dialog")
+    shoot("pin")
+    page.click("Pin", "dialog")
+    page.wait_text("dialog", f"It is pinned to {idle.name}, which leads")
+    assert idle.leads("g") and a.get("/groups/g").json["pin"]["until"]
+    page.click("Close")
+    page.wait_text("main", f"Only {idle.name} may lead until")
+    assert idle.delete("/groups/g/candidate").status == 204
+    page.wait_text(".heading", f"Pinned to {idle.name}, and {idle.name} is not a candidate")
+    page.click("Unpin")
+    page.click("Unpin", "dialog")
+    page.wait_text("dialog", "no longer pinned")
+    page.click("Close")
+
+    page.click("Forget")
+    page.wait_text("dialog", "It still has 1 candidate")
+    assert (a if idle is b else b).delete("/groups/g/candidate").status == 204
+    page.click("Forget", "dialog")
+    assert "Also delete its journal of 2 tuples" in page.text("dialog label")
+    page.click(page.text("dialog label"), "dialog")
+    page.click("Forget", "dialog")
+    page.wait_text("dialog", "g is forgotten")
+    assert cluster.db.sql("SELECT count(*) FROM journals WHERE group_name = 'g'") == "0"
+
+
 def test_tokens_are_asked_for_and_the_read_token_changes_nothing(serve, page, shoot):
     a, _, _ = start_three(serve, token="admin-secret", read_token="read-secret")
     page.open(f"{a.url}/#/groups/orders")
-    page.wait_text("main", "needs a token")
+    page.wait_text("main", "Node a needs a token")
     assert page.focused() == "Token"
     page.press(f"wrong€{ENTER}")
     page.wait_text("main", "not a token of this node")
@@ -108,14 +217,14 @@ def test_tokens_are_asked_for_and_the_read_token_changes_nothing(serve, page, sh
     page.press(f" read-secret {ENTER}")
     page.wait_text("header", "Read-only")
     page.wait_text("h1", "orders")
-    assert page.texts("button:disabled") == ["Hand over…"]
+    assert page.texts("button:disabled") == ["Hand over…", "Pin…", "Forget…"]
     page.click("Watch")
     page.wait_text("#tuples", "Live")
     page.reload()
     page.wait_text("h1", "orders")
 
     page.click("Sign out")
-    page.wait_text("main", "needs a token")
+    page.wait_text("main", "Node a needs a token")
     assert page.run("return sessionStorage.length + localStorage.length") == 0
     page.press(f"admin-secret{ENTER}")
     page.click("Hand over")
@@ -125,43 +234,12 @@ def test_tokens_are_asked_for_and_the_read_token_changes_nothing(serve, page, sh
     urls = page.run("return performance.getEntries().map((entry) => entry.name)")
     assert not [url for url in urls if "secret" in url]
 
+    page.click("Close")
+    a.kill()
+    page.wait_text("#alert", "Node a is not answering")
+    page.click("Sign out")
+    assert "Node a needs a token" in page.text("main") and "orders" not in page.text("html")
 
-def test_it_says_when_its_node_is_gone_and_recovers_by_itself(serve, page, shoot):
-    a = serve("a", "orders")
-    a.wait_leading("orders")
-    b = serve("b", "orders")
-    page.open(f"{b.url}/#/groups/orders")
-    page.wait_column("#candidates", 0, ["a", "b"])
-
-    b.freeze()
-    page.wait_text("#alert", "Node b is not answering. What you see is from")
-    b.thaw()
-    page.until(lambda: page.text("#alert") == "", "the alert to go")
-
-    b.kill()
-    page.wait_text("#alert", "Node b is not answering")
-    assert page.texts("main.stale button:disabled") == ["Hand over…"]
-    link = page.run("return document.querySelector('#alert a').href")
-    assert link == f"{a.url}/#/groups/orders"
-    shoot("gone")
-
-    serve("c", "orders", listen=b.url.removeprefix("http://"))
-    page.wait_column("#candidates", 0, ["a", "c"])
-    page.until(lambda: not page.texts("#alert *, .stale, button:disabled"), "the alert to go")
-
-
-def test_it_tells_a_lost_database_from_a_lost_node(cluster, serve, page, shoot):
-    link = cluster.proxy()
-    a = serve("a", "orders", db=link)
-    a.wait_leading("orders")
-    page.open(a.url)
-    page.wait_text("#groups", "orders")
-    link.refuse()
-    page.wait_text("#alert", "Node a cannot reach the database. What you see is from")
-    page.click("orders")
-    page.wait_text("#history", "needs the database")
-    assert "Active" not in page.text(".heading")
-    shoot("no-database")
-    link.heal()
-    page.wait_column("#candidates", 1, ["Leading"])
-    page.until(lambda: page.text("#alert") == "", "the alert to go")
+    page.press(f"admin-secret{ENTER}")
+    page.wait_text("#alert", "Node a is not answering")
+    assert page.texts("main h1") == ["Node a needs a token"]

@@ -1,4 +1,4 @@
-"""Every page fits a phone and can be read, in light and in dark."""
+"""Every page fits a phone and a tablet, and can be read, in light and in dark."""
 
 import pytest
 
@@ -32,27 +32,38 @@ return [...document.querySelectorAll("body *")]
   .map((e) => `${e.tagName} ${e.textContent.slice(0, 30)}`);
 """
 
+NARROWEST_NAME = """
+return Math.min(...[...document.querySelectorAll("main td:first-child")].map((e) => e.offsetWidth));
+"""
 
-@pytest.mark.parametrize("width", [360, 1200])
-def test_every_page_fits_and_is_legible_in_light_and_dark(serve, page, shoot, width):
-    a = serve("a", "orders", LONG)
+
+@pytest.mark.unsanitized
+def test_every_page_fits_and_is_legible(chromium_only, cluster, serve, page, shoot):
+    work = {"key": "seq", "journal": "1h", "lead_if": "true", "probe_interval": "1m"}
+    a = serve("a", "orders", LONG, **work)
     a.wait_leading("orders")
-    b = serve(LONG, LONG, "vacant")
+    b = serve(LONG, LONG, "vacant", **work)
     b.wait_leading("vacant")
     assert b.delete("/groups/vacant/candidate").status == 204
-    assert a.post(f"/groups/{LONG}/handover", json={"to": LONG}).status == 200
-    page.resize(width, 900, phone=width < 500)
+    assert a.put(f"/groups/{LONG}/pin", json={"to": LONG}).status == 200
+    assert a.feed(LONG, [{"seq": 1, "text": LONG}]).status == 200
+    cluster.db.sql(f"SELECT * FROM take('{LONG}', '{LONG}')")
+    assert a.put("/nodes/retired/drain").status == 200
 
     def check(name):
         backgrounds = []
-        for scheme in ("light", "dark"):
+        for scheme in ("dark", "light"):
             page.prefer(scheme)
-            shoot(f"{name}-{width}-{scheme}")
+            shoot(f"{name}-{scheme}")
             assert page.run(FAINT_TEXTS) == []
             backgrounds.append(page.run("return getComputedStyle(document.body).backgroundColor"))
-        light, dark = (int(colour.removeprefix("rgb(").split(",")[0]) for colour in backgrounds)
+        dark, light = (int(colour.removeprefix("rgb(").split(",")[0]) for colour in backgrounds)
         assert light > 200 and dark < 50
-        assert page.run(STICKING_OUT, width) == []
+        for width in (360, 768, 1200):
+            page.resize(width, 900, phone=width < 500)
+            shoot(f"{name}-{width}")
+            assert page.run(STICKING_OUT, width) == []
+            assert page.run(NARROWEST_NAME) > 90
 
     page.open(a.url)
     page.wait_text("#groups", "No candidates")
@@ -60,7 +71,7 @@ def test_every_page_fits_and_is_legible_in_light_and_dark(serve, page, shoot, wi
     page.click(LONG, "#groups")
     page.click("Watch")
     page.wait_text("#tuples", "Live")
-    a.feed(LONG, [{"text": LONG}])
+    assert a.feed(LONG, [{"seq": 2, "text": LONG}]).status == 200
     page.wait_text(".tuples", "text")
     check("group")
     page.click("Hand over")
@@ -69,6 +80,9 @@ def test_every_page_fits_and_is_legible_in_light_and_dark(serve, page, shoot, wi
     page.click("Nodes")
     page.wait_text("#nodes", LONG)
     check("nodes")
+    page.click("Rebalance")
+    page.wait_text("dialog", "would move")
+    check("rebalance")
 
     loaded = page.run("return performance.getEntriesByType('resource').map((e) => e.name)")
     assert loaded and all(url.startswith(f"{a.url}/") for url in loaded)

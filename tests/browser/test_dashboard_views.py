@@ -1,12 +1,11 @@
 """What the dashboard shows of real nodes."""
 
-import itertools
-import json
 import re
 from urllib.parse import quote
 
-from chromium import BACKSPACE, ENTER
+import pytest
 from harness import wait_for
+from webdriver import BACKSPACE, ENTER
 
 MARKUP = "<img src=x onerror=alert(1)> \"'&amp; é#?%41"
 
@@ -50,16 +49,12 @@ def test_a_leader_that_stops_beating_shows_as_at_risk_and_then_as_gone(db, serve
     db.sql("UPDATE sessions SET lease_expires_at = now() WHERE name = 'a'")
     page.wait_text(".heading", "No leader The lease of a has expired")
     assert page.texts("#owners dd:not(.note)") == ["None", "None", "a", "a"]
-    assert page.rows("#candidates")[0][1:3] == ["Expired", "expired"]
+    assert page.rows("#candidates")[0][1:3] == ["Expired It has let its lease expire", "expired"]
 
 
-def test_a_slow_close_and_a_failed_service_are_explained(cluster, serve, page, shoot):
-    finish = cluster.folder / "finish"
-    wait = f"until [ -e {finish} ]; do sleep 0.1; done"
-    script = f"trap '' TERM; echo started; {wait}; exit 3"
-    options = {"lease": "20s", "stop_timeout": "5m"}
-    cluster.run("a", "jobs", ["sh", "-c", script], **options).wait_lines(1)
-    cluster.run("b", "jobs", ["sh", "-c", "exit 7"], **options)
+def test_a_slow_close_and_a_failed_service_are_explained(cluster, serve, slow_job, page, shoot):
+    a = slow_job("a", "jobs")
+    cluster.run("b", "jobs", ["sh", "-c", "exit 7"], lease="20s")
     page.open(f"{serve('watcher').url}/#/groups/jobs")
     page.wait_column("#candidates", 1, ["Leading", "Standby"])
     page.click("Hand over")
@@ -69,7 +64,7 @@ def test_a_slow_close_and_a_failed_service_are_explained(cluster, serve, page, s
     page.wait_text(".heading", "No leader a is closing its services")
     assert page.texts("#owners dd:not(.note)") == ["None", "None", "b", "a"]
     shoot("closing")
-    finish.touch()
+    a.finish()
 
     def failures():
         return [row[3] for row in page.rows("#history") if row[0] == "b"]
@@ -77,7 +72,9 @@ def test_a_slow_close_and_a_failed_service_are_explained(cluster, serve, page, s
     page.until(lambda: any(re.match(r"Service failed .*\b7\b", f) for f in failures()), "status 7")
 
 
-def test_a_long_history_unfolds_and_a_wrong_browser_clock_does_not_stretch_it(serve, page):
+def test_a_long_history_unfolds_and_a_wrong_browser_clock_does_not_stretch_it(
+    chromium_only, serve, page
+):
     a = serve("a", "orders")
     a.wait_leading("orders")
     serve("b", "orders")
@@ -158,54 +155,44 @@ def test_a_group_that_does_not_exist_is_named(serve, page):
     page.wait_text("#alert", 'cannot put ".." in a URL')
 
 
-def test_a_standby_shows_its_rate_its_buffer_and_a_sample_of_a_flood(serve, page, shoot):
-    serve("a", "orders").wait_leading("orders")
-    b = serve("b", "orders")
-    page.open(f"{b.url}/#/groups/orders")
-    page.click("Watch")
-    page.wait_text("#tuples", "Live")
-    page.wait_text("#stream", "0/s")
-    numbers = itertools.count()
-
-    def flood():
-        batch = [{"seq": next(numbers), "padding": "x" * 100} for _ in range(2000)]
-        assert b.feed("orders", batch).json["accepted"] == len(batch)
-        return "a sample" in page.text("#tuples") and page.texts("#stream dd")[0] != "0/s"
-
-    page.until(flood, "a rate, and sampling")
-    shown = [json.loads(text)["seq"] for text in page.texts(".tuples code")]
-    assert len(shown) == 50 and shown == sorted(shown, reverse=True)
-    assert page.run("return document.querySelector('.plot polyline').getBBox().height") > 0
-    page.wait_text("#stream", f"{next(numbers):,}\xa0accepted")
-    assert "of 64 MiB" in page.text(".fill")
-    assert page.run("return document.querySelector('.fill rect').getBBox().width") > 0
-    assert b.get("/groups/orders").json["stream"]["consumers"] == 0
-    shoot("flood")
-
-    page.until(lambda: b.feed("orders", ['{"last":1}']) and "last" in page.text(".tuples"), "more")
+def test_each_candidates_obstacle_is_named_with_its_probes_last_failure(
+    cluster, serve, page, shoot
+):
+    a = serve("a", "jobs", lead_if="echo '<b>no disk'; false", probe_interval="10s")
+    assert a.put("/nodes/b/drain").status == 200
+    serve("b", "jobs")
+    cluster.run("c", "jobs", ["false"], lease="20s", restart=True)
+    page.open(a.url)
+    page.wait_text("#groups", "b is drained; c is backing off after a failure")
+    assert re.search(r"a fails its lead-if probe \(.*<b>no disk\)", page.text("#groups"))
+    page.click("jobs")
+    assert "<b>no disk" in page.wait_row("#probes", "a", "lead-if", "Failing")[3]
+    page.wait_row("#candidates", "a", "Not eligible It fails its lead-if probe")
+    page.wait_row("#candidates", "b", "Drained")
+    assert page.texts("b") == []
+    shoot("obstacles")
 
 
-def test_watching_ends_on_leaving_the_page_or_the_tab(serve, page):
-    a = serve("a", "orders")
-
-    def wait_streams(count):
-        line = f"\npgbaton_http_streams {count}\n"
-        wait_for(lambda: line in a.get("/metrics").text, f"{count} streams")
-
-    page.open(f"{a.url}/#/groups/orders")
-    page.click("Watch")
-    wait_streams(2)
-    page.new_tab()
-    wait_streams(0)
-    page.close_tab()
-    page.click("Watch")
-    wait_streams(2)
-    assert a.put("/groups/later/candidate").status == 201
+def test_schedules_and_partitions_are_shown(cluster, serve, page, shoot):
+    script = "[ -e ran ] && exec sleep 600; touch ran"
+    command = ["sh", "-c", script]
+    cluster.run("a", "backup", command, schedule="@every 1s", lease="20s", cwd=cluster.folder)
+    cluster.run("b", "mail", ["sleep", "600"], partitions=2, lease="20s")
+    page.open(f"{serve('watcher').url}/#/nodes")
+    page.wait_row("#nodes", "b 2 partitions of mail")
+    page.click("mail")
+    page.wait_column("#groups", 0, ["mail.0", "mail.1"])
     page.click("Groups")
-    wait_streams(0)
-    page.wait_column("#groups", 0, ["later", "orders"])
+    page.click("backup")
+    card = r"@every 1s.*Next run\s+\d\d:.*Running\s+for .*on a.*Succeeded\s+on a, .*exit status 0"
+    page.until(lambda: re.search(card, page.text("#schedule"), re.S), "a run after a run")
+    shoot("schedule")
+    assert "There is no URL for the leader, a." in page.text("#stream")
+    page.click("Watch")
+    page.wait_text("#tuples", "The leader has no URL to read from")
 
 
+@pytest.mark.unsanitized
 def test_ten_thousand_groups_are_paged_searched_and_filtered(cluster, serve, page, shoot):
     names = [f"shard-{number:05}" for number in range(10_000)]
     config = cluster.folder / "groups.ini"
@@ -221,10 +208,15 @@ def test_ten_thousand_groups_are_paged_searched_and_filtered(cluster, serve, pag
     shoot("ten-thousand")
     page.click("Next")
     page.wait_column("#groups", 0, names[50:100])
-    page.click("shard-00051")
-    page.wait_text("h1", "shard-00051")
-    page.run("history.back()")
+    assert page.run("return scrollY") == 0 and page.focused() == "Next"
+    assert re.match(r"51–100 of 10,000 groups\s+Page 2 of 200", page.text(".card-foot"))
+    page.run("scrollTo(0, 1000)")
+    page.until(lambda: page.run("return history.state?.top") == 1000, "the scrolling to end")
+    page.click("shard-00083")
+    page.wait_text("h1", "shard-00083")
+    page.back()
     page.wait_column("#groups", 0, names[50:100])
+    assert page.run("return scrollY") == 1000
     page.click("Previous")
     page.wait_column("#groups", 0, names[:50])
 
@@ -232,7 +224,41 @@ def test_ten_thousand_groups_are_paged_searched_and_filtered(cluster, serve, pag
     page.wait_column("#groups", 0, ["shard-07777"])
     assert page.rows("#groups")[0][1] == "No leader No candidates"
     page.click("Without a leader")
-    page.press("/D-0999")
-    page.wait_column("#groups", 0, names[9990:])
+    page.press("/D-099")
+    page.wait_column("#groups", 0, names[9900:9950])
+    page.click("Next")
+    page.wait_column("#groups", 0, names[9950:])
+    page.reload()
+    page.wait_column("#groups", 0, names[9950:])
+    assert "51–100 of 100 groups that match, out of 10,000" in page.text(".card-foot")
+    assert page.run("return search.value") == "D-099"
+    page.back()
+    page.back()
+    page.wait_column("#groups", 0, names[:50])
+    assert page.run("return search.value") == ""
+    page.open(f"{a.url}/#/?page=142")
+    page.wait_column("#groups", 0, names[7050:7100])
     largest = "return Math.max(...performance.getEntries().map((e) => e.decodedBodySize ?? 0))"
     assert page.run(largest) < 100_000
+
+
+def test_a_page_that_empties_is_no_all_clear_and_a_search_ignores_accents(serve, page):
+    early, late = [f"a{number:02}" for number in range(50)], ["café", "tea"]
+    a = serve("a", *early, *late)
+    assert a.put("/nodes/a/drain").status == 200
+    page.open(a.url)
+    page.wait_row("#groups", "a49", "No leader a is drained")
+    page.click("Without a leader")
+    page.click("Next")
+    page.wait_column("#groups", 0, late)
+    page.reload()
+    page.wait_column("#groups", 0, late)
+    assert page.texts("[aria-pressed=true]") == ["Without a leader"]
+
+    serve("b", *late)
+    page.wait_column("#groups", 0, early)
+    assert a.delete("/nodes/a/drain").status == 200
+    page.wait_text("#groups", "Every group has a leader")
+    page.click("Without a leader")
+    page.press("/CAFE")
+    page.wait_column("#groups", 0, ["café"])

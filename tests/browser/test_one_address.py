@@ -2,10 +2,10 @@
 
 import subprocess
 
-from chromium import ENTER
 from harness import request, wait_for
 from nginx import KEEPALIVE, start_nginx
 from tuples import as_input, keys, numbered
+from webdriver import ENTER
 
 TOKEN = "admin-secret"
 READ_TOKEN = 'read;secret="%'
@@ -28,7 +28,7 @@ class Curl:
         return seen
 
 
-def test_each_tuple_comes_once_through_every_kind_of_takeover(chromium, new_cluster, new_postgres):
+def test_each_tuple_comes_once_through_every_kind_of_takeover(page, new_cluster, new_postgres):
     server = new_postgres()
     cluster = new_cluster(server.database())
     settings = {"key": "seq", "token": TOKEN, "read_token": READ_TOKEN, "feed_timeout": "off"}
@@ -40,9 +40,9 @@ def test_each_tuple_comes_once_through_every_kind_of_takeover(chromium, new_clus
     assert c.put("/nodes/c/drain").status == 200
     front = start_nginx(cluster, [a, b, c])
 
-    chromium.open(f"{front}/stream.html")
-    chromium.run("document.querySelector('input').focus()")
-    chromium.press(READ_TOKEN + ENTER)
+    page.open(f"{front}/stream.html")
+    page.run("document.querySelector('input').focus()")
+    page.press(READ_TOKEN + ENTER)
     wait_for(lambda: "pgbaton_subscribers 1" in a.get("/metrics").text, "the page to be on a")
     curls = [Curl(cluster, f"{front}/groups/orders/stream?{KEEPALIVE}") for _ in range(3)]
     send = cluster.start("send", "orders", token=TOKEN, consumer_timeout=60, stdin=subprocess.PIPE)
@@ -53,7 +53,7 @@ def test_each_tuple_comes_once_through_every_kind_of_takeover(chromium, new_clus
         sent.extend(keys(lines))
         send.write(as_input(lines))
         readers = [curl.keys for curl in curls]
-        readers.append(lambda: keys(chromium.text("pre").splitlines()))
+        readers.append(lambda: keys(page.text("pre").splitlines()))
         wait_for(lambda: all([sent[-1] in read() for read in readers]), f"tuple {sent[-1]}")
         assert [read() for read in readers] == [sent] * len(readers)
 
@@ -74,7 +74,6 @@ def test_each_tuple_comes_once_through_every_kind_of_takeover(chromium, new_clus
     assert min(len(curl.runs) for curl in curls) == 1
     send.close_stdin()
     assert send.wait() == 0
-    assert chromium.errors() == []
     assert "secret" not in (cluster.folder / "access.log").read_text()
 
     for node in (a, b, c):

@@ -2,16 +2,18 @@
 import { learnTime } from "./time.js";
 
 const TOKEN_KEY = "pgbaton-token";
-const TIMEOUT_MS = 5000;
+export const TIMEOUT_MS = 5000;
 
 export class ApiError extends Error {
   /**
    * @param {number} status 0 if the node did not answer.
    * @param {string} detail
+   * @param {string} [node] Its name, if it gave that.
    */
-  constructor(status, detail) {
+  constructor(status, detail, node) {
     super(detail);
     this.status = status;
+    this.node = node;
   }
 }
 
@@ -61,9 +63,10 @@ function noAnswer(error) {
 
 /** @param {Response} response */
 async function refusal(response) {
-  if (response.headers.get("Content-Type")?.startsWith("application/problem+json"))
-    return new ApiError(response.status, (await response.json()).detail);
-  return new ApiError(0, `a proxy answered ${response.status} in place of the node`);
+  if (!response.headers.get("Content-Type")?.startsWith("application/problem+json"))
+    return new ApiError(0, `a proxy answered ${response.status} in place of the node`);
+  const { detail, id } = await response.json();
+  return new ApiError(response.status, detail, id);
 }
 
 /**

@@ -31,9 +31,11 @@ export function duration(ms) {
   if (seconds < 1) return `${Math.max(Math.floor(ms), 0)} ms`;
   if (seconds < 10) return `${Math.floor(ms / 100) / 10} s`;
   if (minutes < 1) return `${seconds} s`;
-  if (hours < 1) return `${minutes} min ${seconds % 60} s`;
-  if (hours < 24) return `${hours} h ${minutes % 60} min`;
-  return `${Math.floor(hours / 24)} d ${hours % 24} h`;
+  /** @type {(value: number, unit: string) => string} */
+  const rest = (value, unit) => (value > 0 ? ` ${value} ${unit}` : "");
+  if (hours < 1) return `${minutes} min${rest(seconds % 60, "s")}`;
+  if (hours < 24) return `${hours} h${rest(minutes % 60, "min")}`;
+  return `${Math.floor(hours / 24)} d${rest(hours % 24, "h")}`;
 }
 
 /**
@@ -49,3 +51,13 @@ export function clock(ms) {
 
 /** @param {string} text A detail from the node, which is a clause. */
 export const sentence = (text) => `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;
+
+/**
+ * The names, and how many of `total` they leave out.
+ * @param {string[]} names
+ * @param {number} total
+ */
+export function some(names, total, separator = ", ") {
+  const rest = total > names.length ? ` and ${count(total - names.length)} more` : "";
+  return names.join(separator) + rest;
+}

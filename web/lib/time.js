@@ -4,7 +4,6 @@
 const SKEW_MIN_MS = 3000;
 
 let skewMs = 0;
-let loadedAtMs = 0;
 
 /** @param {string | null} date The Date header of a reply that has just arrived. */
 export function learnTime(date) {
@@ -14,13 +13,4 @@ export function learnTime(date) {
 
 export function now() {
   return Date.now() + skewMs;
-}
-
-export function markLoaded() {
-  loadedAtMs = now();
-}
-
-/** When the view was last loaded. Ages count up to this, so they stop when the news does. */
-export function asOf() {
-  return loadedAtMs;
 }

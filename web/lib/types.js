@@ -5,7 +5,13 @@
  * @property {string} id
  * @property {string} path
  * @property {string} version
+ * @property {string | null} url
+ * @property {boolean} ready
+ * @property {boolean} stopping
  * @property {boolean} db_up
+ * @property {string | null} db_error
+ * @property {string | null} db_replied_at
+ * @property {{riding: boolean, left_ms: number, witnesses: string[]} | null} ride_out
  * @property {"admin" | "read"} access
  */
 
@@ -18,17 +24,47 @@
  * @property {boolean} drained
  * @property {number} lease_ms
  * @property {number} lease_left_ms
+ * @property {number} silent_ms
+ * @property {boolean} stopping
+ * @property {number} ride_out_ms
+ * @property {string[]} witnesses
  */
 
 /**
- * @typedef {Session & {version: string, started_at: string, groups_led: number,
- *   groups_closing: number}} Member
+ * @typedef {Session & {version: string, started_at: string, process_started_at: string | null,
+ *   groups_led: number, groups_closing: number, closing: string[], partitions_of: string | null,
+ *   partitions: number | null}} Member
  */
-/** @typedef {{nodes: Member[], drained: string[]}} Roster */
+/**
+ * @typedef {{id: string, host: string, ended_at: string, reason: string, detail: string | null}}
+ *   LostNode
+ */
+/** @typedef {{nodes: Member[], drained: string[], lost: LostNode[]}} Roster */
+
+/** @typedef {{state: string, last_failure: string | null, failed_at: string | null}} Probe */
+/** @typedef {{health?: Probe, lead_if?: Probe}} Probes */
 
 /**
- * @typedef {Session & {priority: number, ready: boolean, settings: Record<string, unknown> | null}}
- *   Candidate
+ * @typedef {Session & {priority: number, standing: string, fed: boolean, idle_ms: number | null,
+ *   probes: Probes | null, settings: Record<string, unknown> | null}} Candidate
+ */
+
+/**
+ * @typedef {{scheduled_at: string, started_at: string, id: string, result?: string,
+ *   detail?: string}} Run
+ */
+/**
+ * @typedef {{expression: string, next_at: string | null, running: Run | null, last: Run | null}}
+ *   Schedule
+ */
+
+/**
+ * @typedef {{name: string, lag_tuples: number, lag_ms: number, lag_ratio: number,
+ *   overtaken: boolean, moved_at: string | null}} Consumer
+ */
+/**
+ * @typedef {{tuples: number, bytes: number, age_ms: number, limit_bytes: number, limit_ms: number,
+ *   consumers: Consumer[]}} Journal
  */
 
 /**
@@ -53,14 +89,20 @@
  * @property {string} group
  * @property {string} [partial]
  * @property {string | null} leader_id
+ * @property {string | null} leader_url
  * @property {number | null} leader_epoch
  * @property {string | null} [since]
  * @property {{id: string, session: number} | null} [main]
- * @property {{id: string, session: number} | null} [guard]
+ * @property {{id: string, session: number, begun: boolean} | null} [guard]
  * @property {string | null} [blocked_by]
  * @property {number} [quiet_ms]
  * @property {string[]} [settings_differ]
  * @property {Candidate[]} [candidates]
+ * @property {{to: string, until: string | null} | null} [pin]
+ * @property {string[]} [awaited]
+ * @property {Schedule | null} [schedule]
+ * @property {Journal | null} [journal]
+ * @property {Probes | null} probes
  * @property {{state: string, in_jeopardy: boolean} | null} status
  * @property {{name: string, kind: string, state: string}[]} services
  * @property {Buffer | null} buffer
@@ -82,20 +124,10 @@
 /** @typedef {"good" | "warn" | "bad" | "plain"} Tone */
 
 /**
- * What the shell shares with its views.
- * @typedef {object} App
- * @property {Self | null} self
- * @property {Roster | null} roster
- * @property {string | null} locked Why nothing can be changed at the moment.
- * @property {() => void} draw
- * @property {() => void} refresh Loads again at once.
- */
-
-/**
  * @typedef {object} View
  * @property {string} title
- * @property {(signal: AbortSignal) => Promise<void>} load
- * @property {() => import("./dom.js").Child} render
+ * @property {import("./poll.js").Poll<any>} data All that it shows of the cluster.
+ * @property {() => import("./dom.js").Child} render Null while it has nothing.
  * @property {() => void} [close]
  */
 

@@ -1,54 +1,15 @@
 // Rates, from the counters of this node's stream as the page has seen them, and its buffer.
-import { h, svg } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { bytes, count, duration, plural, short } from "../lib/format.js";
+import { PER_SECOND, plot } from "./plot.js";
 import { badge, bar, card, figures, muted } from "./widgets.js";
 
 /** @import { Buffer, Counters } from "../lib/types.js" */
-/** @typedef {{fromMs: number, toMs: number, tuples: number, input: number, output: number}} Rate */
+/** @typedef {{toMs: number, tuples: number, input: number, output: number}} Rate */
 
 const WINDOW_MS = 60000;
 /** Closer samples give rates that are mostly noise. */
 const SAMPLE_MIN_MS = 500;
-
-/**
- * The smallest of 1, 2, 5, 10, 20, … that is not below `value`.
- * @param {number} value
- */
-function roundUp(value) {
-  const unit = 10 ** Math.floor(Math.log10(Math.max(value, 1)));
-  return unit * ([1, 2, 5].find((step) => step * unit >= value) ?? 10);
-}
-
-/** @param {Rate[]} rates */
-function plot(rates) {
-  const peak = Math.max(0, ...rates.map((rate) => rate.tuples));
-  const top = roundUp(peak * 1.05);
-  const endMs = rates.at(-1)?.toMs ?? 0;
-  /** @param {number} ms */
-  const x = (ms) => Math.max(100 - ((endMs - ms) / WINDOW_MS) * 100, 0).toFixed(2);
-  const points = rates.map((rate, index) => {
-    const y = (100 - (rate.tuples / top) * 100).toFixed(2);
-    return `${index === 0 ? `${x(rate.fromMs)},${y} ` : ""}${x(rate.toMs)},${y}`;
-  });
-  const picture = svg(
-    "svg",
-    { viewBox: "0 0 100 100", preserveAspectRatio: "none" },
-    svg("path", { class: "grid", d: "M0,0H100M0,50H100M0,100H100" }),
-    rates.length > 0 && [
-      svg("polygon", { points: `${x(rates[0].fromMs)},100 ${points.join(" ")} 100,100` }),
-      svg("polyline", { points: points.join(" ") }),
-    ],
-  );
-  const label = `Tuples a second over the last minute; at most ${count(peak)}`;
-  const scale = [`${short(top)}/s`, short(top / 2), "0"].map((text) => h("span", {}, text));
-  return h(
-    "div",
-    { class: "plot", role: "img", "aria-label": label },
-    h("div", { class: "scale" }, scale),
-    picture,
-    h("div", { class: "axis" }, h("span", {}, "1 min ago"), h("span", {}, "now")),
-  );
-}
 
 /**
  * A full buffer is normal for a stream with a key; dropped tuples are the sign of trouble.
@@ -95,26 +56,29 @@ export class Throughput {
       return;
     }
     this.#rates = this.#rates.filter((old) => old.toMs > toMs - WINDOW_MS);
-    this.#rates.push({ fromMs: last.atMs, toMs, tuples, input, output });
+    this.#rates.push({ toMs, tuples, input, output });
   }
 
   /**
    * @param {Counters} counters
    * @param {Buffer} buffer
+   * @param {import("../lib/dom.js").Child} explanation
    */
-  render(counters, buffer) {
+  render(counters, buffer, explanation) {
+    const points = this.#rates.map(({ toMs, tuples }) => ({ atMs: toMs, value: tuples }));
     const rate = this.#rates.at(-1);
     return card(
       "stream",
       "Stream on this node",
       counters.dropped > 0 && badge(`${plural(counters.dropped, "tuple")} dropped`, "bad"),
+      explanation,
       figures([
         ["Tuples in", rate ? `${short(rate.tuples)}/s` : "…", rate && `${bytes(rate.input)}/s`],
         ["Out", rate ? `${bytes(rate.output)}/s` : "…", `${duration(counters.behind_ms)} behind`],
         ["Producers", count(counters.producers)],
         ["Consumers", count(counters.consumers)],
       ]),
-      plot(this.#rates),
+      plot("Tuples a second", PER_SECOND, WINDOW_MS, [points]),
       fill(buffer),
       totals(counters),
     );

@@ -1,11 +1,12 @@
 // Who led when, and why each leadership ended: a lane per node, and the same as a table.
 import { h, svg } from "../lib/dom.js";
 import { clock, duration } from "../lib/format.js";
+import { asOf } from "../lib/freshness.js";
 import { ending } from "../lib/meaning.js";
-import { asOf } from "../lib/time.js";
-import { badge, card, empty, muted, name, table } from "./widgets.js";
+import { draw } from "../lib/state.js";
+import { badge, card, empty, muted, name, table, time } from "./widgets.js";
 
-/** @import { App, Leadership } from "../lib/types.js" */
+/** @import { Leadership } from "../lib/types.js" */
 
 const RANGES = { "5 min": 3e5, "1 h": 36e5, "24 h": 864e5, All: Infinity };
 const ROWS_AT_FIRST = 5;
@@ -57,14 +58,11 @@ function picture(history, rangeMs) {
     const spans = shown.filter((term) => term.leader_id === id).map((term) => span(term, place));
     return [name(id), svg("svg", { class: "lane" }, spans)];
   });
-  const ticks = [clock(from), clock((from + to) / 2), "now"].map((text) => h("span", {}, text));
+  const ticks = [clock(from), clock((from + to) / 2), clock(to)].map((text) => h("span", {}, text));
   const label = "Who led when. The table below has the same facts.";
   const axis = h("div", { class: "axis" }, ticks);
   return h("div", { class: "timeline", role: "img", "aria-label": label }, lanes, axis, legend());
 }
-
-/** @param {string} text */
-const time = (text) => h("time", { datetime: text, title: text }, clock(Date.parse(text)));
 
 /** @param {Leadership} term */
 function row(term) {
@@ -82,8 +80,7 @@ function row(term) {
   };
 }
 
-/** @param {App} app */
-export function createTimeline(app) {
+export function createTimeline() {
   let rangeMs = Infinity;
   let expanded = false;
 
@@ -91,7 +88,7 @@ export function createTimeline(app) {
     const buttons = Object.entries(RANGES).map(([text, ms]) => {
       const onclick = () => {
         rangeMs = ms;
-        app.draw();
+        draw();
       };
       return h("button", { onclick, "aria-pressed": String(ms === rangeMs) }, text);
     });
@@ -100,7 +97,7 @@ export function createTimeline(app) {
 
   function toggle() {
     expanded = !expanded;
-    app.draw();
+    draw();
   }
 
   /** @param {Leadership[] | null} history */

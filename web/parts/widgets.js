@@ -1,11 +1,12 @@
 // The small pieces that all views are made of.
 import { h, svg } from "../lib/dom.js";
-import { duration } from "../lib/format.js";
-import { freshness } from "../lib/meaning.js";
-import { asOf } from "../lib/time.js";
+import { clock, duration } from "../lib/format.js";
+import { asOf, whyLocked } from "../lib/freshness.js";
+import { leaseTone } from "../lib/meaning.js";
+import { groupHash } from "../lib/route.js";
 
 /** @import { Child } from "../lib/dom.js" */
-/** @import { App, Session, Tone } from "../lib/types.js" */
+/** @import { Session, Tone } from "../lib/types.js" */
 
 /**
  * A user's name for something, which cannot reorder the text around it.
@@ -18,6 +19,21 @@ export const muted = (...content) => h("span", { class: "muted" }, ...content);
 
 /** @param {...Child} content */
 export const empty = (...content) => h("p", { class: "empty" }, ...content);
+
+/** @param {...Child} content A second line in a cell. */
+export const aside = (...content) => h("span", { class: "aside muted" }, ...content);
+
+/**
+ * @param {Tone} tone
+ * @param {...Child} content
+ */
+export const notice = (tone, ...content) => h("p", { class: `notice ${tone}` }, ...content);
+
+/** @param {string} group */
+export const groupLink = (group) => h("a", { href: groupHash(group) }, name(group));
+
+/** @param {string} text */
+export const time = (text) => h("time", { datetime: text, title: text }, clock(Date.parse(text)));
 
 /** @param {string} time */
 export const age = (time) => duration(asOf() - Date.parse(time));
@@ -42,7 +58,7 @@ export function bar(fraction, tone) {
 export function lease(session) {
   const left = session.lease_left_ms;
   const text = left > 0 ? duration(left) : "expired";
-  return h("span", { class: "lease" }, bar(left / session.lease_ms, freshness(session)), text);
+  return h("span", { class: "lease" }, bar(left / session.lease_ms, leaseTone(session)), text);
 }
 
 /**
@@ -57,14 +73,13 @@ export function nodeLink({ id, url }, hash) {
 
 /**
  * A button that changes something in the cluster.
- * @param {App} app
  * @param {string} text
  * @param {string} label Says what it acts on.
  * @param {() => void} onclick
  */
-export function action(app, text, label, onclick) {
-  const disabled = app.locked !== null;
-  return h("button", { onclick, disabled, title: app.locked, "aria-label": label }, text);
+export function action(text, label, onclick) {
+  const title = whyLocked();
+  return h("button", { onclick, disabled: title !== null, title, "aria-label": label }, text);
 }
 
 /**

@@ -1,203 +1,171 @@
-// All groups, a page at a time. The node searches and filters, a stretch of groups per request.
-import { get } from "../lib/api.js";
+// All groups, a page at a time.
 import { h } from "../lib/dom.js";
 import { count, plural } from "../lib/format.js";
-import { doubt, freshness, verdict } from "../lib/meaning.js";
-import { sleep } from "../lib/poll.js";
-import { age, badge, card, empty, figures, muted, name, table } from "../parts/widgets.js";
+import { PAGE_SIZE, loadPage } from "../lib/group-pages.js";
+import { doubt, leaseTone, verdict } from "../lib/meaning.js";
+import { Poll, sleep } from "../lib/poll.js";
+import { groupsHash } from "../lib/route.js";
+import { POLL_MS, draw, state } from "../lib/state.js";
+import {
+  age,
+  badge,
+  card,
+  empty,
+  figures,
+  groupLink,
+  muted,
+  name,
+  table,
+} from "../parts/widgets.js";
 
-/** @import { App, Candidate, Group, Page, Roster, View } from "../lib/types.js" */
+/** @import { NumberedPage } from "../lib/group-pages.js" */
+/** @import { Query } from "../lib/route.js" */
+/** @import { Candidate, Group, Roster, View } from "../lib/types.js" */
 
-const PAGE_SIZE = 50;
 const STANDBYS_SHOWN = 4;
 const TYPING_MS = 200;
 
-/** Outlives the view, so that Back returns to the same page. */
-const query = {
-  search: "",
-  leaderless: false,
-  /** @type {string[]} The `after` of each page that led here. */
-  trail: [],
-};
-
-/**
- * Follows `next` until there is one match more than a page, so Next never leads to an empty one.
- * @param {Record<string, string>} filter
- * @param {string} after
- * @param {AbortSignal} signal
- * @returns {Promise<Page>}
- */
-async function loadPage(filter, after, signal) {
-  /** @type {Page} */
-  const page = { groups: [], next: after, count: 0, total: 0 };
-  while (page.next !== null && page.groups.length <= PAGE_SIZE) {
-    const limit = String(PAGE_SIZE + 1 - page.groups.length);
-    const parameters = new URLSearchParams({ ...filter, limit, after: page.next });
-    /** @type {Page} */
-    const part = await get(`groups?${parameters}`, signal);
-    Object.assign(page, part, { groups: [...page.groups, ...part.groups] });
-  }
-  if (page.groups.splice(PAGE_SIZE).length > 0) page.next = page.groups[PAGE_SIZE - 1].group;
-  return { ...page, count: page.groups.length };
-}
-
-/** @param {AbortSignal} signal */
-async function countLeaderless(signal) {
-  let sum = 0;
-  for (let /** @type {string | null} */ after = ""; after !== null; ) {
-    /** @type {Page} */
-    const part = await get(
-      `groups?leaderless=true&count=true&after=${encodeURIComponent(after)}`,
-      signal,
-    );
-    sum += part.count;
-    after = part.next;
-  }
-  return sum;
-}
+/** @param {Partial<Query>} change */
+const hashWith = (change) => groupsHash({ ...state.route.query, page: 1, ...change });
 
 /** @param {Candidate} candidate */
 function standby(candidate) {
-  const fresh = freshness(candidate);
-  const why = doubt(candidate);
-  const tone = why && fresh === "good" ? "warn" : fresh;
-  const note = why && muted(` ${why.toLowerCase()}`);
+  const lease = leaseTone(candidate);
+  const label = doubt(candidate)?.label;
+  const tone = label && lease === "good" ? "warn" : lease;
+  const note = label && muted(` ${label.toLowerCase()}`);
   return h("span", { class: `chip ${tone}` }, name(candidate.id), note);
+}
+
+/** @param {Group} group */
+function otherCandidates({ candidates, leader_id, guard }) {
+  if (!candidates) return muted("Unknown");
+  const leader = leader_id === null ? null : guard?.session;
+  const others = candidates.filter(({ session }) => session !== leader);
+  if (others.length === 0) return muted("None");
+  const hidden = others.length - STANDBYS_SHOWN;
+  const chips = others.slice(0, STANDBYS_SHOWN).map(standby);
+  return h("span", { class: "chips" }, chips, hidden > 0 && `+${hidden}`);
 }
 
 /** @param {Group} group */
 function row(group) {
   const { label, tone, note } = verdict(group);
-  const leader = group.leader_id === null ? null : group.guard?.session;
-  const others = (group.candidates ?? []).filter(({ session }) => session !== leader);
-  const hidden = others.length - STANDBYS_SHOWN;
-  const chips = others.slice(0, STANDBYS_SHOWN).map(standby);
   return {
     key: group.group,
     cells: [
-      h("a", { href: `#/groups/${encodeURIComponent(group.group)}` }, name(group.group)),
+      groupLink(group.group),
       h("span", {}, badge(label, tone), note && [" ", muted(note)]),
       group.leader_id && name(group.leader_id),
       group.since && age(group.since),
-      h(
-        "span",
-        { class: "chips" },
-        others.length ? chips : muted("None"),
-        hidden > 0 && `+${hidden}`,
-      ),
+      otherCandidates(group),
     ],
   };
 }
 
-/**
- * @param {number} groups
- * @param {number} leaderless
- * @param {Roster | null} roster
- */
-function summary(groups, leaderless, roster) {
-  /** @type {(value: number, tone: string) => HTMLElement} */
-  const alarm = (value, tone) => h("span", { class: value > 0 && `toned ${tone}` }, count(value));
-  const late = roster?.nodes.filter((node) => freshness(node) !== "good").length ?? 0;
-  const notes = [
-    late > 0 && `${late} late`,
-    roster?.drained.length && `${roster.drained.length} drained`,
-  ];
+/** @param {Roster} roster */
+function nodeTroubles({ nodes, drained, lost }) {
+  const counts = {
+    late: nodes.filter((node) => leaseTone(node) !== "good").length,
+    stopping: nodes.filter((node) => node.stopping).length,
+    drained: drained.length,
+    lost: lost.filter(({ id }) => !nodes.some((node) => node.id === id)).length,
+  };
+  const notes = Object.entries(counts).filter(([, value]) => value > 0);
+  const text = notes.map(([word, value]) => `${count(value)} ${word}`).join(", ");
+  return text && h("a", { href: "#/nodes" }, text);
+}
+
+/** @param {NumberedPage} page */
+function summary({ total, leaderless, partial }) {
+  const unknown = partial || state.roster.error !== null;
+  const roster = unknown ? null : state.roster.value;
+  const alarm = h("span", { class: leaderless > 0 && "toned bad" }, count(leaderless));
   const items = figures([
-    ["Groups", count(groups)],
-    ["Without a leader", alarm(leaderless, "bad")],
-    ["Nodes", roster ? count(roster.nodes.length) : "…", notes.filter(Boolean).join(", ")],
+    [partial ? "Groups known here" : "Groups", count(total)],
+    [partial ? "No leader known" : "Without a leader", alarm],
+    roster
+      ? ["Nodes", count(roster.nodes.length), nodeTroubles(roster)]
+      : ["Nodes", muted(unknown ? "Unknown" : "…")],
   ]);
   return h("section", { id: "summary", class: "card", "data-key": "summary" }, items);
 }
 
-/** @param {App} app */
-function filters(app) {
-  /** @param {Event} event */
-  async function oninput(event) {
-    const input = /** @type {HTMLInputElement} */ (event.target);
-    const typed = input.value;
-    await sleep(TYPING_MS);
-    if (input.value !== typed) return;
-    Object.assign(query, { search: typed.trim(), trail: [] });
-    app.refresh();
-  }
-  function onclick() {
-    Object.assign(query, { leaderless: !query.leaderless, trail: [] });
-    app.refresh();
-  }
-  const field = { id: "search", type: "search", value: query.search, maxlength: 200, oninput };
+/** @param {Event} event */
+async function onSearchInput(event) {
+  const input = /** @type {HTMLInputElement} */ (event.target);
+  const typed = input.value;
+  await sleep(TYPING_MS);
+  if (input.value !== typed || !input.isConnected) return;
+  const hash = hashWith({ search: typed.trim() });
+  // Back undoes a whole search, and not each letter of it.
+  if (state.route.query.search) history.replaceState(null, "", hash);
+  else if (typed.trim()) history.pushState(null, "", hash);
+  // The browser's own event would come later, and undo what was typed meanwhile.
+  dispatchEvent(new HashChangeEvent("hashchange"));
+}
+
+function filters() {
+  const { search, leaderless } = state.route.query;
+  const onclick = () => location.assign(hashWith({ leaderless: !leaderless }));
+  const field = { id: "search", type: "search", value: search, maxlength: 200 };
+  const labels = { placeholder: "Search", "aria-label": "Search", "aria-keyshortcuts": "/" };
   return h(
     "div",
     { class: "tools" },
-    h("input", {
-      ...field,
-      placeholder: "Search",
-      "aria-label": "Search",
-      "aria-keyshortcuts": "/",
-    }),
-    h("button", { onclick, "aria-pressed": String(query.leaderless) }, "Without a leader"),
+    h("input", { ...field, ...labels, oninput: onSearchInput }),
+    h("button", { onclick, "aria-pressed": String(leaderless) }, "Without a leader"),
   );
 }
 
-/**
- * @param {App} app
- * @param {Page} page
- * @param {string[]} trail That of `page`.
- */
-function pager(app, page, trail) {
-  /** @type {(text: string, to: string[] | null) => HTMLElement} */
-  const button = (text, to) => {
-    const onclick = () => {
-      if (!to) return;
-      query.trail = to;
-      app.refresh();
-    };
+/** @param {NumberedPage} page */
+function pager({ query, groups, matches, total }) {
+  const pages = Math.ceil(matches / PAGE_SIZE);
+  /** @type {(text: string, page: number) => HTMLElement} */
+  const button = (text, page) => {
+    const exists = page >= 1 && page <= pages;
+    const onclick = () => exists && location.assign(hashWith({ page }));
     // A disabled button would lose the focus on the last page.
-    return h("button", { onclick, "aria-disabled": String(!to) }, text);
+    return h("button", { onclick, "aria-disabled": String(!exists) }, text);
   };
-  const paged = trail.length > 0 || page.next !== null;
-  const some = page.count < page.total && `${count(page.count)} of `;
+  const first = (query.page - 1) * PAGE_SIZE + 1;
+  const shown = pages > 1 && `${count(first)}–${count(first + groups.length - 1)} of `;
+  const among = matches < total && ` that match, out of ${count(total)}`;
   return h(
     "div",
     { class: "card-foot" },
-    muted(some, plural(page.total, "group"), paged && `, page ${trail.length + 1}`),
-    paged && [
-      button("Previous", trail.length > 0 ? trail.slice(0, -1) : null),
-      button("Next", page.next === null ? null : [...trail, page.next]),
+    muted(shown, plural(matches, "group"), among),
+    pages > 1 && [
+      h("p", { class: "muted" }, `Page ${count(query.page)} of ${count(pages)}`),
+      button("Previous", query.page - 1),
+      button("Next", query.page + 1),
     ],
   );
 }
 
-/**
- * @param {App} app
- * @returns {View}
- */
-export function groupsView(app) {
-  /** @type {{page: Page, trail: string[], leaderless: number} | null} */
-  let shown = null;
+/** @param {NumberedPage} page One without groups. */
+function whyEmpty({ query, matches, total, partial }) {
+  if (matches > 0) return "The groups have just changed. Loading…";
+  if (partial) return "This node knows of no such group.";
+  if (total === 0) return "No node has joined a group yet.";
+  return query.leaderless && !query.search ? "Every group has a leader." : "No group matches.";
+}
+
+/** @returns {View} */
+export function groupsView() {
+  const data = new Poll(POLL_MS, (signal) => loadPage(state.route.query, signal), draw);
   return {
     title: "Groups",
-    async load(signal) {
-      const { search, leaderless, trail } = query;
-      const filter = { search, leaderless: String(leaderless) };
-      const page = await loadPage(filter, trail.at(-1) ?? "", signal);
-      const unled =
-        page.count === page.total
-          ? page.groups.filter((group) => group.leader_id === null).length
-          : await countLeaderless(signal);
-      shown = { page, trail, leaderless: unled };
-    },
+    data,
     render() {
-      if (!shown) return null;
-      const { page, trail, leaderless } = shown;
+      const page = data.value;
+      const title = h("h1", { class: "unseen" }, "Groups");
+      // The filters stay, since a search that the node refuses must be open to correction.
+      if (!page) return data.error && [title, card("groups", "Groups", filters())];
       const columns = ["Group", "State", "Leader", "For", "Other candidates"];
-      const none = page.total > 0 ? "No group matches." : "No node has joined a group yet.";
-      const list = page.groups.length > 0 ? table(columns, page.groups.map(row)) : empty(none);
-      return [
-        h("h1", { class: "unseen" }, "Groups"),
-        summary(page.total, leaderless, app.roster),
-        card("groups", "Groups", filters(app), list, pager(app, page, trail)),
-      ];
+      const rows = page.groups.map(row);
+      const list = rows.length > 0 ? table(columns, rows) : empty(whyEmpty(page));
+      return [title, summary(page), card("groups", "Groups", filters(), list, pager(page))];
     },
   };
 }

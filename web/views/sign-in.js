@@ -1,24 +1,31 @@
-import { hasToken, setToken } from "../lib/api.js";
+import { hasToken } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { signIn, state } from "../lib/state.js";
+import { name } from "../parts/widgets.js";
 
-/**
- * @param {boolean} checking A token has been given, and the node has not judged it yet.
- * @param {() => void} done
- */
-export function signIn(checking, done) {
-  /** @param {SubmitEvent} event */
-  function onsubmit(event) {
-    event.preventDefault();
-    const form = new FormData(/** @type {HTMLFormElement} */ (event.currentTarget));
-    setToken(String(form.get("token")).trim());
-    done();
-  }
+const wasRefused = () => hasToken() && state.self.error?.status === 401;
+
+/** @param {SubmitEvent} event */
+function onsubmit(event) {
+  event.preventDefault();
+  const form = /** @type {HTMLFormElement} */ (event.currentTarget);
+  const token = String(new FormData(form).get("token")).trim();
+  form.reset();
+  signIn(token);
+}
+
+/** Puts the focus into the field, unless the user has put it elsewhere. */
+export function focusToken() {
+  if (document.activeElement?.matches("body, main")) document.getElementById("token")?.focus();
+}
+
+export function signInForm() {
   const field = { id: "token", name: "token", type: "password", required: true };
-  const refused = hasToken() && !checking;
+  const who = state.nodeName === null ? ["This node"] : ["Node ", name(state.nodeName)];
   return h(
     "form",
     { class: "card sign-in", onsubmit },
-    h("h1", {}, "This node needs a token"),
+    h("h1", {}, who, " needs a token"),
     h(
       "p",
       { class: "muted" },
@@ -26,7 +33,8 @@ export function signIn(checking, done) {
     ),
     h("label", { for: "token" }, "Token"),
     h("input", { ...field, autocomplete: "current-password" }),
-    refused && h("p", { class: "notice bad", role: "alert" }, "That is not a token of this node."),
+    wasRefused() &&
+      h("p", { class: "notice bad", role: "alert" }, "That is not a token of this node."),
     h("button", { class: "primary" }, "Sign in"),
   );
 }
