@@ -207,6 +207,7 @@ def test_at_the_limits_refusals_are_quick_and_probes_still_answer(cluster):
         assert a.get(path).status == 200
     call = json.dumps({"instance": "i", "running": False})
     assert a.put("/groups/g/services/s", call).json["run"]
+    assert a.delete("/groups/g/services/s?instance=i").status == 204
 
     idle = []
 

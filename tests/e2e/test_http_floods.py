@@ -142,7 +142,8 @@ def test_replies_that_nobody_reads_are_bounded_and_short_ones_go_on(cluster):
     while (reply := a.request("HEAD", page)).status == 200:
         assert len(stalled) < 200
         stalled += [connect(a, head("GET", page)) for _ in range(10)]
-        assert select.select(stalled[-1:], [], [], 30)[0]
+        for client in stalled[-10:]:
+            assert select.select([client], [], [], 30)[0]
     assert reply.status == 503 and "wait for their clients" in detail(a.get(page), 503)
     assert a.get("/groups?limit=1").status == 200
     for client in stalled:

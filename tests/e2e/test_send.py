@@ -2,9 +2,10 @@
 
 import socket
 import subprocess
+import time
 
 import pytest
-from harness import holds_for, wait_for
+from harness import wait_for
 from journals import stored
 from nginx import start_nginx
 from raw_http import head
@@ -96,9 +97,15 @@ def test_a_leader_that_waits_for_its_own_consumers_is_not_dropped(cluster):
         path.write_bytes(as_input(numbered(1, 3000, 1000)))
         with path.open() as file:
             send = cluster.start("send", "g", stdin=file)
-        # At this pace a batch takes longer than twice consumer-timeout. Then it stalls.
         wait_for(lambda: metric(a, "tuples_accepted_total"))
-        holds_for(lambda: consumer.recv(4096, socket.MSG_WAITALL), 9, "tuples", interval=0.06)
+        # At this pace a batch takes longer than twice consumer-timeout, and the node sees progress
+        # within one. The pace is kept by the clock, whatever the load. Then the consumer stalls.
+        start, taken = time.monotonic(), 0
+        while (elapsed := time.monotonic() - start) < 9:
+            while taken < elapsed * 70_000:
+                taken += len(data := consumer.recv(4096))
+                assert data
+            time.sleep(0.05)
         assert send.wait() == 0
     assert metric(a, "consumers_cut_off_total") == 1
 

@@ -178,10 +178,14 @@ class Process(Closing):
         return [pid for pid, parent in _parents().items() if parent == self.pid]
 
     def tree(self) -> list[int]:
-        """The ids of the process and of its descendants that live, orphans included."""
+        """The ids of the process and of its descendants that live, orphans included.
+
+        Parents come before their children.
+        """
         running = self.running
         parents = _parents()
-        found = [pid for pid in parents if (running and pid == self.pid) or self._marked(pid)]
+        ours = [pid for pid in parents if (running and pid == self.pid) or self._marked(pid)]
+        found = [pid for pid in ours if parents[pid] not in ours]
         for member in found:
             found += [pid for pid in parents if parents[pid] == member and pid not in found]
         return found
@@ -199,7 +203,8 @@ class Process(Closing):
 
     def _signal_tree(self, number: int) -> list[int]:
         members = self.tree()
-        for pid in members:
+        # The kernel resumes a stopped process group whose parent dies, so children die first.
+        for pid in reversed(members) if number == signal.SIGKILL else members:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, number)
         return members
