@@ -60,6 +60,7 @@
 #define LIMIT_CONNECTIONS 8192
 #define LIMIT_STREAMS 4096              /* open downloads and uploads of tuples */
 #define LIMIT_LONG_REPLY_BYTES 67108864 /* of JSON replies that wait for their clients */
+#define LIMIT_HEAD_BYTES 16384
 #define LIMIT_BODY_BYTES 16384
 #define LIMIT_GZIP_LAYERS 2
 #define LIMIT_IDLE_MS 60000

@@ -90,10 +90,18 @@ static void on_sweep(uv_timer_t *timer)
         uv_timer_stop(timer);
 }
 
+static struct daemon *daemon_of(struct http *http, struct MHD_Connection *mhd)
+{
+    bool is_general = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_DAEMON)->daemon ==
+                      http->daemons[DAEMON_GENERAL].mhd;
+    return &http->daemons[is_general ? DAEMON_GENERAL : DAEMON_UPLOADS];
+}
+
 struct connection *connection_new(struct http *http, struct MHD_Connection *mhd)
 {
     struct connection *connection = check_alloc(calloc(1, sizeof *connection));
-    *connection = (struct connection){.http = http, .mhd = mhd};
+    *connection = (struct connection){.http = http, .daemon = daemon_of(http, mhd), .mhd = mhd};
+    connection->daemon->connection_count++;
     connection->writer.fd =
         MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     if (http->certificate) {
@@ -117,10 +125,9 @@ void connection_free(struct connection *connection)
     certificate_release(connection->certificate);
     http->connection_count -= !connection->over_limit;
     remove_from_woken(connection);
+    connection->daemon->connection_count--;
     LIST_REMOVE(connection, link);
     free(connection);
-    /* A daemon that was full starts to accept again only when it next runs. */
-    http->daemon_is_due = true;
 }
 
 void connection_admit(struct connection *connection)

@@ -12,6 +12,7 @@
 
 struct connection {
     struct http *http;
+    struct daemon *daemon;
     struct MHD_Connection *mhd;
     struct socket_writer writer;
     struct certificate *certificate;

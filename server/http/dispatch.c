@@ -83,6 +83,12 @@ static bool admit(struct request *request, const char *method)
     const char *length_text = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
     unsigned long long length = length_text ? strtoull(length_text, NULL, 10) : 0;
     request->has_body = length > 0 || request_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING);
+    /* The daemon for uploads has room for more. */
+    if (MHD_get_connection_info(request->connection->mhd, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)
+            ->header_size > LIMIT_HEAD_BYTES)
+        return reply_problem(request, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE,
+                             "the request line and headers are larger than %d bytes",
+                             LIMIT_HEAD_BYTES);
     const struct route *route = request->route;
     if (!route)
         return refuse_unknown_route(request, method);

@@ -5,6 +5,7 @@
 
 #include "app/node_client.h"
 #include "base/check.h"
+#include "http/acceptor.h"
 #include "http/access.h"
 #include "http/async_request.h"
 #include "http/certificate.h"
@@ -16,9 +17,12 @@
 #include "runtime/runtime.h"
 #include "settings/token.h"
 
-/* The daemon zeroes all of it more than once per request: 64 KiB would cost a third of a status
- * reply. */
-#define CONNECTION_MEMORY_BYTES ((size_t)16 * 1024)
+/* A read takes half of it. The daemon zeroes all of it more than once per request: 64 KiB would
+ * cost a third of a status reply. */
+static const size_t connection_memory_bytes[DAEMON_KINDS] = {
+    [DAEMON_GENERAL] = LIMIT_HEAD_BYTES,
+    [DAEMON_UPLOADS] = (size_t)256 * 1024,
+};
 
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 
@@ -93,11 +97,12 @@ void http_reload(struct http *http)
         log_info("certificate reloaded");
 }
 
-static struct MHD_Daemon *start_daemon(struct http *http)
+static struct MHD_Daemon *start_daemon(struct http *http, size_t memory_bytes, unsigned limit)
 {
     /* "Turbo" reads a new connection at once, and closes without a shutdown() that would come
      * before the reset of socket_writer_reset_on_close(). */
-    unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_TURBO;
+    unsigned flags =
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_TURBO | MHD_USE_NO_LISTEN_SOCKET;
     struct MHD_OptionItem tls[] = {
         {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES},
         {MHD_OPTION_HTTPS_CERT_CALLBACK, 0, __extension__(void *) certificate_none},
@@ -109,9 +114,8 @@ static struct MHD_Daemon *start_daemon(struct http *http)
         tls[0].option = MHD_OPTION_END;
     // clang-format off
     return MHD_start_daemon(flags, 0, NULL, NULL, dispatch_step, http,
-                            MHD_OPTION_LISTEN_SOCKET, http->socket.fd,
-                            MHD_OPTION_CONNECTION_LIMIT, connection_fit_limits(http),
-                            MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY_BYTES,
+                            MHD_OPTION_CONNECTION_LIMIT, limit,
+                            MHD_OPTION_CONNECTION_MEMORY_LIMIT, memory_bytes,
                             MHD_OPTION_NOTIFY_CONNECTION, dispatch_connection, http,
                             MHD_OPTION_URI_LOG_CALLBACK, dispatch_begin, http,
                             MHD_OPTION_UNESCAPE_CALLBACK, dispatch_keep_escapes, http,
@@ -121,20 +125,31 @@ static struct MHD_Daemon *start_daemon(struct http *http)
     // clang-format on
 }
 
+static void stop_daemons(struct http *http)
+{
+    for (size_t kind = 0; kind < DAEMON_KINDS; kind++)
+        if (http->daemons[kind].mhd)
+            MHD_stop_daemon(http->daemons[kind].mhd);
+}
+
 bool http_start(struct http *http, struct app *app, struct error *error)
 {
     http->app = app;
-    http->daemon = start_daemon(http);
-    if (!http->daemon)
-        return error_set(error, ERROR_SYSTEM, "cannot start the HTTP server on %s",
-                         http->socket.address);
+    unsigned limit = connection_fit_limits(http);
+    for (size_t kind = 0; kind < DAEMON_KINDS; kind++) {
+        http->daemons[kind].mhd = start_daemon(http, connection_memory_bytes[kind], limit);
+        if (!http->daemons[kind].mhd)
+            return error_set(error, ERROR_SYSTEM, "cannot start the HTTP server on %s",
+                             http->socket.address);
+    }
     http->status_cache = status_cache_new();
 
     uv_loop_t *loop = runtime_loop(app->runtime);
     turn_start(http, loop);
     CHECK(uv_timer_init(loop, &http->sweep) == 0);
     http->sweep.data = http;
-    http->open_handles = 3;
+    acceptor_start(http, loop, limit);
+    http->open_handles = 2 + DAEMON_KINDS + ACCEPTOR_HANDLES;
 
     if (access_is_restricted(http))
         log_warn("serving only probes and metrics: beyond loopback, set --token or --no-auth",
@@ -173,16 +188,19 @@ void http_close(struct http *http)
     if (!http)
         return;
     listen_unlink(&http->socket);
-    if (!http->daemon) {
+    if (http->open_handles == 0) {
+        stop_daemons(http);
         if (http->socket.fd >= 0)
             close(http->socket.fd);
         certificate_release(http->certificate);
         free(http);
         return;
     }
+    acceptor_close(http, on_closed);
     end_requests(http);
-    uv_close((uv_handle_t *)&http->poll, on_closed);
-    MHD_stop_daemon(http->daemon);
+    for (size_t kind = 0; kind < DAEMON_KINDS; kind++)
+        uv_close((uv_handle_t *)&http->daemons[kind].poll, on_closed);
+    stop_daemons(http);
     uv_close((uv_handle_t *)&http->idle, on_closed);
     uv_close((uv_handle_t *)&http->sweep, on_closed);
 

@@ -1,6 +1,6 @@
 /* The server's state, shared by the files of this folder. They include each other in this order:
- * socket_writer, server, connection, request, async_request, turn, reply, request_body, access,
- * routes/, route, dispatch, http. */
+ * socket_writer, server, acceptor, connection, request, async_request, turn, reply, request_body,
+ * access, routes/, route, dispatch, http. */
 #pragma once
 
 #include <stdbool.h>
@@ -40,6 +40,27 @@ struct work_queue {
     size_t steps_left; /* in this pass */
 };
 
+/* acceptor.h says why there are two. */
+enum daemon_kind {
+    DAEMON_GENERAL,
+    DAEMON_UPLOADS,
+    DAEMON_KINDS,
+};
+
+struct daemon {
+    struct MHD_Daemon *mhd;
+    size_t connection_count;
+    bool is_readable;
+    uv_poll_t poll;
+};
+
+struct acceptor {
+    size_t limit;
+    struct newcomer *waiting; /* for its first bytes; or NULL */
+    uv_poll_t poll;
+    uv_timer_t timer;
+};
+
 struct http {
     const struct settings *settings;
     struct app *app;
@@ -50,7 +71,8 @@ struct http {
     struct token_digests admin_tokens;
     struct token_digests read_tokens;
     struct certificate *certificate; /* NULL without TLS */
-    struct MHD_Daemon *daemon;
+    struct acceptor acceptor;
+    struct daemon daemons[DAEMON_KINDS];
     struct status_cache *status_cache;
 
     LIST_HEAD(, connection) connections;
@@ -68,7 +90,6 @@ struct http {
     TAILQ_HEAD(, request) due; /* see async_schedule() */
     bool daemon_is_due;
     bool closing;
-    uv_poll_t poll;
     uv_idle_t idle; /* runs `on_idle` while anything is due */
     uv_idle_cb on_idle;
     uv_timer_t sweep;

@@ -31,7 +31,7 @@ static void on_readable(uv_poll_t *poll, int status, int events)
 static void wait_for_client(struct connection *connection)
 {
     uv_poll_t *poll = connection->handshake_poll = check_alloc(malloc(sizeof *poll));
-    CHECK(uv_poll_init_socket(connection->http->poll.loop, poll, connection->writer.fd) == 0);
+    CHECK(uv_poll_init_socket(connection->http->idle.loop, poll, connection->writer.fd) == 0);
     poll->data = connection;
     CHECK(uv_poll_start(poll, UV_READABLE, on_readable) == 0);
     MHD_suspend_connection(connection->mhd);

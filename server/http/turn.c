@@ -9,7 +9,7 @@
 /* How long passes go on in one turn, and how long scheduled requests do. */
 #define TURN_MS 5
 
-/* One pass reads only 8 KiB of an upload, so this many go into one write to its consumers. */
+/* One pass may read only 8 KiB of an upload, so this many go into one write to its consumers. */
 #define PASSES_PER_TURN 8
 
 /* A resumed request needs a pass to get its reply, one to send it and one to end. */
@@ -63,6 +63,13 @@ static bool hand_out_steps(struct work_queue *queue, size_t steps)
     return !TAILQ_EMPTY(&queue->postponed);
 }
 
+/* A daemon has no timeouts of its own, so any that it reports is work left over. */
+static bool has_work_left(const struct daemon *daemon)
+{
+    MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
+    return MHD_get_timeout(daemon->mhd, &timeout_ms) == MHD_YES;
+}
+
 static void run_pass(struct http *http)
 {
     bool some_wait = false;
@@ -70,12 +77,15 @@ static void run_pass(struct http *http)
         some_wait |= hand_out_steps(&http->queues[work], steps_per_pass[work]);
     http->daemon_is_due = some_wait;
     http->pass_count++;
-    CHECK(MHD_run(http->daemon) == MHD_YES);
+    for (size_t kind = 0; kind < DAEMON_KINDS; kind++) {
+        struct daemon *daemon = &http->daemons[kind];
+        if (daemon->connection_count > 0 || daemon->is_readable || has_work_left(daemon))
+            CHECK(MHD_run(daemon->mhd) == MHD_YES);
+        daemon->is_readable = false;
+    }
     connection_end_pass(http);
-    /* The daemon has no timeouts of its own, so any that it reports is work left over. */
-    MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
-    if (MHD_get_timeout(http->daemon, &timeout_ms) == MHD_YES)
-        http->daemon_is_due = true;
+    for (size_t kind = 0; kind < DAEMON_KINDS; kind++)
+        http->daemon_is_due |= has_work_left(&http->daemons[kind]);
 }
 
 /* Streams run straight after the daemon, so a tuple leaves in the turn in which it came. */
@@ -101,6 +111,8 @@ static void on_readable(uv_poll_t *poll, int status, int events)
 {
     (void)status, (void)events;
     struct http *http = poll->data;
+    for (size_t kind = 0; kind < DAEMON_KINDS; kind++)
+        http->daemons[kind].is_readable |= poll == &http->daemons[kind].poll;
     http->daemon_is_due = true;
     take_turn(&http->idle);
 }
@@ -109,13 +121,16 @@ void turn_start(struct http *http, uv_loop_t *loop)
 {
     for (size_t work = 0; work < WORK_KINDS; work++)
         TAILQ_INIT(&http->queues[work].postponed);
-    int fd = MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
-    CHECK(uv_poll_init(loop, &http->poll, fd) == 0);
+    for (size_t kind = 0; kind < DAEMON_KINDS; kind++) {
+        struct daemon *daemon = &http->daemons[kind];
+        int fd = MHD_get_daemon_info(daemon->mhd, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+        CHECK(uv_poll_init(loop, &daemon->poll, fd) == 0);
+        daemon->poll.data = http;
+        CHECK(uv_poll_start(&daemon->poll, UV_READABLE, on_readable) == 0);
+    }
     CHECK(uv_idle_init(loop, &http->idle) == 0);
-    http->poll.data = http;
     http->idle.data = http;
     http->on_idle = take_turn;
-    CHECK(uv_poll_start(&http->poll, UV_READABLE, on_readable) == 0);
 }
 
 void turn_finish(struct http *http)

@@ -15,7 +15,7 @@
 
 #include "http/connection.h"
 
-/* Begins to run the daemon on `loop`, by the server's `poll` and `idle` handles. */
+/* Begins to run the daemons on `loop`, by their `poll` handles and the server's `idle`. */
 void turn_start(struct http *http, uv_loop_t *loop);
 
 /* Whether the connection may take a step. If not, it has been postponed, and the callback must
