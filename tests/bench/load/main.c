@@ -41,11 +41,16 @@ struct load {
     uint64_t checked_bytes; /* by all consumers together */
 };
 
-static uint64_t now_ns(void)
+static uint64_t read_clock_ns(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
+}
+
+static uint64_t now_ns(void)
+{
+    return read_clock_ns(CLOCK_MONOTONIC);
 }
 
 static void *allocate(size_t count, size_t size)
@@ -146,6 +151,7 @@ static void measure_rate(struct load *load)
 {
     const struct plan *plan = &load->plan;
     uint64_t started_ns = now_ns();
+    uint64_t used_ns = read_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     uint64_t last = plan->tuples;
     uint64_t goal = 0;
     while (delivered(load) < last) {
@@ -156,8 +162,10 @@ static void measure_rate(struct load *load)
             last = goal;
         step(load, goal);
     }
-    (void)fprintf(stderr, "{\"tuples\": %" PRIu64 ", \"seconds\": %.6f}\n", last,
-                  (double)(now_ns() - started_ns) / SECOND_NS);
+    double took_ns = (double)(now_ns() - started_ns);
+    used_ns = read_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - used_ns;
+    (void)fprintf(stderr, "{\"tuples\": %" PRIu64 ", \"seconds\": %.6f, \"busy\": %.3f}\n", last,
+                  took_ns / SECOND_NS, (double)used_ns / took_ns);
 }
 
 static int compare_numbers(const void *a, const void *b)

@@ -47,6 +47,7 @@ def measure(
     return {
         "rate": deliveries / result["seconds"] / 1e6,
         "seconds": result["seconds"],
+        "client": 100 * result["busy"],
         "cpu": (cpu_seconds(server.pid) - before) / deliveries * 1e9,
         "mib": peak_mib(server.pid),
     }
@@ -84,6 +85,7 @@ def tuples(rig: Rig) -> list[Table]:
             "rate", "128-byte tuples to one consumer", "million tuples/s", *targets, headline=True
         ),
         trials.table("cpu", "The server's processor time", "ns per tuple"),
+        trials.table("client", "How busy the load client is", "% of one core"),
     ]
 
 
