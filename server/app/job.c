@@ -262,6 +262,8 @@ bool job_run(struct job *job, struct app *app, struct error *error)
 {
     job->app = app;
     job->children = check_alloc(calloc(job->part_count + 1, sizeof(struct child *)));
+    if (!app->node_client)
+        elector_skip_last_news(app->elector);
     runtime_require_group(app->runtime, job->config.group);
     bool ok = job->config.partitions > 0 ? add_partitions(job, error)
                                          : add_part(job, 0, job->config.group, error);

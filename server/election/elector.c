@@ -110,6 +110,11 @@ void elector_shut_down(struct elector *elector)
         group_leave(group);
 }
 
+void elector_skip_last_news(struct elector *elector)
+{
+    elector->skips_last_news = true;
+}
+
 bool elector_is_done(const struct elector *elector)
 {
     return elector->done;

@@ -34,5 +34,9 @@ bool elector_is_ready(const struct elector *elector, int64_t now_ms);
 void elector_shut_down(struct elector *elector);
 bool elector_is_done(const struct elector *elector);
 
+/* For a node that has no use for learning who follows it, as it has no stream and no API. The call
+ * that ends its session then commits sooner. */
+void elector_skip_last_news(struct elector *elector);
+
 /* Does all that is due, and runs the callbacks. The driver calls it; see schedule.h. */
 void elector_step(struct elector *elector, int64_t now_ms);

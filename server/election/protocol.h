@@ -98,6 +98,7 @@ struct call {
     const char *reason;  /* close_session, with the next two */
     const char *detail;  /* or NULL */
     int64_t stopped_ms;  /* since the last of its work stopped */
+    bool brief;          /* close_session: reply with only `server`, and `seen` as it was sent */
 };
 
 static inline bool call_is_renewal(const struct call *call)

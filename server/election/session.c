@@ -141,6 +141,7 @@ void session_describe_end(const struct elector *elector, struct call *call, int6
 {
     const struct session *session = &elector->session;
     call->reason = "resigned";
+    call->brief = elector->skips_last_news && call->target == session->id;
     call->stopped_ms = now_ms - session->stopped_ms;
     for (size_t i = 0; i < session->retired_count; i++) {
         const struct retired *retired = &session->retired[i];

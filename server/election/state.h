@@ -300,6 +300,7 @@ struct elector {
 
     int64_t started_ms;
     bool shutting_down;
+    bool skips_last_news;
     bool done;
     int64_t give_up_at_ms;
 };

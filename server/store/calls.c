@@ -176,6 +176,8 @@ char *calls_encode(const struct call *call, const char *path, const char *host_n
     add_text(&builder, request, "reason", call->reason);
     add_text(&builder, request, "detail", call->detail);
     add_unless(&builder, request, "stopped_ms", call->stopped_ms, 0);
+    if (call->brief)
+        add(&builder, request, "brief", cJSON_CreateTrue());
     char *text = builder.failed ? NULL : cJSON_PrintUnformatted(request);
     cJSON_Delete(request);
     return text;

@@ -106,6 +106,7 @@ static bool try_close_session(const struct supervision *supervision, struct help
     json_add_integer(request, "server", supervision->shared->server);
     json_add_integer(request, "lease_ms", supervision->lease_ms);
     json_add_text(request, "reason", "crashed");
+    json_add(request, "brief", cJSON_CreateTrue());
     int socket = heir_call(supervision->inheritance, &supervision->store, "close_session", request,
                            supervision->lease_ms);
     if (socket < 0)

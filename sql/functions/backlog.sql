@@ -17,10 +17,27 @@ BEGIN
            OR EXISTS (SELECT FROM draining_sessions(p_path));
 END $$;
 
+-- An ended session is deleted only once it is a candidate nowhere, and so owns nothing.
+CREATE OR REPLACE FUNCTION remove_ended(p_path text, p_ended bigint[]) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM withdraw_witnesses(p_path, p_ended);
+    WITH deleted AS (
+        DELETE FROM sessions s
+        WHERE id = ANY (p_ended)
+          AND (SELECT true FROM candidates WHERE session = s.id LIMIT 1) IS NULL
+        -- Not `ended_at`: that is when its work stopped, if it had any.
+        RETURNING id, path, name, host, least(now(), lease_expires_at), ended, ended_detail)
+    INSERT INTO departures
+    SELECT * FROM deleted d
+    WHERE ended <> 'resigned'
+       OR (SELECT true FROM departures WHERE path = d.path AND name = d.name LIMIT 1)
+    ON CONFLICT DO NOTHING;
+END $$;
+
 -- Holds elections for one batch of the backlog: the groups of ended sessions, then those of drained
--- nodes, then vacancies to try again. The batch is small so that no beat waits long behind it. An
--- ended session is deleted only once it is a candidate nowhere, and so owns nothing. The caller
--- holds the path's lock.
+-- nodes, then vacancies to try again. The batch is small so that no beat waits long behind it.
+-- The caller holds the path's lock.
 CREATE OR REPLACE FUNCTION work_off(p_path text, p_server server) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -47,18 +64,7 @@ BEGIN
         PERFORM elect(p_path, p_server, v_groups);
     END IF;
     IF v_ended <> '{}' THEN
-        PERFORM withdraw_witnesses(p_path, v_ended);
-        WITH deleted AS (
-            DELETE FROM sessions s
-            WHERE id = ANY (v_ended)
-              AND (SELECT true FROM candidates WHERE session = s.id LIMIT 1) IS NULL
-            -- Not `ended_at`: that is when its work stopped, if it had any.
-            RETURNING id, path, name, host, least(now(), lease_expires_at), ended, ended_detail)
-        INSERT INTO departures
-        SELECT * FROM deleted d
-        WHERE ended <> 'resigned'
-           OR (SELECT true FROM departures WHERE path = d.path AND name = d.name LIMIT 1)
-        ON CONFLICT DO NOTHING;
+        PERFORM remove_ended(p_path, v_ended);
     END IF;
 END $$;
 

@@ -6,9 +6,18 @@ CREATE OR REPLACE FUNCTION rehearse_takeover(p_lease_ms integer) RETURNS void LA
 DECLARE
     v_nobody jsonb := jsonb_build_object('lease_ms', p_lease_ms);
 BEGIN
-    PERFORM close_session(v_nobody), settle(v_nobody), poll(v_nobody), vacate_guards('{}'),
+    PERFORM close_session(v_nobody), close_session(v_nobody || '{"brief": true}'),
+            settle(v_nobody), poll(v_nobody), vacate_guards('{}'),
             fill_guards(NULL, '{}', '{}'), least_loaded('{0}', '{0}', '{0}'), channel(''),
-            notice_of_change(0, 5, '{}', '{}');
+            notice_of_change(0, 5, '{}', '{}'), remove_ended('', '{}');
+END $$;
+
+-- The same for the reply that tells a successor of its grant: it reads the path's last change.
+CREATE OR REPLACE FUNCTION rehearse_reply(p_request jsonb, p_server server) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM poll(p_request || jsonb_build_object('server', p_server.id, 'seen', version - 1))
+    FROM paths WHERE path = p_request->>'path';
 END $$;
 
 -- A node picks a new session id for each attempt, so a late attempt only makes a session that
@@ -41,7 +50,7 @@ BEGIN
             now() - milliseconds((request->>'uptime_ms')::bigint))
     ON CONFLICT DO NOTHING;
     PERFORM prune_departures(v_path);
-    PERFORM rehearse_takeover(v_lease_ms);
+    PERFORM rehearse_takeover(v_lease_ms), rehearse_reply(request, v_server);
     RETURN reply(request, v_server);
 END $$;
 
@@ -131,6 +140,10 @@ BEGIN
     PERFORM work_off(request->>'path', v_server);
     IF EXISTS (SELECT FROM sessions WHERE id = (request->>'target')::bigint) THEN
         PERFORM announce(request->>'path', 0);
+    END IF;
+    -- The full reply would delay the commit, and so the successors.
+    IF request ? 'brief' THEN
+        RETURN json_build_object('server', v_server.id, 'seen', request->'seen');
     END IF;
     RETURN reply(request, v_server);
 END $$;

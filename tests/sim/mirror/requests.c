@@ -139,6 +139,7 @@ static void draw_call(struct requests *requests, const struct model *model, stru
         request->lock_taken = chance(requests, 20);
     } else if (call->kind == CALL_EXPIRE_SESSION || call->kind == CALL_CLOSE_SESSION) {
         call->target = target->shown.id;
+        call->brief = call->kind == CALL_CLOSE_SESSION && chance(requests, 30);
         call->target_beat = target->shown.beat - chance(requests, 25);
     }
 }

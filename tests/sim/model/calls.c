@@ -270,7 +270,12 @@ static void answer_call(const struct transaction *transaction)
         close_session(transaction);
         break;
     }
-    model_reply(transaction, request->lock_taken);
+    if (request->call.brief)
+        transaction->answer->reply = (struct reply){.server = transaction->model->server,
+                                                    .seen = request->call.seen,
+                                                    .retries = PROTOCOL_NONE};
+    else
+        model_reply(transaction, request->lock_taken);
 }
 
 void model_run(struct model *model, const struct request *request, struct answer *answer)

@@ -47,7 +47,8 @@ static void kill_node(const struct blow *blow)
                                          .target = elector_session(host->elector),
                                          .server = elector_server(host->elector),
                                          .lease_ms = elector_lease_ms(host->elector),
-                                         .reason = "crashed"}};
+                                         .reason = "crashed",
+                                         .brief = true}};
     if (link_reach(host) == REACH_OPEN) {
         if (inherited.call.target != 0 && world_chance(blow->world, 50))
             database_post(host, &inherited, 0, link_delay_ms(host));
