@@ -61,8 +61,7 @@ void heir_withdraw(const struct heir *heir)
         (void)close(socket);
 }
 
-/* The protocol's Query message, as libpq cannot adopt a socket. If the node has left one
- * unfinished, the zero bytes of this one's length make the server refuse that. */
+/* The protocol's Query message, as libpq cannot adopt a socket. */
 static bool send_query(int socket, char *sql)
 {
     size_t size = strlen(sql) + 1;

@@ -102,14 +102,25 @@ struct store *store_new(const struct store_config *config, int64_t lease_ms, str
     return store;
 }
 
+static void offer_if_idle(const struct store *store)
+{
+    if (store->heir != NULL && store_is_idle(store))
+        heir_offer(store->heir, store->connection);
+}
+
+static void withdraw_offer(const struct store *store)
+{
+    if (store->heir != NULL)
+        heir_withdraw(store->heir);
+}
+
 static void close_connection(struct store *store)
 {
     if (store->connection == NULL)
         return;
     (void)watch(store, EPOLL_CTL_DEL, store->socket, 0, NULL);
     close(store->socket);
-    if (store->heir != NULL)
-        heir_withdraw(store->heir);
+    withdraw_offer(store);
     pg_connection_close(store->connection);
     store->connection = NULL;
     store->calling = store->asking_blockers = false;
@@ -129,8 +140,7 @@ void store_free(struct store *store)
 
 void store_set_heir(struct store *store, const struct heir *heir)
 {
-    if (store->heir != NULL)
-        heir_withdraw(store->heir);
+    withdraw_offer(store);
     store->heir = heir;
 }
 
@@ -225,8 +235,7 @@ static bool next_while_connecting(struct store *store, int64_t now_ms, struct st
     store->watching_writable = false;
     if (!watch(store, EPOLL_CTL_ADD, store->socket, EPOLLIN, &event->error))
         return disconnect(store, now_ms, event);
-    if (store->heir != NULL)
-        heir_offer(store->heir, store->connection);
+    offer_if_idle(store);
     store->was_connected = true;
     memcpy(store->encoding, store->connection->encoding, sizeof store->encoding);
     event->kind = STORE_CONNECTED;
@@ -246,6 +255,7 @@ static bool watch_writable(struct store *store, struct error *error)
 
 static void send_query(struct store *store, char *sql, int64_t deadline_ms)
 {
+    withdraw_offer(store);
     struct error error;
     enum sql_status status = pg_connection_send(store->connection, sql, &error);
     store->calling = true;
@@ -336,8 +346,11 @@ static bool next_while_connected(struct store *store, int64_t now_ms, struct sto
     }
     if (store->calling) {
         enum sql_status status = pg_connection_status(store->connection, &event->error);
-        if (status != SQL_PENDING)
-            return end_call(store, status, now_ms, event);
+        if (status != SQL_PENDING) {
+            bool has_event = end_call(store, status, now_ms, event);
+            offer_if_idle(store);
+            return has_event;
+        }
         if (now_ms >= store->deadline_ms) {
             error_set(&event->error, ERROR_UNAVAILABLE, "the database did not answer in time");
             return disconnect(store, now_ms, event);

@@ -38,7 +38,7 @@ struct store *store_new(const struct store_config *config, int64_t lease_ms, str
 /* Does not wait for an attempt to connect that is under way. */
 void store_free(struct store *store);
 
-/* Offers each later connection to `heir`; NULL takes the offer back, and makes no more. */
+/* Offers the connection to `heir` whenever it falls idle. NULL takes the offer back for good. */
 void store_set_heir(struct store *store, const struct heir *heir);
 
 /* One descriptor for the store's whole life. When it is readable or store_wake_at_ms() has come,

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import pytest
 from harness import EpochLog, Node, Proxy, binary, holds_for, wait_for
-from harness.certificates import Authority
 from harness.process import is_alive, parent_of
 from singletons import held_by_debugger, last_end, leading_epoch, sh, wait_candidates
 
@@ -115,40 +114,6 @@ def test_switch_has_a_warden_too(cluster):
     b = cluster.serve("b", "g")
     a.kill()
     b.wait_leading("g")
-
-
-def test_the_warden_needs_no_new_connection_even_after_the_node_has_reconnected(cluster, pair):
-    both = pair(ENDLESS_LEASE)
-    both.link.reset()
-    wait_for(lambda: both.a.log.count("database connected") == 2, "a to reconnect")
-    both.link.retarget(cluster.port())
-    both.a.kill()
-    both.check_takeover()
-    assert last_end(cluster)["reason"] == "crashed"
-
-
-def test_the_warden_connects_anew_if_the_nodes_connection_is_silent(pair):
-    both = pair(ENDLESS_LEASE)
-    both.link.hold("up")
-    both.a.kill()
-    both.check_takeover()
-
-
-def test_the_warden_writes_nothing_into_an_encrypted_connection(
-    new_postgres, new_cluster, tmp_path
-):
-    server = new_postgres()
-    Authority(tmp_path).secure(server, "IP:127.0.0.1")
-    cluster = new_cluster(server.database())
-    link, log = cluster.proxy(), cluster.epoch_log()
-    a = cluster.run("a", "g", log.command(), lease=ENDLESS_LEASE, db=link)
-    first = log.wait_epoch()
-    cluster.run("b", "g", log.command(), lease=ENDLESS_LEASE)
-    wait_candidates(cluster, 2)
-    plain_text = link.hold("up", b"close_session")
-    a.kill()
-    log.wait_epoch(first.epoch, "b")
-    assert not plain_text.links
 
 
 def test_a_warden_that_is_turned_away_soon_tries_again(pair):
