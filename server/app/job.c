@@ -1,5 +1,6 @@
 #include "app/job.h"
 
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sysexits.h>
@@ -12,6 +13,10 @@
 #include "base/clock.h"
 #include "log/log.h"
 #include "supervise/relay.h"
+
+/* The exit of a node, its warden and its backend is milliseconds of work. After a stop by signal it
+ * waits this long, so that a successor on this host, or on the database's, gets the processors. */
+#define EXIT_DELAY_MS 10
 
 /* The command of one group. */
 struct part {
@@ -30,6 +35,7 @@ struct job {
     struct partitions *partitions; /* or NULL */
     struct task *once;             /* the check or the record of the key that is under way */
     bool has_status;               /* a command has decided the exit status */
+    bool interrupted;              /* a command was stopped because the node shuts down */
     uv_timer_t wait_timer;
     struct listener listener;
     size_t part_count;
@@ -137,6 +143,7 @@ static void on_ended(void *user, const struct child_outcome *outcome)
     struct runtime *runtime = job->app->runtime;
     int64_t epoch = part->epoch;
     part->epoch = 0;
+    job->interrupted |= !outcome->by_itself && runtime_is_shutting_down(runtime);
     if (config->once_key && counts_as_done(job, outcome)) {
         ask_once(
             job,
@@ -275,6 +282,8 @@ bool job_run(struct job *job, struct app *app, struct error *error)
                      on_checked);
         ok = app_run(app, error);
     }
+    if (job->interrupted)
+        (void)poll(NULL, 0, EXIT_DELAY_MS);
     task_cancel(job->once);
     partitions_free(job->partitions);
     for (size_t place = 0; place < job->part_count; place++)
