@@ -120,7 +120,8 @@ def kill(rig: Rig) -> list[Table]:
                 WITH_TLS: with_pgbaton(number, guarded_home),
                 ETCD: with_etcd(number, home),
             }
-            trials = rig.interleave(9, contenders)
+            # etcd's times spread over a second, so a median of few would decide the ratio.
+            trials = rig.interleave(15, contenders)
     if not rig.quick:
         # Once, as it waits most of a minute for timers that `consul lock` has no flag for.
         with rig.cluster() as home:
