@@ -36,6 +36,14 @@ groups:
           summary: "{{ $labels.instance }} cannot reach the database"
           description: "Its log has the cause, and `pgbaton doctor` says what to do."
 
+      - alert: PgbatonCannotRideOut
+        expr: pgbaton_ride_out_seconds > 0 and pgbaton_ride_out_left_seconds == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} would stop leading in an outage, despite `ride-out`"
+          description: "It has no witness, and `pgbaton doctor` says why."
+
       - alert: PgbatonSlowBeats
         expr: pgbaton_last_beat_duration_seconds > pgbaton_lease_seconds / 10
         for: 5m

@@ -52,6 +52,7 @@ const struct metric metrics[] = {
      "For how much longer the node can lead without a renewal; 0 if it cannot ride."},
     {"riding", METRIC_NODE, AT(riding), "1 if the node's lease rests on its witnesses."},
     {"witnesses", METRIC_NODE, AT(witnesses), "Nodes that it needs to ride out an outage."},
+    {"witness_info", METRIC_WITNESS, 0, "The names of those nodes."},
     {"memory_bytes", METRIC_NODE, AT(memory), "Memory that all groups' logs take."},
     {"memory_limit_bytes", METRIC_NODE, AT(memory_limit), "The memory setting."},
     {"http_requests_total", METRIC_NODE, AT(requests), "HTTP requests begun."},

@@ -11,6 +11,7 @@ struct http;
 
 enum metric_scope {
     METRIC_NODE,
+    METRIC_WITNESS, /* each of its witnesses; the value is 1 */
     METRIC_GROUP,  /* each group that the node knows of */
     METRIC_STREAM, /* each group that it has a stream for */
     METRIC_HEALTH, /* each group that has this probe */

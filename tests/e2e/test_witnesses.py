@@ -25,6 +25,8 @@ def test_witnesses_are_shown_and_cost_one_request_a_lease(cluster):
     a.wait_log("witnesses=b")
     assert ride_status(off) is None and metric(off, "ride_out_left_seconds") == 0
     assert metric(a, "witnesses") == 1 and metric(a, "ride_out_left_seconds") > 3590
+    named = [line for line in a.get("/metrics").text.splitlines() if "witness_info{" in line]
+    assert named == ['pgbaton_witness_info{witness="b"} 1']
     for command in (["nodes"], ["status", "g0"]):
         assert "can ride out 1h with b" in cluster.cli(*command).stdout
 

@@ -6,7 +6,10 @@
 
 #include "app/journal_survey.h"
 #include "base/check.h"
+#include "base/clock.h"
+#include "base/text.h"
 #include "election/elector.h"
+#include "election/witnesses.h"
 #include "http/async_request.h"
 #include "http/metrics.h"
 #include "http/reply.h"
@@ -15,7 +18,7 @@
 
 #define BLOCK_BYTES 16384
 #define BLOCK_PIECES 1024 /* most are empty where the node has no streams */
-#define PIECE_BYTES (4 * LIMIT_NAME_BYTES + 512)
+#define PIECE_BYTES (2 * PROTOCOL_WITNESSES * (2 * LIMIT_NAME_BYTES + 64)) /* all witnesses */
 
 struct scrape {
     const struct http *http;
@@ -80,6 +83,23 @@ static void free_scrape(void *user)
     free(scrape);
 }
 
+/* All in one piece, since they can change between two. Sessions can share a name. */
+static void print_witnesses(struct scrape *scrape)
+{
+    struct ride_status ride = elector_ride_status(scrape->http->app->elector, clock_now_ms());
+    char *end = scrape->piece;
+    for (size_t i = 0; i < ride.witness_count; i++) {
+        size_t first = 0;
+        while (strcmp(ride.witnesses[first].id, ride.witnesses[i].id) != 0)
+            first++;
+        /* The name comes from the database, where anything may have written it. */
+        if (first == i && text_check_name("", ride.witnesses[i].id, NULL)) {
+            end = stpcpy(stpcpy(end, "pgbaton_"), scrape->metric->name);
+            end = stpcpy(add_label(end, "{witness=\"", ride.witnesses[i].id), "} 1\n");
+        }
+    }
+}
+
 /* These two print the metric's next sample, if it has one there, and say whether more may follow.
  */
 
@@ -124,8 +144,14 @@ static void print_piece(struct scrape *scrape)
         return;
     }
     enum metric_scope scope = scrape->metric->scope;
-    bool stored = scope == METRIC_STORED || scope == METRIC_CONSUMER;
-    if (!(stored ? print_from_survey(scrape) : print_from_memory(scrape))) {
+    bool more = false;
+    if (scope == METRIC_WITNESS)
+        print_witnesses(scrape);
+    else if (scope == METRIC_STORED || scope == METRIC_CONSUMER)
+        more = print_from_survey(scrape);
+    else
+        more = print_from_memory(scrape);
+    if (!more) {
         scrape->metric++;
         scrape->described = false;
     }
