@@ -42,7 +42,10 @@ trap 'rm -rf "$folder"' EXIT
 for safeguard in "${without[@]}"; do
     step "Building without the safeguard $safeguard"
     build_without "$safeguard" "$folder" pgbaton
+    # Riding has safeguards of its own, which would cover for a basic one that is switched off.
+    mode=(--until-overlap)
+    [[ $safeguard == */* ]] || mode+=(--no-ride-out)
     PGBATON_TEST_BINARY=$folder/build/pgbaton "$PYTHON" -m chaos "${arguments[@]}" \
-        --until-overlap || die "the run without $safeguard found no overlap"
+        "${mode[@]}" || die "the run without $safeguard found no overlap"
 done
 step "Caught: ${without[*]}"

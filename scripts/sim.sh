@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# sim [SEEDS [FIRST]]: simulate faults; --trace SEED replays one, --safeguards breaks each in turn
+# sim [SEEDS [FIRST]]: simulate faults; --trace SEED replays one, --safeguards [NAME...] breaks rules
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/lib/common.sh"
 # shellcheck source=scripts/lib/safeguards.sh
@@ -8,7 +8,7 @@ source "$ROOT/scripts/lib/safeguards.sh"
 SEEDS=100000
 SAFEGUARD_SEEDS=300000 # some need tens of thousands
 
-# Every safeguard is there to keep to one leader, so that is the promise that must break. This
+# Most safeguards are there to keep to one leader, so that is the promise that must break. This
 # prints the first seed that breaks it, and passes over those that break only another.
 find_second_leader() {
     local first=1 verdict
@@ -23,30 +23,36 @@ find_second_leader() {
     return 1
 }
 
+# The rules of placement make rebalancing end, and end evenly.
+find_unsettled_placement() {
+    local verdict
+    verdict=$(timeout 600 "$1" "$SEEDS" | grep '^seed ') || true
+    [[ $verdict =~ 'placement: '|'recovery: ' ]] && echo "$verdict"
+}
+
+# break_safeguards [NAME...]
 break_safeguards() {
-    local safeguard verdict
+    local names=("$@") folder safeguard find verdict
+    if ((${#names[@]} == 0)); then
+        for folder in '' ride-out/ placement/; do
+            mapfile -t -O "${#names[@]}" names < <(safeguards "$folder" | sed "s,^,$folder,")
+        done
+    fi
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
-    # These are there to keep to one leader, so that is the promise that must break.
-    for safeguard in $(safeguards) $(safeguards ride-out/ | sed 's,^,ride-out/,'); do
+    for safeguard in "${names[@]}"; do
+        find=find_second_leader
+        [[ $safeguard != placement/* ]] || find=find_unsettled_placement
         build_without "$safeguard" "$scratch" pgbaton-sim
-        verdict=$(find_second_leader "$scratch/build/pgbaton-sim") ||
-            die "without the $safeguard, the simulator saw no second leader"
-        echo "without the $safeguard: $verdict"
-    done
-    # These rules of the model make rebalancing end, and end evenly.
-    for safeguard in $(safeguards placement/); do
-        build_without "placement/$safeguard" "$scratch" pgbaton-sim
-        verdict=$(timeout 600 "$scratch/build/pgbaton-sim" "$SEEDS" | grep '^seed ') || true
-        [[ $verdict =~ 'placement: '|'recovery: ' ]] ||
-            die "without the $safeguard, placement still settled. $verdict"
-        echo "without the $safeguard: $verdict"
+        verdict=$("$find" "$scratch/build/pgbaton-sim") ||
+            die "without $safeguard, no seed broke the promise that it is there for"
+        echo "without $safeguard: $verdict"
     done
 }
 
 need "${BUILD_PACKAGES[@]}" libcmocka-dev patch
-if [[ $* == --safeguards ]]; then
-    break_safeguards
+if [[ ${1:-} == --safeguards ]]; then
+    break_safeguards "${@:2}"
 else
     configure build -DPGBATON_TESTS=ON
     compile build pgbaton-sim

@@ -43,6 +43,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--seed", type=int, default=random.randrange(10**6), help="repeat a sequence of faults")
     add("--only", nargs="+", choices=FAULTS, default=FAULTS, metavar="FAULT", help="use no others")
     add("--rounds", type=int, help="stop after this many rounds of faults, if that is sooner")
+    add("--no-ride-out", action="store_true", help="give no node the setting ride-out")
     # chaos.sh takes these two, and gives --until-overlap in their place.
     add(
         "--without",
@@ -96,8 +97,7 @@ def run(folder: Path, options: argparse.Namespace, interrupted: threading.Event)
     report = Report()
     with Servers() as servers, Cluster(servers.db, folder) as cluster:
         try:
-            # Riding has safeguards of its own, which would cover for one that is switched off.
-            stage = Stage(cluster, servers, ride_out=not options.until_overlap)
+            stage = Stage(cluster, servers, ride_out=not options.no_ride_out)
             try:
                 torment(stage, report, options, interrupted)
             finally:

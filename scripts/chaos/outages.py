@@ -26,6 +26,8 @@ def riding_out(stage: Stage, block: Callable[[Proxy], None]) -> Iterator[None]:
     yield
     for member in stage.members.values():
         member.link.heal()
-    if time.monotonic() - since < RIDE_OUT_SECONDS:
-        after = riding_sessions(stage)
-        assert after == before, f"an outage was not ridden out: sessions {before} became {after}"
+    if time.monotonic() - since >= RIDE_OUT_SECONDS:
+        print("  not judged: on this busy machine the outage outlasted ride-out", flush=True)
+        return
+    after = riding_sessions(stage)
+    assert after == before, f"an outage was not ridden out: sessions {before} became {after}"

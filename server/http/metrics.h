@@ -12,9 +12,9 @@ struct http;
 enum metric_scope {
     METRIC_NODE,
     METRIC_WITNESS, /* each of its witnesses; the value is 1 */
-    METRIC_GROUP,  /* each group that the node knows of */
-    METRIC_STREAM, /* each group that it has a stream for */
-    METRIC_HEALTH, /* each group that has this probe */
+    METRIC_GROUP,   /* each group that the node knows of */
+    METRIC_STREAM,  /* each group that it has a stream for */
+    METRIC_HEALTH,  /* each group that has this probe */
     METRIC_LEAD_IF,
     METRIC_SCHEDULE, /* each group that it runs on a schedule */
     METRIC_JOURNAL,  /* each of those that has a journal */

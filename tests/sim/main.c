@@ -110,7 +110,7 @@ int main(int argc, char **argv)
         return world_run(&world, first, stdout) ? 0 : 1;
     if (argc < 2 || argc > 3 || !read_number(argv[1], &count) || count == 0 ||
         (argc == 3 && !read_number(argv[2], &first))) {
-        fputs("usage: ./dev sim [SEEDS [FIRST]] | --trace SEED | --safeguards\n", stderr);
+        fputs("usage: ./dev sim [SEEDS [FIRST]] | --trace SEED | --safeguards [NAME...]\n", stderr);
         return 2;
     }
     signal(SIGABRT, on_abort);

@@ -113,7 +113,11 @@ void outages_step_lost_grant(struct world *world)
         lost->at_ms = TIME_NEVER;
         database_restart(world, true);
         database_go_down(world, world_draw(world, 0, lease_ms));
-        outages_split(lost->host, world->plan.ride_out_ms + lease_ms);
+        int64_t for_ms = world->plan.ride_out_ms + lease_ms;
+        if (world_chance(world, 40)) /* its witnesses reach the new server, and must refuse it */
+            lost->host->cut = (struct outage){REACH_SILENT, until(world, for_ms)};
+        else
+            outages_split(lost->host, for_ms);
     }
 }
 
