@@ -1,10 +1,17 @@
 -- Moving groups to better candidates. Each move gives a group a leader of a higher priority, or
 -- keeps the priority and makes the counts of groups led more even. So moves come to an end.
 
--- How many more moves may begin. One is under way until the old leader has closed its services.
+-- A move is under way until the old leader has closed its services, or has main again because the
+-- taker has gone. Then it may never have noticed, and the reason stays for as long as it leads.
+CREATE OR REPLACE FUNCTION moves_under_way(p_path paths) RETURNS integer LANGUAGE sql STABLE AS $$
+    SELECT count(*)::integer FROM mains m
+    WHERE path_id = p_path.id AND reason = 'rebalanced'
+      AND owner IS DISTINCT FROM (SELECT owner FROM guards WHERE group_id = m.id)
+$$;
+
+-- How many more moves may begin.
 CREATE OR REPLACE FUNCTION room_for_moves(p_path paths) RETURNS integer LANGUAGE sql STABLE AS $$
-    SELECT least(greatest(p_path.group_count / 100, 4), 100) - count(*)::integer
-    FROM mains WHERE path_id = p_path.id AND reason = 'rebalanced'
+    SELECT least(greatest(p_path.group_count / 100, 4), 100) - moves_under_way(p_path)
 $$;
 
 -- How many of a node's leaderships of a group have failed in a row, among the group's last 20. One
@@ -182,8 +189,7 @@ BEGIN
     SELECT * INTO v_path FROM paths WHERE path = request->>'path';
     v_room := CASE WHEN v_dry THEN v_batch ELSE room_for_moves(v_path) END;
     IF NOT v_dry AND (v_room <= 0 OR v_server.quiet_ms > 0 OR has_groups_to_hand_on(v_path.path)
-                      OR v_cause = 'closing' AND EXISTS (
-                          SELECT FROM mains WHERE path_id = v_path.id AND reason = 'rebalanced'))
+                      OR v_cause = 'closing' AND moves_under_way(v_path) > 0)
     THEN
         RETURN json_build_object('waits_for', CASE
             WHEN v_server.quiet_ms > 0 THEN 'the database is newly started'

@@ -26,7 +26,8 @@ static int64_t room_for_moves(const struct model *model)
     int64_t room = model->moves;
     for (const struct model_group *group = model->groups;
          group < model->groups + model->group_count; group++)
-        room -= group->reason && strcmp(group->reason, "rebalanced") == 0;
+        room -= group->reason && strcmp(group->reason, "rebalanced") == 0 &&
+                group->main != group->guard;
     return room;
 }
 
