@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# sim [SEEDS [FIRST]]: simulate faults; --trace SEED replays one, --safeguards [NAME...] breaks rules
+# sim [SEEDS [FIRST]]: simulate faults; --trace SEED replays one, --safeguards breaks each in turn
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/lib/common.sh"
 # shellcheck source=scripts/lib/safeguards.sh

@@ -15,7 +15,7 @@ from .servers import Servers
 
 GROUP = "g"
 LEASE_SECONDS = 2
-RIDE_OUT_SECONDS = 12
+RIDE_OUT_SECONDS = 16
 RIDERS = ("a", "b", "c")  # the other node has to wait for their long leases
 RECOVERY_SECONDS = 60
 BUFFER = "4MiB"
