@@ -111,6 +111,7 @@ static void connect_link(struct host *host)
     TRACE(world, host, "is connected");
     link->dialed_ms = TIME_NEVER;
     link->connection = ++world->connections;
+    link->connected_ms = world->now_ms;
     elector_set_notified(host->elector, host->listens);
 }
 

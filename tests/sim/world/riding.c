@@ -24,7 +24,9 @@ bool riding_is_settled(const struct host *host)
     if (possible_witnesses(host) == 0)
         return true;
     struct ride_status status = elector_ride_status(host->elector, host_local_ms(host));
-    return world->now_ms > world->trouble_until_ms + 3 * host->lease_ms && status.left_ms > 0 &&
+    /* A riding node is in no hurry, so it may have found the database long after that came back. */
+    return world->now_ms > world->trouble_until_ms + 3 * host->lease_ms &&
+           world->now_ms > host->link.connected_ms + host->lease_ms * 5 / 2 && status.left_ms > 0 &&
            status.witness_count == possible_witnesses(host);
 }
 

@@ -88,6 +88,7 @@ struct link {
     int64_t pause_ms;
     int64_t retry_ms;
     int64_t hurry_ms;
+    int64_t connected_ms;
     int64_t dialed_ms; /* when the attempt under way ends */
     bool dial_succeeds;
 };
