@@ -8,12 +8,21 @@
 CREATE OR REPLACE FUNCTION sink_read(request jsonb) RETURNS text LANGUAGE plpgsql
 SET search_path FROM CURRENT AS $$
 DECLARE
+    v_server bigint;
     v_text text;
 BEGIN
     SET LOCAL tcp_user_timeout = '60s';
+    -- glibc keeps free memory up to twice the largest piece that was ever freed. Without this one,
+    -- the backend would return each batch's memory to the kernel, and fault it in again. The
+    -- setting's name outlasts the transaction, so each backend does this once.
+    IF current_setting('pgbaton.heap_is_grown', true) IS NULL THEN
+        PERFORM repeat(repeat(' ', 1024), 6 * (request->>'max_bytes')::integer / 1024),
+                set_config('pgbaton.heap_is_grown', '', true);
+    END IF;
     BEGIN
-        SELECT read_journal(request || jsonb_build_object('from', 'position', 'server', server_id))
-        INTO v_text FROM journals WHERE path = request->>'path' AND group_name = request->>'group';
+        SELECT server_id INTO STRICT v_server FROM journals
+        WHERE path = request->>'path' AND group_name = request->>'group';
+        v_text := read_journal(request || jsonb_build_object('from', 'position', 'server', v_server));
         RAISE EXCEPTION 'roll back';
     EXCEPTION WHEN OTHERS THEN
         RETURN v_text;
