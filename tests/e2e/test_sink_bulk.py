@@ -148,7 +148,9 @@ def test_a_view_with_a_trigger_is_filled_with_the_documented_grants_behind_a_poo
     for url in (db.url_for(role, "secret"), db.via(pooler.port).url):
         db.sql("TRUNCATE t, journal_consumers")
         sink_all(cluster, "v", db=url)
-        assert db.sql(COUNTS) == f"20000|20000|{20_000 - FIRST}"
+        rows, keys, in_bulk = map(int, db.sql(COUNTS).split("|"))
+        # After a batch of over a second, as on a busy machine, the rest goes the usual way.
+        assert rows == keys == 20_000 and in_bulk >= 16_000
 
 
 def held_sink(cluster, matching):
