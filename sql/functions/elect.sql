@@ -11,9 +11,8 @@ BEGIN
                )::session_sets
         FROM (SELECT s.id, s.lease_ms,
                      in_milliseconds(s.lease_expires_at - clock_timestamp()) AS left_ms,
-                     EXISTS (SELECT FROM drains d
-                             WHERE d.path = p_path AND d.name = s.name) AS drained
-              FROM sessions s WHERE s.path = p_path AND s.ended IS NULL) s);
+                     s.name = ANY (ARRAY(SELECT name FROM drains WHERE path = p_path)) AS drained
+              FROM live_sessions(p_path) s OFFSET 0) s);
 END $$;
 
 -- For each group: `owner` of main, `holder` of the guard, and the `best` candidates, which tie for
@@ -37,8 +36,8 @@ LANGUAGE sql STABLE AS $$
                                   CASE WHEN unhealthy_at > p_now - interval '10 minutes'
                                        THEN unhealthy_at END AS unhealthy_at,
                                   pin_in_force(m.pinned_to, m.pinned_until) IS NOT NULL
-                                  AND m.pinned_to <> (SELECT s.name FROM sessions s
-                                                      WHERE s.id = session) AS barred
+                                  AND m.pinned_to <> (SELECT name FROM session_by_id(session))
+                                  AS barred
                            FROM candidates WHERE group_id = m.id OFFSET 0) c ON true
         WHERE m.id = ANY (p_groups)
     ), fed AS (
@@ -49,7 +48,7 @@ LANGUAGE sql STABLE AS $$
                           OVER (PARTITION BY id), false) AS starved,
                coalesce(fed_since + milliseconds(period_ms) <= p_now, false) AS full_window,
                able AND (id <> ALL (p_moving) OR session IS DISTINCT FROM owner AND (p_to IS NULL
-                   OR p_to = (SELECT s.name FROM sessions s WHERE s.id = f.session))) AS competes
+                   OR p_to = (SELECT name FROM session_by_id(f.session)))) AS competes
         FROM field f
     ), ranked AS (
         SELECT f.*, rank() OVER (PARTITION BY id
@@ -99,6 +98,7 @@ BEGIN
     FOREACH v_session IN ARRAY coalesce(p_best, '{}') LOOP
         IF v_least IS NULL OR p_led[array_position(p_live, v_session)] < p_led[v_least] THEN
             v_least := array_position(p_live, v_session);
+            EXIT WHEN p_led[v_least] = 0;
         END IF;
     END LOOP;
     RETURN p_live[v_least];

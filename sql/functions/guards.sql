@@ -15,7 +15,7 @@ BEGIN
            coalesce(p_reason, s.ended, (SELECT reason FROM mains WHERE id = g.group_id),
                     'resigned'),
            coalesce(p_detail, s.ended_detail)
-    FROM guards g, LATERAL (SELECT * FROM sessions WHERE id = g.owner OFFSET 0) s
+    FROM guards g, session_by_id(g.owner) s
     WHERE g.group_id = ANY (p_groups)
     ON CONFLICT (group_id, slot) DO UPDATE
     SET (epoch, started_at, ended_at, leader_id, reason, detail) =

@@ -34,8 +34,7 @@ BEGIN
     -- attempts time out here, instead of each taking another of the server's connections.
     PERFORM pg_advisory_xact_lock('sessions'::regclass::integer,
                                   hashtext(concat_ws('/', v_path, request->>'id')));
-    IF (SELECT count(*) FROM sessions
-        WHERE path = v_path AND ended IS NULL AND lease_expires_at > now()) >= 500 THEN
+    IF (SELECT count(*) FROM live_sessions(v_path) WHERE lease_expires_at > now()) >= 500 THEN
         RETURN refusal('limit', 'this path has its limit of 500 nodes; use another path');
     END IF;
     IF NOT EXISTS (SELECT FROM paths WHERE path = v_path) THEN
@@ -62,6 +61,7 @@ SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable
 SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
     v_server server := begin_call(request);
+    v_row tid := lock_session((request->>'session')::bigint);
 BEGIN
     UPDATE sessions
     SET last_call = (request->>'call')::bigint,
@@ -77,8 +77,7 @@ BEGIN
                          ELSE '{}' END,
         heard_from = CASE WHEN (request->>'server')::bigint = v_server.id
                           THEN v_server.id ELSE heard_from END
-    WHERE id = (request->>'session')::bigint AND ended IS NULL
-      AND last_call < (request->>'call')::bigint;
+    WHERE ctid = v_row AND ended IS NULL AND last_call < (request->>'call')::bigint;
     RETURN reply(request, v_server);
 END $$;
 

@@ -1,14 +1,5 @@
 -- The sessions that a reply shows. A node is shown itself, those that it asks for, and its
 -- neighbours, so that every session is watched and no beat reads them all.
---
--- While anybody holds an old snapshot, each beat leaves a dead version of its row. An index has the
--- versions of one key in the order of their places in the table, so these lookups go backwards, and
--- meet the newest first.
-
-CREATE OR REPLACE FUNCTION session_by_id(p_id bigint) RETURNS SETOF sessions
-LANGUAGE sql STABLE AS $$
-    SELECT * FROM sessions WHERE id >= p_id AND id <= p_id ORDER BY id DESC LIMIT 1
-$$;
 
 CREATE OR REPLACE FUNCTION show_session(p_session sessions, p_watcher bigint, p_progress jsonb)
 RETURNS json LANGUAGE sql STABLE AS $$

@@ -19,18 +19,30 @@ BEGIN
                  WHERE ended IS NULL ORDER BY id);
 END $$;
 
+CREATE OR REPLACE FUNCTION could_witness(p_other sessions, p_own sessions) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT p_other.path = p_own.path AND p_other.ended IS NULL AND p_other.id <> p_own.id
+           AND p_other.ride_out_ms > 0 AND p_other.lease_ms = p_own.lease_ms
+           AND p_other.url IS NOT NULL
+$$;
+
 -- The sessions that could be a node's witnesses, the best first: those on other hosts, then those
--- that it has, then those that follow it by id, which spreads the duty. There are eight,
--- or fewer if their names and URLs are very long.
+-- that it has, then those below it by id, round the ring, which spreads the duty. It chooses among
+-- those that it has and the next 16. There are eight, or fewer if names and URLs are very long.
 CREATE OR REPLACE FUNCTION offer_witnesses(p_session bigint) RETURNS json
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     v_own sessions := (SELECT s FROM session_by_id(p_session) s WHERE ended IS NULL);
     v_offers json[] := ARRAY(
-        SELECT json_build_array(id, name, url) FROM sessions
-        WHERE path = v_own.path AND ended IS NULL AND id <> v_own.id AND ride_out_ms > 0
-          AND lease_ms = v_own.lease_ms AND url IS NOT NULL
-        ORDER BY host = v_own.host, id <> ALL (v_own.witnesses), id < v_own.id, id LIMIT 8);
+        SELECT json_build_array(id, name, url)
+        FROM (SELECT id, name, url, host FROM unnest(v_own.witnesses) w, session_by_id(w) s
+              WHERE could_witness(s, v_own)
+              UNION
+              (SELECT id, name, url, host
+               FROM (SELECT * FROM live_sessions(v_own.path, p_below => v_own.id) UNION ALL
+                     SELECT * FROM live_sessions(v_own.path, p_above => v_own.id)) s
+               WHERE could_witness(s, v_own) LIMIT 16)) near
+        ORDER BY host = v_own.host, id <> ALL (v_own.witnesses), id > v_own.id, id DESC LIMIT 8);
 BEGIN
     WHILE bytes_sent(to_json(v_offers)) > 7000 LOOP
         v_offers := v_offers[:cardinality(v_offers) - 1];
@@ -45,7 +57,8 @@ CREATE OR REPLACE FUNCTION withdraw_witnesses(p_path text, p_ended bigint[]) RET
 LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE sessions SET witnesses = '{}', beat = beat + 1, counter_raised = true, progress = NULL
-    WHERE path = p_path AND ended IS NULL AND witnesses && p_ended;
+    WHERE id = ANY (ARRAY(SELECT id FROM live_sessions(p_path) WHERE witnesses && p_ended))
+      AND ended IS NULL AND witnesses && p_ended;
 END $$;
 
 -- A leader whose grant a new server has lost may be riding. So a path that has nodes with

@@ -10,9 +10,12 @@ ALTER TABLE server
     ADD noticed_at timestamptz; -- when the first call reached this server
 UPDATE server SET written_by = txid_current() % (1::bigint << 32);
 
-ALTER TABLE sessions ADD ended_detail text;
+-- While an old snapshot keeps dead rows, a beat that finds its page full moves to another, and the
+-- primary key then checks every version. With few rows to a page, that is one beat in ten.
+ALTER TABLE sessions SET (fillfactor = 10), ADD ended_detail text;
 DROP INDEX sessions_by_path;
 CREATE INDEX sessions_live ON sessions (path, id) WHERE ended IS NULL;
+CREATE INDEX sessions_by_name ON sessions (name, path) WHERE ended IS NULL;
 CREATE INDEX sessions_ended ON sessions (path, id) WHERE ended IS NOT NULL;
 
 ALTER TABLE mains ADD settings jsonb; -- the last that a candidate brought, without its priority

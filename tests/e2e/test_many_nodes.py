@@ -109,3 +109,22 @@ def test_a_standby_watches_a_leader_that_is_not_its_neighbour(cluster, sql, faul
     getattr(a, fault)()
     b.wait_leading("g")
     wait_for(lambda: observer.status("g")["leader_id"] == "b", "the observer to name b")
+
+
+@pytest.mark.unsanitized
+def test_a_beat_skips_the_dead_rows_that_a_snapshot_keeps(cluster, sql):
+    def beat(session):
+        return call("beat", session, lease_ms=HOUR_MS, watch=[1], witnesses=[1, 2])
+
+    def pages_read():
+        count = "SELECT pg_stat_get_xact_blocks_fetched('sessions'::regclass)"
+        lines = sql.sql(f"BEGIN; {count}; {beat(3)}; {count}; COMMIT").split("\n")
+        return int(lines[-1]) - int(lines[0])
+
+    sql.sql(";".join(opened(n, url="http://n", ride_out_ms=HOUR_MS) for n in (1, 2, 3)))
+    sql.sql(";".join(map(beat, (1, 2, 3))))
+    fresh = pages_read()
+    cluster.own(cluster.db.session()).sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    sql.sql(";".join(beat(n) for _ in range(400) for n in (1, 2, 3)))
+    # One in several beats moves its row to another page, and then the primary key reads them all.
+    assert 0 < min(pages_read(), pages_read()) < 2 * fresh

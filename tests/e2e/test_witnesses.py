@@ -61,7 +61,7 @@ def test_the_database_offers_nodes_on_other_hosts_first_and_then_those_in_use(cl
     for session, fields in ({1: {}, 2: {}, 3: {"host": "near"}, 5: {}, 6: {}} | others).items():
         call("open_session", session, **node | fields)
     offers = call("beat", 3, call=1, witnesses=[2, 4])["offers"]
-    assert [session for session, *_ in offers] == [2, 5, 6, 1, 4]
+    assert [session for session, *_ in offers] == [2, 1, 6, 5, 4]
 
 
 def test_only_a_node_with_the_same_token_is_a_witness(cluster):

@@ -69,6 +69,13 @@ class Fleet:
         self._fill()
         return {"ms": seconds * 1000}
 
+    def stop(self) -> None:
+        """All at once. The cluster would kill them one by one, and search all processes each time."""
+        for node in self.nodes.values():
+            node.term()
+        for node in self.nodes.values():
+            node.wait(PATIENCE_SECONDS)
+
     def measure_beats(self, seconds: float) -> Sample:
         """All that the nodes' backends do meanwhile counts, polls included."""
         with self.cluster.db.server.session() as session:
@@ -95,6 +102,7 @@ def fleet(rig: Rig, size: int) -> Iterator[Fleet]:
                 started = Fleet(cluster, *pipe, size)
                 started.stays_as_it_is(LEASE_SECONDS / 4)  # each has planned its first beat
                 yield started
+                started.stop()
     finally:
         for end in pipe:
             os.close(end)

@@ -35,12 +35,12 @@ void model_offer_witnesses(const struct transaction *transaction)
         model_find_live(transaction->model, transaction->request->call.session);
     answer->reply.offers = answer->offers;
     for (int rank = 0; own && rank < 4; rank++) {
-        FOR_SESSIONS(other, transaction->model)
-        {
+        for (size_t at = transaction->model->session_count; at-- > 0;) {
+            const struct model_session *other = &transaction->model->sessions[at];
             int64_t id = other->shown.id;
             if (!other->ended && other != own && other->ride_out_ms > 0 && other->url &&
                 other->shown.lease_ms == own->shown.lease_ms &&
-                2 * !model_lists(&own->witnesses, id) + (id < own->shown.id) == rank &&
+                2 * !model_lists(&own->witnesses, id) + (id > own->shown.id) == rank &&
                 answer->reply.offer_count < PROTOCOL_OFFERS)
                 answer->offers[answer->reply.offer_count++] =
                     (struct reply_owner){.session = id, .id = other->name, .url = other->url};
