@@ -48,6 +48,7 @@ struct elector *elector_new(const struct elector_config *config, int64_t now_ms,
     elector->schedule.report_after_ms = TIME_LONG_AGO;
     elector->schedule.settle_at_ms = elector->sweep_at_ms = elector->give_up_at_ms = TIME_NEVER;
     elector->peers.shortest_lease_ms = config->lease_ms;
+    elector->peers.review_groups_at_ms = now_ms;
     elector->joining = true;
     elector->session.renewed_ms = elector->witnesses.helps_until_ms = TIME_LONG_AGO;
     TAILQ_INIT(&elector->groups);

@@ -179,18 +179,34 @@ void peers_note_group(const struct group *group)
 {
     struct peer *peer = peers_find(group->elector, group->row.guard);
     enum need need = group->rank.fed_ms != TIME_NEVER ? NEED_EVERY_BEAT : NEED_STANDING_BY;
-    if (peer)
-        raise_need(&group->elector->peers, peer, group->candidate ? need : NEED_NAME);
+    if (!peer)
+        return;
+    need = group->candidate ? need : NEED_NAME;
+    if (need > peer->groups_need)
+        peer->groups_need = need;
+    raise_need(&group->elector->peers, peer, need);
 }
 
-void peers_review(struct elector *elector)
+/* Looking at every group in each beat would slow a node that has very many. */
+static void review_groups(struct elector *elector, int64_t now_ms)
 {
     struct peers *peers = &elector->peers;
+    if (now_ms < peers->review_groups_at_ms)
+        return;
+    peers->review_groups_at_ms = now_ms + elector->config.lease_ms;
     for (size_t i = 0; i < peers->count; i++)
-        peers->list[i].need = peers->list[i].is_asker ? NEED_EVERY_BEAT : NEED_NOTHING;
+        peers->list[i].groups_need = NEED_NOTHING;
     struct group *group = NULL;
     TAILQ_FOREACH (group, &elector->groups, link)
         peers_note_group(group);
+}
+
+void peers_review(struct elector *elector, int64_t now_ms)
+{
+    struct peers *peers = &elector->peers;
+    review_groups(elector, now_ms);
+    for (struct peer *peer = peers->list; peer < peers->list + peers->count; peer++)
+        peer->need = peer->is_asker ? NEED_EVERY_BEAT : peer->groups_need;
     const struct witness_list *named = &elector->witnesses.named;
     for (size_t i = 0; i < named->count && make_room(peers, 1); i++)
         raise_need(peers, find_or_add(elector, named->sessions[i]), NEED_EVERY_BEAT);

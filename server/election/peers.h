@@ -15,10 +15,10 @@ struct peer *peers_next_to_expire(const struct elector *elector);
 void peers_restart_watch(struct elector *elector);
 void peers_free(struct elector *elector);
 
-/* Notes what the group needs of the owner of its guard. Only peers_review() lowers that again; it
- * looks at every group, and forgets the peers that are of no use. */
+/* Notes what the group needs of the owner of its guard. Only peers_review() lowers that again,
+ * once a lease. It also forgets the peers that are of no use. */
 void peers_note_group(const struct group *group);
-void peers_review(struct elector *elector);
+void peers_review(struct elector *elector, int64_t now_ms);
 
 /* A session has asked us to be its witness, and is watched from now on. Returns it if the last
  * server that we heard from has shown it. */

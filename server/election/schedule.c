@@ -164,7 +164,7 @@ static void fill_in(struct elector *elector, struct call *call, int64_t now_ms)
         call->witnesses = witness_list_name(elector, now_ms);
         elector->session.answered_ms = TIME_NEVER;
         elector->session.began_ms = 0;
-        peers_review(elector);
+        peers_review(elector, now_ms);
         break;
     case CALL_REPORT:
         call->claims = elector->schedule.claims;

@@ -163,6 +163,7 @@ enum need {
 struct peer {
     int64_t session;
     enum need need;
+    enum need groups_need; /* the part of that which comes from groups */
     bool is_asker;  /* it has asked us to be its witness */
     bool asked_for; /* our calls ask to be shown it */
     int64_t lease_ms;
@@ -184,6 +185,7 @@ struct peers {
     size_t count;
     size_t capacity;
     int64_t shortest_lease_ms; /* of those that we watch, and our own */
+    int64_t review_groups_at_ms;
     bool has_new_asker;
 
     /* Where the next call goes on, if one could not show all; else 0. */
