@@ -29,7 +29,9 @@ RETURNS TABLE (id bigint, owner bigint, reason text, was_starved boolean, retrie
 LANGUAGE sql STABLE AS $$
     WITH field AS (
         SELECT m.id, m.owner, m.reason, m.starved AS was_starved, m.retries, c.*,
-               c.standing = 'ready' AND c.session = ANY (p_sessions.usable) AND NOT c.barred AS able
+               c.session IN (SELECT unnest(p_sessions.recent)) AS recent,
+               c.session IN (SELECT unnest(p_sessions.usable))
+               AND c.standing = 'ready' AND NOT c.barred AS able
         FROM mains m
         LEFT JOIN LATERAL (SELECT session, since, period_ms, feed_timeout_ms, fed_since,
                                   idle_since, priority, standing,
@@ -52,9 +54,8 @@ LANGUAGE sql STABLE AS $$
         FROM field f
     ), ranked AS (
         SELECT f.*, rank() OVER (PARTITION BY id
-                                 ORDER BY competes DESC, session = ANY (p_sessions.recent) DESC,
-                                          unhealthy_at NULLS FIRST, starved, full_window DESC,
-                                          priority DESC) AS place
+                                 ORDER BY competes DESC, recent DESC, unhealthy_at NULLS FIRST,
+                                          starved, full_window DESC, priority DESC) AS place
         FROM fed f
     )
     SELECT id, min(owner), min(reason), bool_or(was_starved), min(retries),
@@ -83,8 +84,9 @@ BEGIN
     END IF;
     DELETE FROM candidates c
     WHERE group_id = ANY (p_groups)
-      AND (session <> ALL (p_live) OR standing = 'leaving' AND session IS DISTINCT FROM
-           (SELECT owner FROM guards g WHERE g.group_id = c.group_id));
+      AND (session NOT IN (SELECT unnest(p_live))
+           OR standing = 'leaving' AND session IS DISTINCT FROM
+              (SELECT owner FROM guards g WHERE g.group_id = c.group_id));
     RETURN v_orphans;
 END $$;
 

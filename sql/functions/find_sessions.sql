@@ -16,7 +16,7 @@ END $$;
 
 -- The sessions that have not ended and lie between two ids, from the highest down. Only as many are
 -- read as the caller takes.
-CREATE OR REPLACE FUNCTION live_sessions(p_path text, p_above bigint DEFAULT -1,
+CREATE OR REPLACE FUNCTION walk_sessions(p_path text, p_above bigint DEFAULT -1,
                                          p_below bigint DEFAULT 1::bigint << 62)
 RETURNS SETOF sessions LANGUAGE sql STABLE AS $$
     WITH RECURSIVE walk AS (
@@ -30,3 +30,15 @@ RETURNS SETOF sessions LANGUAGE sql STABLE AS $$
             ORDER BY id DESC LIMIT 1) next)
     SELECT * FROM walk
 $$;
+
+-- All that have not ended, in no order. A walk costs ten times as much per session as a scan, so it
+-- pays only when dead rows have swollen the table.
+CREATE OR REPLACE FUNCTION live_sessions(p_path text) RETURNS SETOF sessions
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF pg_relation_size('sessions') > 4e6 THEN
+        RETURN QUERY SELECT * FROM walk_sessions(p_path);
+    ELSE
+        RETURN QUERY SELECT * FROM sessions WHERE path = p_path AND ended IS NULL;
+    END IF;
+END $$;

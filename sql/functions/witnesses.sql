@@ -39,8 +39,8 @@ DECLARE
               WHERE could_witness(s, v_own)
               UNION
               (SELECT id, name, url, host
-               FROM (SELECT * FROM live_sessions(v_own.path, p_below => v_own.id) UNION ALL
-                     SELECT * FROM live_sessions(v_own.path, p_above => v_own.id)) s
+               FROM (SELECT * FROM walk_sessions(v_own.path, p_below => v_own.id) UNION ALL
+                     SELECT * FROM walk_sessions(v_own.path, p_above => v_own.id)) s
                WHERE could_witness(s, v_own) LIMIT 16)) near
         ORDER BY host = v_own.host, id <> ALL (v_own.witnesses), id > v_own.id, id DESC LIMIT 8);
 BEGIN

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from harness import holds_for, wait_for
-from sql_calls import ask, call
+from sql_calls import ask, call, join
 
 REPLY_BYTES = 12_000
 HOUR_MS = 3_600_000
@@ -128,3 +128,13 @@ def test_a_beat_skips_the_dead_rows_that_a_snapshot_keeps(cluster, sql):
     sql.sql(";".join(beat(n) for _ in range(400) for n in (1, 2, 3)))
     # One in several beats moves its row to another page, and then the primary key reads them all.
     assert 0 < min(pages_read(), pages_read()) < 2 * fresh
+
+
+@pytest.mark.unsanitized
+def test_an_election_finds_every_session_in_a_swollen_table(sql):
+    sql.sql(";".join(join(n, lease_ms=HOUR_MS) for n in (5, TOP, 1, 7)))
+    sql.sql(";".join(opened(n, path=f"p{n % 9}", host="h" * 700) for n in range(10, 610)))
+    assert int(sql.sql("SELECT pg_relation_size('sessions')")) > 4e6
+    for leader, successor in (5, TOP), (TOP, 1), (1, 7):
+        sql.sql(call("close_session", leader, target=leader, reason="resigned"))
+        assert sql.sql("SELECT leader_id FROM leaders") == f"n{successor}"
