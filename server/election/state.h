@@ -164,8 +164,8 @@ struct peer {
     int64_t session;
     enum need need;
     enum need groups_need; /* the part of that which comes from groups */
-    bool is_asker;  /* it has asked us to be its witness */
-    bool asked_for; /* our calls ask to be shown it */
+    bool is_asker;         /* it has asked us to be its witness */
+    bool asked_for;        /* our calls ask to be shown it */
     int64_t lease_ms;
     int64_t shown_ms;      /* when the last call was sent whose reply showed it */
     int64_t beat;          /* PROTOCOL_NONE while it is not watched */

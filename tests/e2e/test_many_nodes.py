@@ -1,4 +1,4 @@
-"""A reply shows few of a path's sessions and has a bound on its size, yet every session is watched."""
+"""A reply shows few of a path's sessions and has a bounded size, yet every session is watched."""
 
 import json
 

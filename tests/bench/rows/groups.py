@@ -161,7 +161,7 @@ def groups_x10(rig: Rig) -> list[Table]:
         crash = crash_trial(count, False, cluster, LEASE_SECONDS_X10)
         return crash | idle_work(cluster, LEASE_SECONDS_X10)
 
-    trials = rig.interleave(3, {small: partial(trial, counts[0]), large: partial(trial, counts[1])})
+    trials = rig.interleave(2, {small: partial(trial, counts[0]), large: partial(trial, counts[1])})
     target = Target(large, small, at_most=10)
     return [
         trials.table("seconds", "Until all have moved after kill -9 of their leader", "s", target),

@@ -70,7 +70,7 @@ class Fleet:
         return {"ms": seconds * 1000}
 
     def stop(self) -> None:
-        """All at once. The cluster would kill them one by one, and search all processes each time."""
+        """All at once. The cluster would kill one by one, and search all processes each time."""
         for node in self.nodes.values():
             node.term()
         for node in self.nodes.values():
