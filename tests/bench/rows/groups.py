@@ -67,14 +67,14 @@ def led_by(cluster: Cluster, nodes: Sequence[Node]) -> int:
 
 
 def own_wal(cluster: Cluster, start: str, end: str) -> int:
-    """Bytes in the records of the transactions that wrote to our tables. That leaves out vacuum, and
-    the page images after a checkpoint, whose number depends on when one happens to fall."""
+    """Bytes in the records of the transactions that wrote to our tables. That leaves out vacuum,
+    and the page images after a checkpoint, whose number depends on when one happens to fall."""
     server = cluster.db.server
     files = cluster.db.sql(
         f"""SELECT relfilenode FROM pg_class
             WHERE relnamespace = '{cluster.db.schema}'::regnamespace AND relkind = 'r'"""
     ).split()
-    command = [server.programs / "pg_waldump", "-p", server.data, "-s", start, "-e", end]
+    command = [f"{server.programs}/pg_waldump", "-p", str(server.data), "-s", start, "-e", end]
     text = subprocess.check_output(command, text=True, env=clean_environment({"LC_ALL": "C"}))
     records = WAL_RECORD.findall(text)
     ours = {xid for _, xid, rest in records if set(WAL_FILE.findall(rest)) & set(files)} - {"0"}
