@@ -16,6 +16,8 @@ const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id))
 
 /** @type {{top: number, afterMs: number} | null} Where to scroll once the view has loaded. */
 let place = null;
+/** The URL changes before its event arrives, and a scroll that ends between is of the old one. */
+let followedHash = "";
 
 function makeView() {
   const { view, group } = state.route;
@@ -26,6 +28,7 @@ function makeView() {
 /** The browser would do this before there is anything to scroll. */
 function restorePlaceLater() {
   place = { top: history.state?.top ?? 0, afterMs: performance.now() };
+  followedHash = location.hash;
 }
 
 function paint() {
@@ -56,7 +59,7 @@ addEventListener("hashchange", () => {
 });
 
 addEventListener("scrollend", () => {
-  if (!place) history.replaceState({ top: scrollY }, "");
+  if (!place && location.hash === followedHash) history.replaceState({ top: scrollY }, "");
 });
 
 addEventListener("keydown", (event) => {

@@ -1,7 +1,7 @@
 """Changes made from the dashboard, what it says of them, and who may make them."""
 
 import pytest
-from webdriver import DOWN, ENTER, ESCAPE, TAB
+from webdriver import DOWN, ENTER, ESCAPE, SHIFT, TAB
 
 
 def tab_to(page, label):
@@ -47,10 +47,13 @@ def test_a_handover_needs_only_the_keyboard_and_asks_first(serve, page, shoot):
     page.wait_text("h1", "orders")
     tab_to(page, "Hand over")
     page.press(ENTER)
-    tab_to(page, "The best other candidate")
+    page.press(TAB, holding=SHIFT)
+    assert page.focused() == "The best other candidate"
     page.press(DOWN + DOWN)
     shoot("handover")
-    page.press(TAB + TAB + ENTER)
+    page.press(TAB + TAB)
+    assert page.focused() == "Hand over"
+    page.press(ENTER)
     page.wait_text("dialog", f"c leads now, with epoch {c.wait_leading('orders')}")
     page.press(ENTER)
     page.wait_column("#history", 3, ["Not yet", "Handover"])

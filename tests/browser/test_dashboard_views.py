@@ -50,6 +50,12 @@ def test_a_leader_that_stops_beating_shows_as_at_risk_and_then_as_gone(db, serve
     page.wait_text(".heading", "No leader The lease of a has expired")
     assert page.texts("#owners dd:not(.note)") == ["None", "None", "a", "a"]
     assert page.rows("#candidates")[0][1:3] == ["Expired It has let its lease expire", "expired"]
+    db.sql(
+        """UPDATE sessions SET ride_out_ms = 1800000,
+               witnesses = ARRAY(SELECT id FROM sessions WHERE name = 'watcher') WHERE name = 'a'"""
+    )
+    page.wait_text(".heading", "No leader a may be riding out an outage")
+    page.wait_row("#candidates", "a", "May be riding It is silent, and may ride for 29 min")
 
 
 def test_a_slow_close_and_a_failed_service_are_explained(cluster, serve, slow_job, page, shoot):

@@ -11,6 +11,7 @@ from harness.closing import Closing
 from harness.ports import HOST, release_port
 
 BACKSPACE, TAB, ENTER, ESCAPE, DOWN = "\ue003", "\ue004", "\ue007", "\ue00c", "\ue015"
+SHIFT = "\ue008"
 
 COMMAND_TIMEOUT = 120.0
 ELEMENT = "element-6066-11e4-a52e-4f735466cecf"
@@ -131,8 +132,10 @@ class Browser(Closing):
         __tracebackhide__ = True
         self.until(lambda: not self.texts("dialog[open]"), "the dialog to close")
 
-    def press(self, keys: str) -> None:
-        strokes = [{"type": kind, "value": key} for key in keys for kind in ("keyDown", "keyUp")]
+    def press(self, keys: str, holding: str = "") -> None:
+        strokes = [{"type": "keyDown", "value": key} for key in holding]
+        strokes += [{"type": kind, "value": key} for key in keys for kind in ("keyDown", "keyUp")]
+        strokes += [{"type": "keyUp", "value": key} for key in holding]
         self._send("POST", "/actions", actions=[{"type": "key", "id": "keys", "actions": strokes}])
 
     def focused(self) -> str:

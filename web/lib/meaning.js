@@ -9,6 +9,8 @@ import { isRiding } from "./freshness.js";
 const OBSTACLES_NAMED = 3;
 /** As `pgbaton doctor` has it. */
 const LAG_RATIO_WARNING = 0.8;
+/** A consumer of a busy journal is always a few tuples behind. */
+const KEEPING_UP_MS = 2000;
 
 /** @type {Record<string, [string, Tone]>} */
 const REASONS = {
@@ -52,11 +54,20 @@ function candidateOf(group, owner) {
 }
 
 /**
+ * A node's last confirmation comes `ride-out` after its last beat, and is good for a lease.
+ * @param {Session} session
+ * @param {number} silentMs Since that beat.
+ */
+export function rideLeftMs({ witnesses, ride_out_ms, lease_ms }, silentMs) {
+  return witnesses.length > 0 ? Math.max(ride_out_ms + lease_ms - silentMs, 0) : 0;
+}
+
+/**
  * For how long a node that the database does not hear from may still lead; 0 if it cannot.
  * @param {Session} session
  */
-export function mayRideMs({ lease_left_ms, witnesses, ride_out_ms, silent_ms }) {
-  return lease_left_ms === 0 && witnesses.length > 0 ? Math.max(ride_out_ms - silent_ms, 0) : 0;
+export function mayRideMs(session) {
+  return session.lease_left_ms === 0 ? rideLeftMs(session, session.silent_ms) : 0;
 }
 
 /** @param {Candidate} candidate */
@@ -76,7 +87,7 @@ export function obstacle(candidate) {
   const ridesMs = mayRideMs(candidate);
   const expired = candidate.lease_left_ms === 0;
   const found = [
-    ridesMs > 0 && ["May be riding", `has no database, and rides for ${duration(ridesMs)} at most`],
+    ridesMs > 0 && ["May be riding", `is silent, and may ride for ${duration(ridesMs)} at most`],
     expired && ridesMs === 0 && ["Expired", "has let its lease expire"],
     stopping && ["Stopping", "is stopping"],
     !stopping && standing === "leaving" && ["Leaving", "is leaving the group"],
@@ -126,7 +137,7 @@ function whyNoLeader(group) {
   const { main, guard, pin, awaited = [], candidates = [] } = group;
   const holder = candidateOf(group, guard);
   if (group.blocked_by) return [`Blocked by a fenced transaction: ${group.blocked_by}`, "bad"];
-  if (holder?.lease_left_ms === 0 && holder.witnesses.length > 0)
+  if (holder && mayRideMs(holder) > 0)
     return [`${holder.id} may be riding out an outage`, "warn"];
   if (holder?.lease_left_ms === 0) return [`The lease of ${holder.id} has expired`, "bad"];
   if (guard) return [`${guard.id} is closing its services`, "warn"];
@@ -147,10 +158,11 @@ function whyNoLeader(group) {
  * @param {Consumer} consumer
  * @returns {[string, Tone]}
  */
-export function consumerState({ overtaken, lag_ratio, lag_tuples }) {
+export function consumerState({ overtaken, lag_ratio, lag_tuples, lag_ms }) {
   if (overtaken) return ["Overtaken", "bad"];
   if (lag_ratio >= LAG_RATIO_WARNING) return ["Near the limit", "warn"];
-  return lag_tuples > 0 ? ["Behind", "plain"] : ["Caught up", "good"];
+  if (lag_tuples === 0) return ["Caught up", "good"];
+  return lag_ms < KEEPING_UP_MS ? ["Keeping up", "good"] : ["Behind", "plain"];
 }
 
 /** @param {Group} group One that has a leader. */

@@ -2,6 +2,7 @@
 import { h } from "../lib/dom.js";
 import { duration, sentence } from "../lib/format.js";
 import { databaseIsDown } from "../lib/freshness.js";
+import { rideLeftMs } from "../lib/meaning.js";
 import { state } from "../lib/state.js";
 import { now } from "../lib/time.js";
 import { badge, card, figures, muted, name, nodeLink, table, time } from "./widgets.js";
@@ -27,7 +28,7 @@ function riders(self, downMs) {
   ];
   const rows = [...others].sort().map((id) => {
     const node = able.find((each) => each.id === id);
-    const leftMs = node ? node.ride_out_ms - downMs : 0;
+    const leftMs = node ? rideLeftMs(node, downMs) : 0;
     const confirms = riding && witnesses.includes(id);
     const cells = [
       node ? nodeLink(node, location.hash) : name(id),

@@ -106,7 +106,8 @@ function candidates(group) {
  * @param {Group} group
  */
 function whoseStream({ status, stream, leader_id: id, leader_url: url, journal }) {
-  if (status?.state === "leading") return null;
+  const apart = journal && "Those who read the journal itself are not counted here.";
+  if (status?.state === "leading") return apart && h("p", { class: "explanation" }, apart);
   let why = "This node does not lead, so it holds its input and sends nothing on.";
   if (!stream) why = "This node is not a candidate, so no tuples flow through it.";
   else if (stream.accepted === 0) why = "This node does not lead, and no producer has fed it.";
