@@ -50,11 +50,13 @@ function paint() {
 
 addEventListener("hashchange", () => {
   restorePlaceLater();
+  const searched = state.route.query.search;
   const moved = navigate();
   draw();
   const search = document.getElementById("search");
-  if (search instanceof HTMLInputElement && search.value.trim() !== state.route.query.search)
-    search.value = state.route.query.search;
+  const wanted = state.route.query.search;
+  if (search instanceof HTMLInputElement && wanted !== searched && wanted !== search.value.trim())
+    search.value = wanted;
   if (moved) element("main").focus({ preventScroll: true });
 });
 

@@ -127,7 +127,7 @@ def test_markup_in_names_and_tuples_stays_text(serve, page, shoot):
     page.until(lambda: page.texts(".tuples code") == shown, "the tuples")
 
     page.click("Hand over")
-    page.click(other, "dialog")
+    page.click(f"{other} has no feed", "dialog")
     page.click("Hand over", "dialog")
     page.wait_text("dialog", f"{other} leads now")
     assert_no_markup()

@@ -25,8 +25,15 @@ import {
 const STANDBYS_SHOWN = 4;
 const TYPING_MS = 200;
 
-/** @param {Partial<Query>} change */
-const hashWith = (change) => groupsHash({ ...state.route.query, page: 1, ...change });
+/**
+ * @param {Partial<Query>} change
+ * @param {"pushState" | "replaceState"} how
+ */
+function changeQuery(change, how = "pushState") {
+  history[how](null, "", groupsHash({ ...state.route.query, page: 1, ...change }));
+  // The browser's own event would come later, and undo what was typed meanwhile.
+  dispatchEvent(new HashChangeEvent("hashchange"));
+}
 
 /** @param {Candidate} candidate */
 function standby(candidate) {
@@ -97,17 +104,14 @@ async function onSearchInput(event) {
   const typed = input.value;
   await sleep(TYPING_MS);
   if (input.value !== typed || !input.isConnected) return;
-  const hash = hashWith({ search: typed.trim() });
+  const [old, search] = [state.route.query.search, typed.trim()];
   // Back undoes a whole search, and not each letter of it.
-  if (state.route.query.search) history.replaceState(null, "", hash);
-  else if (typed.trim()) history.pushState(null, "", hash);
-  // The browser's own event would come later, and undo what was typed meanwhile.
-  dispatchEvent(new HashChangeEvent("hashchange"));
+  if (search !== old) changeQuery({ search }, old ? "replaceState" : "pushState");
 }
 
 function filters() {
   const { search, leaderless } = state.route.query;
-  const onclick = () => location.assign(hashWith({ leaderless: !leaderless }));
+  const onclick = () => changeQuery({ leaderless: !leaderless });
   const field = { id: "search", type: "search", value: search, maxlength: 200 };
   const labels = { placeholder: "Search", "aria-label": "Search", "aria-keyshortcuts": "/" };
   return h(
@@ -124,7 +128,7 @@ function pager({ query, groups, matches, total }) {
   /** @type {(text: string, page: number) => HTMLElement} */
   const button = (text, page) => {
     const exists = page >= 1 && page <= pages;
-    const onclick = () => exists && location.assign(hashWith({ page }));
+    const onclick = () => exists && changeQuery({ page });
     // A disabled button would lose the focus on the last page.
     return h("button", { onclick, "aria-disabled": String(!exists) }, text);
   };
