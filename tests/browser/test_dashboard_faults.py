@@ -85,6 +85,7 @@ def test_without_the_database_it_shows_what_the_node_knows_and_the_true_times(
     a.wait_leading("orders")
     page.open(a.url)
     page.wait_row("#groups", "orders", "Active")
+    page.until(lambda: page.texts("#summary dd") == ["1", "0", "1"], "the nodes to be loaded")
     link.cut()
     page.wait_text("#alert", "Node a is waiting for the database. What you see is from")
     link.refuse()
@@ -106,7 +107,7 @@ def test_without_the_database_it_shows_what_the_node_knows_and_the_true_times(
     page.reload()
     page.wait_text("#outage", "It last answered")
     assert is_before_the_outage("#outage") and "is from" not in page.text("#alert")
-    assert a.get("/node").json["db_error"][1:] in page.text("#outage")
+    page.wait_text("#outage", f"Cannot connect to the database at 127.0.0.1 port {link.port}")
     page.click("Groups")
     page.reload()
     assert page.wait_row("#groups", "orders")[1:3] == ["At risk a is not renewing its lease", "a"]
