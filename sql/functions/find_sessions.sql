@@ -7,7 +7,8 @@ LANGUAGE sql STABLE AS $$
     SELECT * FROM sessions WHERE id >= p_id AND id <= p_id ORDER BY id DESC LIMIT 1
 $$;
 
--- Returns where the row is, for an UPDATE in a later statement. The lock keeps it there.
+-- Returns where the row is, for an UPDATE in a later statement. The lock keeps it there. Without
+-- it a beat could update nothing, and its node would still count it a success.
 CREATE OR REPLACE FUNCTION lock_session(p_id bigint) RETURNS tid LANGUAGE plpgsql AS $$
 BEGIN
     RETURN (SELECT ctid FROM sessions WHERE id >= p_id AND id <= p_id ORDER BY id DESC LIMIT 1

@@ -13,7 +13,7 @@ $$;
 -- Any node can settle, so it names those that have last shown that they are alive.
 CREATE OR REPLACE FUNCTION notice_of_work(p_path text) RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    v_live bigint[] := ARRAY(SELECT id FROM sessions WHERE path = p_path AND ended IS NULL
+    v_live bigint[] := ARRAY(SELECT id FROM live_sessions(p_path)
                              ORDER BY lease_expires_at - milliseconds(lease_ms) DESC, id);
 BEGIN
     RETURN notice_text(0, cardinality(v_live), v_live[:3]);

@@ -22,6 +22,16 @@ def opened(session, lease_ms=HOUR_MS, **fields):
     return call("open_session", session, lease_ms=lease_ms, **fields)
 
 
+def pages_read(sql, statement):
+    count = "SELECT pg_stat_get_xact_blocks_fetched('sessions'::regclass)"
+    lines = sql.sql(f"BEGIN; {count}; {statement}; {count}; COMMIT").split("\n")
+    return int(lines[-1]) - int(lines[0])
+
+
+def hold_snapshot(cluster):
+    cluster.own(cluster.db.session()).sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+
+
 def longest(number, size):
     """Each quote takes two bytes in JSON."""
     return f"{number:03}".ljust(size, '"')
@@ -116,25 +126,44 @@ def test_a_beat_skips_the_dead_rows_that_a_snapshot_keeps(cluster, sql):
     def beat(session):
         return call("beat", session, lease_ms=HOUR_MS, watch=[1], witnesses=[1, 2])
 
-    def pages_read():
-        count = "SELECT pg_stat_get_xact_blocks_fetched('sessions'::regclass)"
-        lines = sql.sql(f"BEGIN; {count}; {beat(3)}; {count}; COMMIT").split("\n")
-        return int(lines[-1]) - int(lines[0])
-
     sql.sql(";".join(opened(n, url="http://n", ride_out_ms=HOUR_MS) for n in (1, 2, 3)))
     sql.sql(";".join(map(beat, (1, 2, 3))))
-    fresh = pages_read()
-    cluster.own(cluster.db.session()).sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    fresh = pages_read(sql, beat(3))
+    hold_snapshot(cluster)
     sql.sql(";".join(beat(n) for _ in range(400) for n in (1, 2, 3)))
     # One in several beats moves its row to another page, and then the primary key reads them all.
-    assert 0 < min(pages_read(), pages_read()) < 2 * fresh
+    assert 0 < min(pages_read(sql, beat(3)), pages_read(sql, beat(3))) < 2 * fresh
 
 
 @pytest.mark.unsanitized
-def test_an_election_finds_every_session_in_a_swollen_table(sql):
+def test_an_election_finds_every_session_in_a_swollen_table(cluster, sql):
     sql.sql(";".join(join(n, lease_ms=HOUR_MS) for n in (5, TOP, 1, 7)))
-    sql.sql(";".join(opened(n, path=f"p{n % 9}", host="h" * 700) for n in range(10, 610)))
+    sql.sql(opened(6, path="other"))
+    hold_snapshot(cluster)
+    sql.sql(";".join(["UPDATE sessions SET host = repeat('h', 1500)"] * 560))
     assert int(sql.sql("SELECT pg_relation_size('sessions')")) > 4e6
+    assert sql.sql("SELECT id FROM live_sessions('') ORDER BY id") == f"1\n5\n7\n{TOP}"
+    plans = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off"
+    assert pages_read(sql, f"{plans}; SELECT read_sessions(''), notice_of_work('')") < 50
     for leader, successor in (5, TOP), (TOP, 1), (1, 7):
         sql.sql(call("close_session", leader, target=leader, reason="resigned"))
         assert sql.sql("SELECT leader_id FROM leaders") == f"n{successor}"
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("plans", ["", "SET enable_indexscan = off; SET enable_tidscan = off"])
+def test_a_beat_that_waits_for_its_row_is_listed_only_if_it_has_counted(cluster, sql, plans):
+    """The node trusts a reply that lists it, and a beat finds its row by its place in the table."""
+    other = cluster.own(cluster.db.session())
+    pid = sql.sql(f"{plans}; SELECT pg_backend_pid()")
+
+    def beat_behind(change):
+        other.sql(f"BEGIN; {change}")
+        sql.send(call("beat", 1, lease_ms=HOUR_MS, watch=[]))
+        wait_for(lambda: other.sql(f"SELECT pg_blocking_pids({pid}) <> '{{}}'") == "t", "the beat")
+        other.sql("COMMIT")
+        return [beat for id, beat, *_ in json.loads(sql.result())["sessions"] or [] if id == 1]
+
+    sql.sql(opened(1))
+    assert beat_behind("UPDATE sessions SET beat = 10; UPDATE sessions SET beat = 20") == [21]
+    assert beat_behind(call("end_session", 1, reason="crashed")) == []
