@@ -98,6 +98,9 @@ def fill_table(tuples: int, by_sink: bool, cluster: Cluster) -> Sample:
         db.sql(f"\\copy t FROM '{rows}'")
     seconds = time.monotonic() - started
     assert db.sql("SELECT count(*), count(DISTINCT seq) FROM t") == f"{tuples}|{tuples}"
+    if by_sink:
+        checksum = "SELECT sum(hashtext(rows::text)) FROM ({}) rows".format
+        assert db.sql(checksum("TABLE t")) == db.sql(checksum(query)), "the sink altered a row"
     return {"rate": tuples / seconds}
 
 
