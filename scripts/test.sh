@@ -76,6 +76,7 @@ else
     unit_tests build-sanitize
     "$ROOT/dev" fuzz 10 || failed+=(fuzzing)
     end_to_end build
-    end_to_end build-sanitize -m 'not unsanitized'
+    # The browser's tests are costly, and reach no route that the others do not.
+    end_to_end build-sanitize -m 'not unsanitized' --ignore=tests/browser
 fi
 ((${#failed[@]} == 0)) || die "failed: $(printf '%s; ' "${failed[@]}")"
