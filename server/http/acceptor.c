@@ -41,12 +41,13 @@ static bool hand_over(const struct newcomer *newcomer, bool may_wait)
     struct http *http = newcomer->http;
     char head[PEEK_BYTES + 1];
     ssize_t size = 0;
-    if (!http->certificate && http->daemons[DAEMON_UPLOADS].connection_count < UPLOADS_MAX)
+    if (!http->certificate && daemon_connections(&http->daemons[DAEMON_UPLOADS]) < UPLOADS_MAX)
         size = recv(newcomer->fd, head, PEEK_BYTES, MSG_PEEK);
     if (size < 0 && errno == EAGAIN && may_wait)
         return false;
     head[size > 0 ? size : 0] = '\0';
     enum daemon_kind kind = announces_long_body(head) ? DAEMON_UPLOADS : DAEMON_GENERAL;
+    http->daemons[kind].arriving++;
     /* If this fails, for lack of memory, it closes the socket. */
     (void)MHD_add_connection(http->daemons[kind].mhd, newcomer->fd,
                              (const struct sockaddr *)&newcomer->address, newcomer->address_size);
@@ -101,7 +102,7 @@ static int accept_one(struct http *http)
 {
     size_t count = http->acceptor.waiting != NULL;
     for (size_t kind = 0; kind < DAEMON_KINDS; kind++)
-        count += http->daemons[kind].connection_count;
+        count += daemon_connections(&http->daemons[kind]);
     if (count >= http->acceptor.limit)
         return EMFILE;
     struct newcomer newcomer = {.http = http, .address_size = sizeof newcomer.address};

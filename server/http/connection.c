@@ -102,6 +102,7 @@ struct connection *connection_new(struct http *http, struct MHD_Connection *mhd)
     struct connection *connection = check_alloc(calloc(1, sizeof *connection));
     *connection = (struct connection){.http = http, .daemon = daemon_of(http, mhd), .mhd = mhd};
     connection->daemon->connection_count++;
+    connection->daemon->arriving -= connection->daemon->arriving > 0;
     connection->writer.fd =
         MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     if (http->certificate) {

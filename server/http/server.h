@@ -50,9 +50,15 @@ enum daemon_kind {
 struct daemon {
     struct MHD_Daemon *mhd;
     size_t connection_count;
+    size_t arriving; /* added, but not taken on yet: libmicrohttpd 1.0 does that in its next run */
     bool is_readable;
     uv_poll_t poll;
 };
+
+static inline size_t daemon_connections(const struct daemon *daemon)
+{
+    return daemon->connection_count + daemon->arriving;
+}
 
 struct acceptor {
     size_t limit;

@@ -79,9 +79,10 @@ static void run_pass(struct http *http)
     http->pass_count++;
     for (size_t kind = 0; kind < DAEMON_KINDS; kind++) {
         struct daemon *daemon = &http->daemons[kind];
-        if (daemon->connection_count > 0 || daemon->is_readable || has_work_left(daemon))
+        if (daemon_connections(daemon) > 0 || daemon->is_readable || has_work_left(daemon))
             CHECK(MHD_run(daemon->mhd) == MHD_YES);
         daemon->is_readable = false;
+        daemon->arriving = 0; /* any that are left have failed */
     }
     connection_end_pass(http);
     for (size_t kind = 0; kind < DAEMON_KINDS; kind++)
