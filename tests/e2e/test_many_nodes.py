@@ -100,10 +100,10 @@ def test_a_beat_reads_as_many_rows_among_300_sessions_as_among_10(sql):
 def test_one_node_ends_the_sessions_of_all_that_died_together(cluster, sql):
     a = cluster.serve("a", "g")
     epoch = a.wait_leading("g")
-    sql.sql(";".join(opened(n * (TOP // 100), lease_ms=2000) for n in range(1, 100)))
+    sql.sql(";".join(opened(n * (TOP // 100), lease_ms=4000) for n in range(1, 100)))
     first_ends = "SELECT count(*) < 100 FROM sessions"
     wait_for(lambda: sql.sql(first_ends) == "t", "a session to end")
-    # Three at a time, each after a lease, would take a minute.
+    # One reply's twelve at a time, each after a lease, would take over half a minute.
     wait_for(lambda: sql.sql("SELECT name FROM sessions") == "a", "all to end", timeout=20)
     assert a.status("g")["epoch"] == epoch
 
