@@ -1,6 +1,7 @@
 """Changes made from the dashboard, what it says of them, and who may make them."""
 
 import pytest
+from journals import writer
 from webdriver import DOWN, ENTER, ESCAPE, SHIFT, TAB
 
 
@@ -169,14 +170,17 @@ def test_groups_are_rebalanced_after_a_preview_pinned_and_forgotten(cluster, ser
     a.wait_leading("j")
     assert a.feed("g", [{"seq": 1}, {"seq": 2}]).status == 200
     b = serve("b", *groups, key="seq", journal="1h")
-    page.open(f"{b.url}/#/nodes")
+    page.open(f"{a.url}/#/nodes")
     page.click("Rebalance")
     page.wait_text("dialog", "2 groups would move")
     assert page.rows("#after") == [["a", "4", "2"], ["b", "0", "2"]]
     moves = page.rows("#moves")
     assert page.texts(".spread span") == ["4 groups", "0 groups"] and all(map(a.leads, groups))
     shoot("rebalance")
+    b.freeze()
     page.click("Rebalance", "dialog")
+    page.wait_text("dialog", "2 groups handed over. No word yet from b, which may not have begun")
+    b.thaw()
     page.wait_text("dialog", "2 groups moved")
     assert page.texts(".spread span") == ["2 groups", "2 groups"]
     assert [move[1:] for move in moves if b.wait_leading(move[0])] == [["a", "b", "spread"]] * 2
@@ -209,6 +213,21 @@ def test_groups_are_rebalanced_after_a_preview_pinned_and_forgotten(cluster, ser
     assert cluster.db.sql("SELECT count(*) FROM journals WHERE group_name = 'g'") == "0"
 
 
+def test_a_forget_that_is_cut_short_does_not_say_that_nothing_was_deleted(cluster, serve, page):
+    link = cluster.proxy()
+    a = writer(cluster, db=link, lease="20s")
+    assert a.delete("/groups/g/candidate").status == 204
+    page.open(f"{a.url}/#/groups/g")
+    page.click("Forget")
+    page.wait_text("dialog", "Also delete its journal")
+    page.click(page.text("dialog label"), "dialog")
+    held = link.hold("up", matching=b'"journal":true')
+    page.click("Forget", "dialog")
+    held.wait()
+    link.reset()
+    page.wait_text("dialog", "Part of the journal may be deleted already")
+
+
 def test_tokens_are_asked_for_and_the_read_token_changes_nothing(serve, page, shoot):
     a, _, _ = start_three(serve, token="admin-secret", read_token="read-secret")
     page.open(f"{a.url}/#/groups/orders")
@@ -216,6 +235,7 @@ def test_tokens_are_asked_for_and_the_read_token_changes_nothing(serve, page, sh
     assert page.focused() == "Token"
     page.press(f"wrong€{ENTER}")
     page.wait_text("main", "not a token of this node")
+    assert page.run("return sessionStorage.length") == 0
     shoot("token")
     page.press(f" read-secret {ENTER}")
     page.wait_text("header", "Read-only")
@@ -246,3 +266,5 @@ def test_tokens_are_asked_for_and_the_read_token_changes_nothing(serve, page, sh
     page.press(f"admin-secret{ENTER}")
     page.wait_text("#alert", "Node a is not answering")
     assert page.texts("main h1") == ["Node a needs a token"]
+    page.click("Sign out")
+    assert page.run("return sessionStorage.length") == 0

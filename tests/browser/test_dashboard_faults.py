@@ -17,6 +17,7 @@ PREFIX = """location /ops/pgbaton/ {{
     proxy_pass {url}/;
     proxy_http_version 1.1;
     proxy_set_header Host $http_host;
+    proxy_read_timeout 10m;
 }}"""
 
 
@@ -88,6 +89,7 @@ def test_without_the_database_it_shows_what_the_node_knows_and_the_true_times(
     page.until(lambda: page.texts("#summary dd") == ["1", "0", "1"], "the nodes to be loaded")
     link.cut()
     page.wait_text("#alert", "Node a is waiting for the database. What you see is from")
+    assert "Waiting" in page.text("header")
     link.refuse()
     page.wait_text("#alert", "Node a cannot reach the database. You see only what it knows")
     cut_off = datetime.now()
@@ -132,6 +134,7 @@ def test_through_a_promotion_it_shows_who_rides_and_for_how_long(
     page.wait_row("#nodes", "b", "Live Can ride out 1 h with a")
     page.click("Groups")
     page.click("orders")
+    page.click("Hand over")
     standby.wait_replayed(primary)
 
     primary.crash()
@@ -140,6 +143,8 @@ def test_through_a_promotion_it_shows_who_rides_and_for_how_long(
     page.until(lambda: page.rows("#outage")[0][2] != left, "the time to count down")
     assert "Riding out" in page.text("header")
     page.wait_text(".heading", "Riding a leads without the database")
+    page.wait_text("dialog", "This needs the database")
+    page.click("Cancel")
     shoot("riding")
 
     standby.promote()

@@ -40,6 +40,21 @@ def test_a_standby_leads_to_the_leader_and_the_top_tuple_is_the_newest(serve, pa
     page.until(lambda: a.feed("orders", burst([next(numbers)])) and page.run(height), "a rate")
 
 
+def test_a_stream_that_cannot_flow_is_not_called_live(cluster, serve, page):
+    to_leader, to_database = cluster.proxy(cluster.port()), cluster.proxy()
+    a = serve("a", "orders", lease="1h", advertise=f"http://127.0.0.1:{to_leader.port}")
+    a.wait_leading("orders")
+    page.open(f"{serve('b', db=to_database).url}/#/groups/orders")
+    page.click("Watch")
+    page.wait_text("#tuples", "This node cannot reach the leader")
+    to_leader.retarget(a.port)
+    page.wait_text("#tuples", "Live")
+    cluster.db.sql("UPDATE sessions SET lease_expires_at = now() + '20 min' WHERE name = 'a'")
+    page.wait_text("#tuples", "Waiting for the leader")
+    to_database.refuse()
+    page.wait_text("#tuples", "May be held up until the database answers")
+
+
 @pytest.mark.unsanitized
 def test_more_windows_watch_than_the_browser_has_connections_and_none_sees_an_outage(serve, page):
     a = serve("a", "orders")

@@ -3,7 +3,7 @@
 import { asApiError } from "../lib/api.js";
 import { h, patch } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
-import { knowledgeSince, whyLocked } from "../lib/freshness.js";
+import { isConfirmed, knowledgeSince, whyLocked } from "../lib/freshness.js";
 import { Poll } from "../lib/poll.js";
 import { closeDialog, draw, refresh, state } from "../lib/state.js";
 import { muted } from "../parts/widgets.js";
@@ -113,6 +113,8 @@ function judge({ change, choices }, attempt) {
 
 /** @param {Dialog} dialog */
 function question({ change, choices, preview }) {
+  if (state.view?.data.value?.partial)
+    return { body: h("p", {}, muted("This needs the database.")), verb: null };
   if (!preview || preview.value) return change.ask(choices, preview?.value);
   const why = preview.error ? sentence(preview.error.message) : "Looking at what would happen…";
   return { body: h("p", {}, muted(why)), verb: null };
@@ -126,7 +128,7 @@ function question({ change, choices, preview }) {
 function form(dialog, element) {
   const { attempt } = dialog;
   const { body, verb } = attempt ? { body: null, verb: null } : question(dialog);
-  const locked = verb && whyLocked();
+  const locked = (verb !== null || !isConfirmed()) && whyLocked();
   const [tone, text] = attempt ? judge(dialog, attempt) : ["warn", locked && `${locked}.`];
   /** @param {Event} event */
   function onchange(event) {

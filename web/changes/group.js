@@ -180,7 +180,12 @@ export function askForget(before, latest) {
       const path = `${pathOf("groups", before.group)}?journal=${journal}`;
       return call("DELETE", path, { timeoutMs: FORGET_WAIT_MS });
     },
-    outcome: () => (latest() ? null : ["good", [name(before.group), " is forgotten."]]),
+    outcome({ journal }, { error }) {
+      if (!latest()) return ["good", [name(before.group), " is forgotten."]];
+      if (!error || !journal) return null;
+      const rest = "Part of the journal may be deleted already. Forget it again for the rest.";
+      return ["warn", `It did not finish: ${error.message}. ${rest}`];
+    },
     undone: "A node has since joined it again.",
   });
 }

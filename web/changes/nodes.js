@@ -2,10 +2,12 @@
 import { call, get, pathOf } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, plural, some } from "../lib/format.js";
+import { heardSince } from "../lib/freshness.js";
 import { state } from "../lib/state.js";
 import { muted, name, notice, table } from "../parts/widgets.js";
 import { openDialog } from "./dialog.js";
 
+/** @import { Outcome } from "./dialog.js" */
 /** @typedef {{group: string, from: string, to: string, cause: string}} Move */
 
 const MOVES_SHOWN = 100;
@@ -94,6 +96,22 @@ function moveList(moves) {
   return h("div", frame, table(["Group", "From", "To", "For"], rows), rest);
 }
 
+/**
+ * The reply says that the old leaders have closed. A new one may be frozen.
+ * @param {Move[]} moves
+ * @param {number} sinceMs When the reply came.
+ * @returns {Outcome}
+ */
+function arrival(moves, sinceMs) {
+  const heard = (state.roster.value?.nodes ?? []).filter((node) => heardSince(node, sinceMs));
+  const takers = new Set(moves.map(({ to }) => to));
+  for (const { id } of heard) takers.delete(id);
+  const groups = plural(moves.length, "group");
+  if (takers.size === 0) return ["good", `${groups} moved.`];
+  const silent = name([...takers].join(", "));
+  return ["warn", [`${groups} handed over. No word yet from `, silent, ", which may not have begun."]];
+}
+
 export function askRebalance() {
   const options = { timeoutMs: REBALANCE_WAIT_MS };
   openDialog({
@@ -105,8 +123,8 @@ export function askRebalance() {
       return { body: [h("p", {}, effect), spreadAfter(moves), moveList(moves)], verb: "Rebalance" };
     },
     send: () => call("POST", "rebalance", options),
-    outcome(_, { reply, error }) {
-      if (reply) return ["good", `${plural(reply.moves.length, "group")} moved.`];
+    outcome(_, { reply, error, endedAtMs }) {
+      if (reply) return arrival(reply.moves, endedAtMs ?? 0);
       return ["warn", `It did not finish: ${error?.message}. A new preview shows what is left.`];
     },
   });

@@ -6,6 +6,12 @@
 
 const HANDLERS = ["onclick", "oninput", "onchange", "onsubmit"];
 
+/** These would reorder the rest of a sentence, or make one name look like another. */
+const DIRECTION_CONTROLS = /[\u202a-\u202e\u2066-\u2069]/g;
+
+/** @param {string} character */
+const escaped = (character) => `\\u${character.charCodeAt(0).toString(16)}`;
+
 /**
  * @param {Child} child
  * @returns {Node[]}
@@ -13,7 +19,8 @@ const HANDLERS = ["onclick", "oninput", "onchange", "onsubmit"];
 function toNodes(child) {
   if (Array.isArray(child)) return child.flatMap(toNodes);
   if (child == null || child === false) return [];
-  return [child instanceof Node ? child : new Text(String(child))];
+  if (child instanceof Node) return [child];
+  return [new Text(String(child).replace(DIRECTION_CONTROLS, escaped))];
 }
 
 /**

@@ -44,7 +44,7 @@ export function isStale() {
 }
 
 /** Whether the view has the database's present word, and not just this node's. */
-function isConfirmed() {
+export function isConfirmed() {
   const data = state.view?.data;
   if (!data || databaseIsDown() || isStale()) return false;
   return data.value ? !data.value.partial : data.error?.status === 404;
@@ -58,6 +58,15 @@ function isConfirmed() {
 export function knowledgeSince(sinceMs) {
   if (!isConfirmed()) return "unknown";
   return (state.view?.data.askedAtMs ?? 0) >= sinceMs ? "known" : "loading";
+}
+
+/**
+ * Whether a node has renewed its lease since a given moment, and so knows what it was given by then.
+ * @param {import("./types.js").Session} node From the roster.
+ * @param {number} sinceMs By performance.now().
+ */
+export function heardSince(node, sinceMs) {
+  return state.roster.askedAtMs - node.silent_ms >= sinceMs;
 }
 
 /** Why nothing can be changed at the moment, or null. */

@@ -1,6 +1,6 @@
 // The page's state. Whatever changes it calls draw(), and the whole page is drawn from it alone.
 // freshness.js says how far it can be believed.
-import { get, setToken } from "./api.js";
+import { get, hasToken, setToken } from "./api.js";
 import { Poll } from "./poll.js";
 import { readRoute } from "./route.js";
 
@@ -22,6 +22,8 @@ export const state = {
   dialog: null,
   /** @type {string | null} All that is kept after signing out. */
   nodeName: null,
+  /** The node did not take the last token, which is not kept. */
+  tokenRefused: false,
 };
 
 /** @type {{paint: () => void, makeView: () => View} | null} */
@@ -97,6 +99,8 @@ function onSelfPolled() {
   const { value, error } = state.self;
   state.nodeName = error?.node ?? value?.id ?? state.nodeName;
   if (error?.status === 401) {
+    state.tokenRefused ||= hasToken();
+    setToken(null);
     forgetData();
   } else if (!error && !state.view) {
     openView();
@@ -108,6 +112,7 @@ function onSelfPolled() {
 /** @param {string} token */
 export function signIn(token) {
   setToken(token);
+  state.tokenRefused = false;
   state.self.clear();
   refresh();
   draw();

@@ -91,6 +91,7 @@
  * @property {string | null} leader_id
  * @property {string | null} leader_url
  * @property {number | null} leader_epoch
+ * @property {boolean} [leader_unreachable] From this node, for those who watch its tuples.
  * @property {string | null} [since]
  * @property {{id: string, session: number} | null} [main]
  * @property {{id: string, session: number, begun: boolean} | null} [guard]

@@ -24,6 +24,7 @@ function health(self) {
   if (self.stopping) return badge("Stopping", "warn");
   if (isRiding()) return badge("Riding out", "warn");
   if (!self.db_up) return badge("No database", "bad");
+  if (databaseIsSlow()) return badge("Waiting", "warn");
   return self.ready ? badge("Live", "good") : badge("Joining", "warn");
 }
 
@@ -31,7 +32,9 @@ export function header() {
   const self = state.self.value;
   const logo = h("img", { src: "icon.svg", alt: "", width: 22, height: 22 });
   const brand = h("span", { class: "brand" }, logo, "pgbaton");
-  if (!state.view) return brand;
+  // Also with a token that the node has not answered yet.
+  const leave = hasToken() && h("button", { onclick: signOut }, "Sign out");
+  if (!state.view) return [brand, h("div", { class: "tools" }, leave)];
   const onNodes = state.route.view === "nodes";
   const tabs = h(
     "nav",
@@ -45,7 +48,6 @@ export function header() {
     health(self),
     self.access === "read" && badge("Read-only", "plain"),
   ];
-  const leave = hasToken() && h("button", { onclick: signOut }, "Sign out");
   return [brand, tabs, h("div", { class: "tools" }, about, leave)];
 }
 

@@ -2,8 +2,9 @@
 import { asApiError, open, pathOf } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
-import { nodeIsGone } from "../lib/freshness.js";
+import { isConfirmed, nodeIsGone } from "../lib/freshness.js";
 import { LastLines } from "../lib/last-lines.js";
+import { verdict } from "../lib/meaning.js";
 import { sleep } from "../lib/poll.js";
 import { draw } from "../lib/state.js";
 import { card, empty, muted } from "./widgets.js";
@@ -104,13 +105,21 @@ export class TupleWatch {
     draw();
   }
 
-  /** @param {Group} group */
-  #status({ leader_id, leader_url, journal, status }) {
+  /**
+   * The node holds the stream open whatever becomes of its source, so an open one proves nothing.
+   * @param {Group} group
+   */
+  #status(group) {
+    const { leader_id, leader_url, journal, status } = group;
     if (this.#trouble || !this.#watching) return this.#trouble;
     if (nodeIsGone()) return "Waiting for the node";
+    if (leader_url && group.leader_unreachable)
+      return "This node cannot reach the leader; its log says why";
+    if (!isConfirmed()) return "May be held up until the database answers";
     if (journal || status?.state === "leading") return "Live";
     if (leader_id === null) return "Waiting for a leader";
-    return leader_url ? "Live" : "The leader has no URL to read from";
+    if (!leader_url) return "The leader has no URL to read from";
+    return verdict(group).tone === "good" ? "Live" : "Waiting for the leader";
   }
 
   /** @param {Group} group */

@@ -1,9 +1,6 @@
-import { hasToken } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { signIn, state } from "../lib/state.js";
 import { name } from "../parts/widgets.js";
-
-const wasRefused = () => hasToken() && state.self.error?.status === 401;
 
 /** @param {SubmitEvent} event */
 function onsubmit(event) {
@@ -33,7 +30,7 @@ export function signInForm() {
     ),
     h("label", { for: "token" }, "Token"),
     h("input", { ...field, autocomplete: "current-password" }),
-    wasRefused() &&
+    state.tokenRefused &&
       h("p", { class: "notice bad", role: "alert" }, "That is not a token of this node."),
     h("button", { class: "primary" }, "Sign in"),
   );

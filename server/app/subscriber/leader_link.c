@@ -98,11 +98,23 @@ static struct leader_link *new_link(struct leader_links *links, const char *grou
     return link;
 }
 
-void leader_link_join(struct leader_links *links, const char *group, struct link_member *member)
+static struct leader_link *find_link(const struct leader_links *links, const char *group)
 {
     struct leader_link *link = LIST_FIRST(&links->all);
     while (link && strcmp(link->name, group) != 0)
         link = LIST_NEXT(link, entry);
+    return link;
+}
+
+bool leader_links_is_unreachable(const struct leader_links *links, const char *group)
+{
+    const struct leader_link *link = find_link(links, group);
+    return link && link->is_unreachable;
+}
+
+void leader_link_join(struct leader_links *links, const char *group, struct link_member *member)
+{
+    struct leader_link *link = find_link(links, group);
     member->link = link = link ? link : new_link(links, group);
     if (LIST_EMPTY(&link->members))
         uv_timer_stop(&link->timer);

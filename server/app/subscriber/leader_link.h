@@ -28,6 +28,9 @@ struct link_member {
 void leader_link_join(struct leader_links *links, const char *group, struct link_member *member);
 void leader_link_leave(struct link_member *member);
 
+/* Whether the group has subscribers for whom its leader cannot be read. */
+bool leader_links_is_unreachable(const struct leader_links *links, const char *group);
+
 /* Once every member has left. */
 void leader_links_close(struct leader_links *links);
 

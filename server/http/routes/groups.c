@@ -138,8 +138,12 @@ static void on_group(struct request *request, cJSON *reply, const struct error *
 {
     if (error)
         reply = group_from_memory(request, error);
-    if (reply)
-        json_add(reply, "ride_out", ride_report_json(request->http->app->runtime));
+    if (reply) {
+        const struct app *app = request->http->app;
+        bool unreachable = leader_links_is_unreachable(&app->subscribers.links, request->group);
+        json_add(reply, "ride_out", ride_report_json(app->runtime));
+        json_add(reply, "leader_unreachable", cJSON_CreateBool(unreachable));
+    }
     pass_on_group(request, reply, reply ? NULL : error);
 }
 
