@@ -62,6 +62,7 @@ def test_a_handover_needs_only_the_keyboard_and_asks_first(serve, page, shoot):
 
 def test_a_handover_confirmed_too_late_does_not_unseat_the_next_leader(serve, page):
     a, b, _ = start_three(serve)
+    seen = a.wait_leading("orders")
     page.open(f"{a.url}/#/groups/orders")
     page.click("Hand over")
     assert a.post("/groups/orders/handover", json={"to": "b"}).status == 200
@@ -69,6 +70,8 @@ def test_a_handover_confirmed_too_late_does_not_unseat_the_next_leader(serve, pa
     page.wait_column("#candidates", 1, ["Standby", "Leading", "Standby"])
     page.click("Hand over", "dialog")
     page.wait_text("dialog", f'does not lead "orders"; it is at {epoch}')
+    refusal = a.post("/groups/orders/handover", json={"if_epoch": seen}).json["detail"]
+    assert refusal in page.text("dialog")
     assert b.status("orders")["epoch"] == epoch
 
 
@@ -226,6 +229,17 @@ def test_a_forget_that_is_cut_short_does_not_say_that_nothing_was_deleted(cluste
     held.wait()
     link.reset()
     page.wait_text("dialog", "Part of the journal may be deleted already")
+
+
+def test_a_dialog_says_when_somebody_else_has_forgotten_its_group(serve, page):
+    a = serve("a", "orders")
+    page.open(f"{a.url}/#/groups/orders")
+    page.click("Pin")
+    page.wait_text("dialog", "How long")
+    assert a.delete("/groups/orders/candidate").status == 204
+    assert a.delete("/groups/orders").status == 200
+    page.wait_text("dialog", "The group no longer exists")
+    assert page.texts("dialog button") == ["Cancel"]
 
 
 def test_tokens_are_asked_for_and_the_read_token_changes_nothing(serve, page, shoot):

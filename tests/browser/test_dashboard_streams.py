@@ -99,9 +99,10 @@ def test_watching_ends_on_leaving_the_page_or_the_tab(serve, page):
 def test_a_journal_shows_its_size_its_age_and_each_consumers_lag(cluster, page, shoot):
     a = writer(cluster, lease="20s")
     cluster.db.sql("CREATE TABLE t (seq int); CREATE TABLE u (seq int)")
+    page.open(f"{a.url}/#/groups/g")
+    page.wait_text("#journal", "Oldest tuple\nNone")
     assert a.feed("g", [{"seq": 1}]).status == 200
     sink_all(cluster, "t", consumer="slow")
-    page.open(f"{a.url}/#/groups/g")
     page.wait_row("#journal", "slow", "Caught up", "0")
     assert a.feed("g", [{"seq": number} for number in range(2, 302)]).status == 200
     sink_all(cluster, "u", consumer="fast")
@@ -118,3 +119,9 @@ def test_a_journal_shows_its_size_its_age_and_each_consumers_lag(cluster, page, 
     assert page.wait_row("#journal", "slow", "Near the limit")[4] in ("91%", "92%")
     assert "Consumer slow: near the limit" in page.text(".heading")
     shoot("journal")
+
+    # Tuples from the future stay fresh until the page has shown them.
+    cluster.db.sql("UPDATE journal_blocks SET received_at = now() + '1 h'")
+    page.wait_row("#journal", "slow", "Keeping up", "300")
+    cluster.db.sql("UPDATE journal_blocks SET received_at = now() - interval '2 h'")
+    page.wait_row("#journal", "slow", "Overtaken")

@@ -121,9 +121,10 @@ def test_markup_in_names_and_tuples_stays_text(serve, page, shoot):
 
     page.click("Watch")
     page.wait_text("#tuples", "Live")
-    lines = ["<script>alert(1)</script>", MARKUP, "x" * 2000, b"\xff not UTF-8", "a\u202ebc"]
+    long = "x" + "🐘" * 2000
+    lines = ["<script>alert(1)</script>", MARKUP, long, b"\xff not UTF-8", "a\u202ebc"]
     assert a.feed(MARKUP, lines).status == 200
-    shown = [r"a\u202ebc", "\ufffd not UTF-8", "x" * 500 + "…", MARKUP, lines[0]]
+    shown = [r"a\u202ebc", "\ufffd not UTF-8", long[:500] + "…", MARKUP, lines[0]]
     page.until(lambda: page.texts(".tuples code") == shown, "the tuples")
 
     page.click("Hand over")

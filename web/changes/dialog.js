@@ -95,7 +95,9 @@ async function send(dialog) {
  */
 function judge({ change, choices }, attempt) {
   const { endedAtMs, error } = attempt;
-  if (error && error.status >= 400 && error.status < 500) return ["bad", sentence(error.message)];
+  // The detail may begin with a node's name, which must keep its case.
+  if (error && error.status >= 400 && error.status < 500)
+    return ["bad", `The node answered: ${error.message}.`];
   const knowledge = endedAtMs === null ? "loading" : knowledgeSince(endedAtMs);
   if (knowledge === "loading") return ["plain", "Working…"];
   if (knowledge === "unknown") {
@@ -113,11 +115,14 @@ function judge({ change, choices }, attempt) {
 
 /** @param {Dialog} dialog */
 function question({ change, choices, preview }) {
-  if (state.view?.data.value?.partial)
-    return { body: h("p", {}, muted("This needs the database.")), verb: null };
+  /** @param {string} why */
+  const impossible = (why) => ({ body: h("p", {}, muted(why)), verb: null });
+  const data = state.view?.data;
+  if (!data?.value) return impossible("The group no longer exists.");
+  if (data.value.partial) return impossible("This needs the database.");
   if (!preview || preview.value) return change.ask(choices, preview?.value);
-  const why = preview.error ? sentence(preview.error.message) : "Looking at what would happen…";
-  return { body: h("p", {}, muted(why)), verb: null };
+  if (preview.error) return impossible(sentence(preview.error.message));
+  return impossible("Looking at what would happen…");
 }
 
 /**

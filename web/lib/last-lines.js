@@ -50,7 +50,10 @@ export class LastLines {
   /** A blank line is a keep-alive. */
   #endLine() {
     const whole = this.#decoder.decode(this.#open.subarray(0, this.#openSize));
-    const text = whole.length > this.characters ? `${whole.slice(0, this.characters)}…` : whole;
+    // By code points, since a string's own indexes would cut an emoji in half.
+    const points = [...whole];
+    const text =
+      points.length > this.characters ? `${points.slice(0, this.characters).join("")}…` : whole;
     if (text !== "") this.lines.unshift({ key: this.#serial++, text });
     this.#openSize = 0;
   }

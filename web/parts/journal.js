@@ -53,13 +53,14 @@ export class JournalWatch {
     const worst = Math.max(0, ...consumers.map(({ lag_tuples }) => lag_tuples));
     const lags = consumers.map((each) => this.#line((sample) => sample.lags.get(each.name)));
     const size = `of ${bytes(journal.limit_bytes)}, in ${plural(journal.tuples, "tuple")}`;
+    const oldest = journal.tuples > 0 ? duration(journal.age_ms) : muted("None");
     const panels = [
       [
         figures([["Size", bytes(journal.bytes), size]]),
         plot("Size", BYTES, WINDOW_MS, [this.#line((sample) => sample.journal.bytes)]),
       ],
       [
-        figures([["Oldest tuple", duration(journal.age_ms), `of ${duration(journal.limit_ms)}`]]),
+        figures([["Oldest tuple", oldest, `of ${duration(journal.limit_ms)}`]]),
         plot("Age", TIME, WINDOW_MS, [this.#line((sample) => sample.journal.age_ms)]),
       ],
       consumers.length > 0 && [
