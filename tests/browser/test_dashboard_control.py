@@ -1,6 +1,7 @@
 """Changes made from the dashboard, what it says of them, and who may make them."""
 
 import pytest
+from harness import wait_for
 from journals import writer
 from webdriver import DOWN, ENTER, ESCAPE, SHIFT, TAB
 
@@ -237,7 +238,7 @@ def test_a_dialog_says_when_somebody_else_has_forgotten_its_group(serve, page):
     page.click("Pin")
     page.wait_text("dialog", "How long")
     assert a.delete("/groups/orders/candidate").status == 204
-    assert a.delete("/groups/orders").status == 200
+    wait_for(lambda: a.delete("/groups/orders").status == 200, "the node to have left the group")
     page.wait_text("dialog", "The group no longer exists")
     assert page.texts("dialog button") == ["Cancel"]
 
