@@ -79,7 +79,9 @@ BEGIN
                       WHERE group_id = r.id AND session = r.owner OFFSET 0) o,
              LATERAL (SELECT priority FROM candidates
                       WHERE group_id = r.id AND session = r.best[1] OFFSET 0) b
+        -- Just after an outage, the first node to beat outranks an owner that is still to come.
         WHERE r.holder = r.owner AND r.owner = ANY (v_sessions.usable)
+          AND r.owner = ANY (v_sessions.recent)
           AND r.best[1] = ANY (v_sessions.recent) AND NOT run_in_progress(r.id)
         ORDER BY r.id
     LOOP

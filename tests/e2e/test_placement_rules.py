@@ -66,6 +66,15 @@ def test_the_wait_starts_again_after_a_break(db, interrupt):
     assert owners_after(db, 20) == "2"
 
 
+def test_a_leader_whose_beat_is_late_keeps_its_groups_until_it_has_beaten(db):
+    join(db, 1)
+    join(db, 2, **FAVOURITE)
+    db.sql("UPDATE sessions SET lease_expires_at = now() + interval '4 minutes' WHERE id = 1")
+    assert owners_after(db, 60) == "1"
+    ask(db, call("beat", 1))
+    assert owners_after(db, 0) == "2"
+
+
 def test_each_failure_doubles_the_wait_and_delays_no_vacancy(db):
     join(db, 1)
     join(db, 2, **FAVOURITE)

@@ -102,7 +102,8 @@ static void move_groups(const struct transaction *transaction, unsigned groups, 
         const struct model_group *group = &model->groups[place];
         const struct model_session *owner = model_find_live(model, group->main);
         if (!(groups & GROUP_BIT(place)) || !owner || group->guard != group->main ||
-            !model_is_usable(model, owner, transaction->request->wall_ms))
+            !model_is_usable(model, owner, transaction->request->wall_ms) ||
+            !model_is_recent(owner, transaction->request->wall_ms))
             continue;
         const struct model_session *taker = find_taker(transaction, moves, place, owner);
         if (!taker)
