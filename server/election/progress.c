@@ -3,6 +3,8 @@
 #include "election/leadership.h"
 #include "election/peers.h"
 
+#define SLOW_CLOCK_DIVISOR 16 /* a little more than the 5% by which clock rates may differ */
+
 void progress_measure(struct group *group, int64_t now_ms)
 {
     group->progress_ms = group->policy ? group->policy->progress(group->policy, now_ms) : now_ms;
@@ -58,13 +60,18 @@ struct progress progress_describe(struct elector *elector, int64_t now_ms)
     return progress;
 }
 
+int64_t progress_lag_ms(int64_t reported_ms)
+{
+    return reported_ms + reported_ms / SLOW_CLOCK_DIVISOR;
+}
+
 static int64_t offset_ms(const struct progress *progress, const struct group *group)
 {
     int64_t worst_ms = progress->offset_ms;
     for (size_t i = 0; i < progress->laggard_count; i++)
         if (progress->laggards[i].name_hash == group->name_hash)
             worst_ms = time_min(worst_ms, progress->laggards[i].offset_ms);
-    return worst_ms;
+    return worst_ms < 0 ? -progress_lag_ms(-worst_ms) : worst_ms;
 }
 
 void progress_apply(struct elector *elector)

@@ -11,6 +11,9 @@
 void progress_measure(struct group *group, int64_t now_ms);
 struct progress progress_describe(struct elector *elector, int64_t now_ms);
 
+/* The most that a lag which another node has measured can be on this node's clock. */
+int64_t progress_lag_ms(int64_t reported_ms);
+
 /* On the others, when their rows are as new as the beats. A beat speaks only for the grants that
  * its sender had read. */
 void progress_apply(struct elector *elector);

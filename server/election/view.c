@@ -1,6 +1,5 @@
 #include "election/view.h"
 
-#include "election/succession.h"
 #include <stdio.h>
 #include <string.h>
 
@@ -10,6 +9,7 @@
 #include "election/peers.h"
 #include "election/progress.h"
 #include "election/registry.h"
+#include "election/succession.h"
 
 /* The new server may have lost any commit, so nothing that we read or told counts any more. */
 void view_on_new_server(struct elector *elector, const struct reply *reply)
@@ -48,8 +48,8 @@ static void apply_row(struct group *group, const struct reply_group *read, int64
         row->granted_by = elector->view.seen;
     if (guard_changed && read->behind_ms != PROTOCOL_NONE &&
         elector->view.caught_up_ms != TIME_LONG_AGO)
-        group->progress_ms =
-            time_min(group->progress_ms, elector->view.caught_up_ms - read->behind_ms);
+        group->progress_ms = time_min(group->progress_ms, elector->view.caught_up_ms -
+                                                              progress_lag_ms(read->behind_ms));
     succession_on_row(group, read);
     if (read->guard != elector->session.id || read->guard == 0)
         group->spent_epoch = time_max(group->spent_epoch, read->epoch);

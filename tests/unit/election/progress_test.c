@@ -38,6 +38,14 @@ static void a_beat_that_was_held_up_does_not_move_the_window_too_far(void **stat
     assert_in_range(kept_up_ms(rig), sent_ms - 200, sent_ms);
 }
 
+static void a_long_lag_allows_for_a_slow_clock(void **state)
+{
+    struct rig *rig = stand_by(state);
+    rival_beats(rig, 200);
+    rival_beats(rig, -100000);
+    assert_in_range(rig->now_ms - kept_up_ms(rig), 105000, 110000);
+}
+
 static void a_beat_says_nothing_about_a_grant_that_its_sender_had_not_read(void **state)
 {
     struct rig *rig = stand_by(state);
@@ -157,6 +165,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_beat_that_was_held_up_does_not_move_the_window_too_far),
+        RIG_TEST(a_long_lag_allows_for_a_slow_clock),
         RIG_TEST(a_beat_says_nothing_about_a_grant_that_its_sender_had_not_read),
         RIG_TEST(a_closing_leader_is_not_keeping_up),
         RIG_TEST(a_leaders_beat_carries_its_lag),
