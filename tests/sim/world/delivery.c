@@ -74,10 +74,11 @@ void delivery_on_exit(struct host *host, bool succeeded)
     struct handed_over *handed = &world->handed_over;
     if (succeeded && host->logged_loss)
         world_fail(world, "delivery: %c has lost tuples, and exits with 0", host->label);
-    if (host == handed->from)
-        handed->from_has_gone = true;
-    else if (handed->from_has_gone) /* it may have been relied on, and has not led */
+    /* A node that has gone, before or after that one, may have been relied on and has not led. */
+    if (host == handed->from ? has_dead_session(world) : handed->from_has_gone)
         delivery_excuse(world, 0);
+    else if (host == handed->from)
+        handed->from_has_gone = true;
 }
 
 void delivery_excuse(struct world *world, int64_t until_ms)

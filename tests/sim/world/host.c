@@ -94,6 +94,9 @@ static void reap(struct work *work)
 static void on_event(void *user, const struct event *event)
 {
     struct host *host = user;
+    /* A leader that began to step down in order may lose its lease before it has reported. */
+    if (event->kind == EVENT_SESSION_LOST && host->world->records[0].leader == host)
+        traffic_excuse_tail(host->world);
     if (event->kind == EVENT_SESSION_LOST)
         TRACE(host->world, host, "lost its session: %s", event->text);
     if (event->kind == EVENT_SESSION_OPENED)

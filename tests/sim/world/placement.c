@@ -26,15 +26,23 @@ static bool will_fill_window(const struct world *world, const struct model_candi
     return candidate->fed_since_ms < wall_ms(world) + LONG_STEP_MS;
 }
 
+static bool has_full_window(const struct world *world, const struct model_candidate *candidate)
+{
+    return candidate->fed_since_ms != MODEL_NULL &&
+           candidate->fed_since_ms + candidate->period_ms <= wall_ms(world);
+}
+
 static bool may_lead(const struct model *model, const char *pin,
                      const struct model_session *session)
 {
     return !is_drained(model, session->name) && (!pin || strcmp(pin, session->name) == 0);
 }
 
-static bool was_unhealthy(const struct world *world, const struct model_candidate *candidate)
+/* More is better: no failed probe of late, or else the earliest. */
+static int64_t health(const struct world *world, const struct model_candidate *candidate)
 {
-    return candidate->unhealthy_at_ms > wall_ms(world) - MODEL_UNHEALTHY_MS;
+    bool failed = candidate->unhealthy_at_ms > wall_ms(world) - MODEL_UNHEALTHY_MS;
+    return failed ? -candidate->unhealthy_at_ms : INT64_MAX;
 }
 
 static bool is_well_placed(const struct world *world, size_t row, const char *pin)
@@ -43,20 +51,24 @@ static bool is_well_placed(const struct world *world, size_t row, const char *pi
     const struct model_session *end = model->sessions + model->session_count;
     const struct model_session *leader = NULL;
     bool anybody = false;
-    bool windows_count = false;
+    int64_t best_health = INT64_MIN;
     for (const struct model_session *each = model->sessions; each < end; each++) {
         leader = each->shown.id == model->groups[row].main ? each : leader;
         anybody |= may_lead(model, pin, each);
-        windows_count |= may_lead(model, pin, each) &&
-                         !was_unhealthy(world, &each->candidates[row]) &&
-                         will_fill_window(world, &each->candidates[row]);
+        if (may_lead(model, pin, each))
+            best_health = time_max(best_health, health(world, &each->candidates[row]));
     }
     if (!leader)
         return !anybody;
+    bool windows_count = false;
+    for (const struct model_session *each = model->sessions; each < end; each++)
+        windows_count |= may_lead(model, pin, each) &&
+                         health(world, &each->candidates[row]) == best_health &&
+                         has_full_window(world, &each->candidates[row]);
     for (const struct model_session *each = model->sessions; each < end; each++) {
         int32_t gain = each->candidates[row].priority - leader->candidates[row].priority;
         if (world->plan.rebalance_after_ms != 0 && may_lead(model, pin, each) &&
-            !was_unhealthy(world, &each->candidates[row]) &&
+            health(world, &each->candidates[row]) == best_health &&
             (!windows_count || will_fill_window(world, &each->candidates[row])) &&
             (gain > 0 || (gain == 0 && leader->led - each->led > 1)))
             return false;
