@@ -40,7 +40,8 @@ BEGIN
             'lease_ms', s.lease_ms, 'ride_out_ms', s.ride_out_ms,
             'witnesses', CASE WHEN s.witnesses = '{}' THEN '{}' ELSE session_names(s.witnesses) END,
             'lease_left_ms', greatest(in_milliseconds(s.lease_expires_at - clock_timestamp()), 0),
-            'since', time_text(c.since), 'settings', c.settings) ORDER BY s.name, s.id), '[]')
+            'since', time_text(c.since), 'settings', whole_settings(c.settings))
+            ORDER BY s.name, s.id), '[]')
         FROM candidates c,
              LATERAL (SELECT * FROM sessions WHERE id = c.session AND ended IS NULL OFFSET 0) s
         WHERE c.group_id = p_main.id);
@@ -58,7 +59,7 @@ BEGIN
     IF cardinality(v_kinds) < 2 THEN
         RETURN '{}';
     END IF;
-    RETURN ARRAY(SELECT key FROM unnest(v_kinds) kind, jsonb_each(kind)
+    RETURN ARRAY(SELECT key FROM unnest(v_kinds) kind, jsonb_each(whole_settings(kind))
                  GROUP BY key HAVING count(DISTINCT value) > 1 ORDER BY key);
 END $$;
 
@@ -129,7 +130,7 @@ BEGIN
         'leader_epoch', CASE WHEN v_leader.id IS NOT NULL THEN v_guard.epoch END,
         'since', CASE WHEN v_leader.id IS NOT NULL THEN time_text(v_guard.since) END,
         'lease_ms', v_leader.lease_ms,
-        'settings', (SELECT settings FROM candidates WHERE group_id = v_main.id
+        'settings', (SELECT whole_settings(settings) FROM candidates WHERE group_id = v_main.id
                      ORDER BY session = v_leader.id DESC, since DESC LIMIT 1));
 END $$;
 

@@ -21,7 +21,7 @@ CREATE OR REPLACE FUNCTION find_journal(request jsonb) RETURNS json LANGUAGE sql
 SET search_path FROM CURRENT AS $$
     SELECT json_build_object('format', j.format, 'key', j.key) FROM journals j
     WHERE j.path = request->>'path' AND j.group_name = request->>'group'
-      AND (SELECT bool_or(coalesce(c.settings->>'journal', 'off') <> 'off')
+      AND (SELECT bool_or(coalesce(whole_settings(c.settings)->>'journal', 'off') <> 'off')
            FROM mains m JOIN candidates c ON c.group_id = m.id
            WHERE m.path = j.path AND m.name = j.group_name) IS NOT FALSE
 $$;

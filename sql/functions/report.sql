@@ -77,7 +77,8 @@ BEGIN
         RETURN NULL;
     END IF;
     RETURN ARRAY(SELECT json_build_object('name', p_main.name, 'was', json_object_agg(key, value))
-                 FROM jsonb_each(p_main.settings) WHERE value IS DISTINCT FROM p_settings->key
+                 FROM jsonb_each(whole_settings(p_main.settings))
+                 WHERE value IS DISTINCT FROM whole_settings(p_settings)->key
                  HAVING count(*) > 0);
 END $$;
 
@@ -107,6 +108,7 @@ BEGIN
         RETURN reply(request, v_server);
     END IF;
 
+    request := request || jsonb_build_object('settings', shorten_settings(request->'settings'));
     v_changed := create_claimed_groups(request);
     FOR v_claim IN
         SELECT * FROM jsonb_to_recordset(request->'claims') AS c (

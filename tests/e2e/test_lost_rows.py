@@ -102,6 +102,27 @@ def test_a_group_remembers_its_last_settings_for_the_next_candidate(db, led):
     assert not claim(1, key=None, period=1)
 
 
+def test_settings_are_stored_short_and_read_whole(cluster, db):
+    def shown():
+        group = ask(db, call("show_group", group="g"))
+        return [each["settings"] for each in group["candidates"]], group["settings_differ"]
+
+    a = cluster.serve("a", "g", key="seq")
+    a.wait_leading("g")
+    stored = db.sql("SELECT settings FROM mains UNION SELECT settings FROM candidates")
+    assert json.loads(stored) == {"_usual": True, "key": "seq"}
+    (whole,), _ = shown()
+    assert whole["key"] == "seq" and whole["period"] == "10s" and "_usual" not in whole
+    assert ask(db, call("show_leader", group="g"))["settings"] == whole
+
+    db.sql(join(1, lease_ms=60_000))
+    claims = [{"name": "g", "standing": "ready", "settings": 0}]
+    fewer = {"key": "id", "period": "10s"}
+    for settings in (fewer, whole | {"key": None}, whole | {"key": "id", "later": 1}):
+        db.sql(call("report", 1, claims=claims, settings=[settings]))
+        assert shown() == ([whole, settings], ["key"])
+
+
 def test_nodes_start_on_a_dump_of_the_schema_alone(cluster, db, led):
     versions = "SELECT version, oldest_program FROM migrations ORDER BY version"
     applied = db.sql(versions)
