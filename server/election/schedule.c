@@ -17,6 +17,7 @@
 #define PATIENT_CALL_MS 2000
 #define FAST_POLL_MIN_MS 25
 #define EARLY_BEAT_MS 20 /* leaves the processor to the services that are starting */
+#define EARLY_BEAT_GROUPS_PER_MS 100
 #define CATCH_UP_MS_PER_NODE 2
 #define SETTLE_STEP_MS 10
 #define SETTLE_PAUSE_MAX_MS 100
@@ -34,6 +35,13 @@ static int64_t new_session_id(struct elector *elector)
     return (int64_t)((mixed ^ (mixed >> 31U)) >> (64U - SESSION_ID_BITS)) + 1;
 }
 
+/* A beat looks at every group, so a node that is taking over very many sends fewer early ones. */
+static int64_t early_beat_pause_ms(const struct elector *elector)
+{
+    return time_max(lease_pause_ms(elector->config.lease_ms),
+                    (int64_t)elector->group_count / EARLY_BEAT_GROUPS_PER_MS);
+}
+
 static int64_t renew_at_ms(const struct elector *elector)
 {
     const struct session *session = &elector->session;
@@ -47,7 +55,7 @@ static int64_t renew_at_ms(const struct elector *elector)
     /* A handover waits for the beat that shows that the new leader has read its grant. */
     if (session->began_ms != 0)
         at_ms = time_min(at_ms, time_max(session->began_ms + EARLY_BEAT_MS,
-                                         session->beat_ms + lease_pause_ms(lease_ms)));
+                                         session->beat_ms + early_beat_pause_ms(elector)));
     if (witness_list_is_outdated(elector))
         at_ms = time_min(at_ms, session->beat_ms + lease_pause_ms(lease_ms));
     return time_max(after_ms, at_ms);
