@@ -203,6 +203,7 @@ bool database_restart(struct world *world, bool from_backup)
     int64_t started = model->started + 1;
     if (from_backup) {
         delivery_excuse(world, world->now_ms + 2 * world->plan.lease_ms);
+        traffic_excuse_tail(world);
         for (size_t place = 0; place < model->group_count; place++) {
             const struct model_group *group = &model->groups[place];
             size_t old = model_find_group(backup, group->name);

@@ -172,8 +172,14 @@ void link_send(struct host *host)
     struct request request = {.call = *call};
     int64_t delay_ms = link_delay_ms(host);
     database_post(host, &request, link->connection, delay_ms);
-    if (world->now_ms < host->flaky_until_ms && delay_ms != TIME_NEVER && world_chance(world, 30))
-        database_post(host, &request, 0, delay_ms + 1 + link_delay_ms(host));
+    if (world->now_ms >= host->flaky_until_ms || delay_ms == TIME_NEVER || !world_chance(world, 30))
+        return;
+    int64_t again_ms = link_delay_ms(host);
+    if (again_ms == TIME_NEVER)
+        return;
+    again_ms += delay_ms + 1;
+    database_post(host, &request, 0, again_ms);
+    world->trouble_until_ms = time_max(world->trouble_until_ms, world->now_ms + again_ms);
 }
 
 int64_t link_wake_ms(const struct host *host)
