@@ -5,6 +5,7 @@ set -eu
 cd "$1"
 
 # Prints each include within a folder as a pair for tsort.
+# shellcheck disable=SC2016 # the $ are awk's
 pairs=$(find . -name '*.[ch]' | sed 's|^\./||' | xargs awk '
     function unit(path) { sub(/\.[ch]$/, "", path); return path }
     function folder(path) { sub(/\/.*/, "", path); return path }
