@@ -12,6 +12,7 @@
 #include "app/warden_entry.h"
 #include "base/check.h"
 #include "cli/arguments.h"
+#include "cli/free_memory.h"
 #include "cli/help.h"
 #include "log/log.h"
 #include "settings/suggest.h"
@@ -73,6 +74,7 @@ static int invoke(const struct command *command, const struct arguments *argumen
     /* A closed pipe, or a file at its size limit, then fails the write, which is reported. */
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
+    free_memory_return_regularly();
     struct invocation invocation = {
         .settings = settings,
         .options = arguments->options,
