@@ -10,7 +10,7 @@ from typing import Any
 from harness import Cluster, wait_for
 from harness.process import is_alive
 
-PTRACE_ATTACH, PTRACE_DETACH = 16, 17
+PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
 
 
 def sh(script: str) -> list[str]:
@@ -36,7 +36,9 @@ def held_by_debugger(*pids: int) -> Iterator[Callable[[], bool]]:
     """A freeze that no parent is told of and that SIGCONT does not end."""
     libc = ctypes.CDLL(None, use_errno=True)
     for pid in pids:
-        assert libc.ptrace(PTRACE_ATTACH, pid, 0, 0) == 0, os.strerror(ctypes.get_errno())
+        # Not PTRACE_ATTACH, whose SIGSTOP a SIGCONT from the node can cancel.
+        for request in PTRACE_SEIZE, PTRACE_INTERRUPT:
+            assert libc.ptrace(request, pid, 0, 0) == 0, os.strerror(ctypes.get_errno())
         os.waitpid(pid, 0)
     waiting = set(pids)
 
