@@ -19,6 +19,8 @@ static void *return_for_ever(void *unused)
 
 void free_memory_return_regularly(void)
 {
+    /* Other threads would get heaps of their own, whose tops malloc_trim() leaves alone. */
+    (void)mallopt(M_ARENA_MAX, 1);
     pthread_t thread;
     if (thread_start(&thread, return_for_ever, NULL))
         pthread_detach(thread);
