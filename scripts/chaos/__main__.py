@@ -1,6 +1,7 @@
 import argparse
 import contextlib
 import math
+import os
 import random
 import shutil
 import signal
@@ -113,6 +114,8 @@ def run(folder: Path, options: argparse.Namespace, interrupted: threading.Event)
 
 def main() -> int:
     options = parse_arguments()
+    # malloc's cache of small chunks is bounded, but fills so slowly that it would look like a leak.
+    os.environ["GLIBC_TUNABLES"] = "glibc.malloc.tcache_count=0"
     interrupted = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # under nohup

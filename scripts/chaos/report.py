@@ -11,8 +11,8 @@ from .journal import Account
 # Until each fault has struck each node, use still rises with every first time.
 ROUNDS_FOR_SLOPE = 12 * PARTS
 ROUNDS_FOR_JUMP = 30
-# Touched only when a fault calls for it: tail's buffers while it catches up, and a malloc arena for
-# each of a node's attempts to connect that overlap.
+# Touched only when a fault calls for it: tail's buffers while it catches up, and a thread's stack
+# for each of a node's attempts to connect that overlap.
 LARGEST_JUMP = Usage(memory_kib=768, descriptors=3)
 
 
