@@ -1,89 +1,126 @@
 #include "sink/bulk.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/check.h"
 #include "base/clock.h"
+#include "log/log.h"
+#include "sink/columns.h"
 #include "store/client_bulk.h"
 #include "json/json.h"
 
-/* Returns what read_journal() does, for the caller to free. */
-static char *read_after(struct client *client, const cJSON *request, int64_t position,
-                        struct error *error)
+#define SECOND_MIN_BATCHES 2 /* that must be left for a second connection to be worth its login */
+#define SECOND_RETRY_MS 600000
+
+static void forget(struct staged_batch *batch)
 {
-    cJSON *read = check_alloc(cJSON_Duplicate(request, true));
-    json_add_integer(read, "position", position);
-    const char *text = client_call_for_text(client, "sink_read", read, LIMIT_SINK_BATCH_MS, error);
-    return text ? check_alloc(strdup(text)) : NULL;
+    cJSON_Delete(batch->request);
+    *batch = (struct staged_batch){0};
 }
 
-/* Leaves `bulk` empty if `text` has no tuples that can be split. */
-static void split(struct bulk *bulk, const char *text, int64_t after)
+/* Splits a reply of read_journal(). Returns false if it has no tuples that can be split. */
+static bool split(const char *text, const cJSON *request, int64_t after, struct columns *columns,
+                  struct staged_batch *batch)
 {
-    bulk_clear(bulk);
     const char *newline = strchr(text, '\n');
     cJSON *head = newline ? cJSON_ParseWithLength(text, (size_t)(newline - text)) : NULL;
     int64_t first = json_integer(head, "first");
-    if (first > 0 && json_integer(head, "position") == after) {
-        for (; newline && first <= after; first++)
-            newline = strchr(newline + 1, '\n');
-        if (newline && columns_split(&bulk->columns, newline + 1)) {
-            bulk->server = json_integer(head, "server");
-            bulk->after = after;
-            bulk->last = first + (int64_t)bulk->columns.tuples - 1;
-        }
+    bool has_tuples = first > 0 && json_integer(head, "position") == after;
+    for (; has_tuples && newline && first <= after; first++)
+        newline = strchr(newline + 1, '\n');
+    bool is_split = has_tuples && newline && columns_split(columns, newline + 1);
+    if (is_split) {
+        batch->after = after;
+        batch->last = first + (int64_t)columns->tuples - 1;
+        batch->left = json_integer(head, "last") - batch->last;
+        batch->request = check_alloc(cJSON_Duplicate(request, true));
+        json_add_integer(batch->request, "server_id", json_integer(head, "server"));
+        json_add_integer(batch->request, "after", after);
+        json_add_integer(batch->request, "last", batch->last);
+        json_add_integer(batch->request, "tuples", (int64_t)columns->tuples);
+        json_add(batch->request, "fields", cJSON_Duplicate(columns->fields, true));
     }
     cJSON_Delete(head);
+    return is_split;
 }
 
-static cJSON *write_batch(struct bulk *bulk, struct client *client, const cJSON *request,
-                          struct error *error)
+/* Returns false if the connection has failed. It stages nothing if nothing can be split. */
+static bool stage(struct client *client, const cJSON *request, int64_t after,
+                  struct staged_batch *batch, struct error *error)
 {
-    char *next = read_after(client, request, bulk->last, error);
-    if (!next)
-        return NULL;
-    cJSON *write = check_alloc(cJSON_Duplicate(request, true));
-    json_add_integer(write, "server_id", bulk->server);
-    json_add_integer(write, "after", bulk->after);
-    json_add_integer(write, "last", bulk->last);
-    json_add_integer(write, "tuples", (int64_t)bulk->columns.tuples);
-    json_add(write, "fields", cJSON_Duplicate(bulk->columns.fields, true));
-
-    int64_t deadline_ms = clock_now_ms() + LIMIT_SINK_BATCH_MS;
-    bool begun = client_begin_call(client, "sink_columns", write, bulk->columns.arrays,
-                                   bulk->columns.count, deadline_ms, error);
-    if (begun)
-        split(bulk, next, bulk->last);
-    free(next);
-    return begun ? client_end_call(client, deadline_ms, error) : NULL;
+    cJSON *read = check_alloc(cJSON_Duplicate(request, true));
+    json_add_integer(read, "position", after);
+    const char *text = client_call_for_text(client, "sink_read", read, LIMIT_SINK_BATCH_MS, error);
+    struct columns columns = {0};
+    if (!text || !split(text, request, after, &columns, batch))
+        return text != NULL;
+    bool sent =
+        client_send_arrays(client, columns.arrays, columns.count, LIMIT_SINK_BATCH_MS, error);
+    columns_clear(&columns);
+    if (!sent)
+        forget(batch);
+    return sent;
 }
 
-cJSON *bulk_deliver(struct bulk *bulk, struct client *client, cJSON *request, int64_t position,
+/* A failure here only costs speed. It may be a limit on connections, so it is not soon repeated. */
+static void stage_next(struct bulk *bulk, const cJSON *request, const struct staged_batch *current)
+{
+    struct error error = {0};
+    if (!bulk->second) {
+        if (current->left < SECOND_MIN_BATCHES * (current->last - current->after) ||
+            clock_now_ms() < bulk->second_retry_ms)
+            return;
+        bulk->second = client_open(bulk->store, &error);
+    }
+    if (bulk->second && stage(bulk->second, request, current->last, &bulk->next, &error))
+        return;
+    log_info("going on without a second connection", LOG_TEXT("reason", error.text));
+    bulk_end(bulk);
+    bulk->second_retry_ms = clock_now_ms() + SECOND_RETRY_MS;
+}
+
+/* Makes `*client` the connection on which the batch after `position` is staged. */
+static bool take_batch(struct bulk *bulk, struct client **client, const cJSON *request,
+                       int64_t position, struct staged_batch *batch, struct error *error)
+{
+    if (bulk->next.request && bulk->next.after == position) {
+        struct client *idle = *client;
+        *client = bulk->second;
+        bulk->second = idle;
+        *batch = bulk->next;
+        bulk->next = (struct staged_batch){0};
+        return true;
+    }
+    if (bulk->next.request && !client_drop_arrays(bulk->second, LIMIT_SINK_BATCH_MS, error))
+        return false;
+    forget(&bulk->next);
+    return stage(*client, request, position, batch, error);
+}
+
+cJSON *bulk_deliver(struct bulk *bulk, struct client **client, cJSON *request, int64_t position,
                     struct error *error)
 {
-    bool connected = true;
-    if (bulk->columns.tuples == 0 || bulk->after != position) {
-        char *text = read_after(client, request, position, error);
-        connected = text != NULL;
-        split(bulk, connected ? text : "", position);
-        free(text);
-    }
+    struct staged_batch batch = {0};
     cJSON *reply = NULL;
-    if (bulk->columns.tuples > 0) {
-        reply = write_batch(bulk, client, request, error);
+    bool connected = take_batch(bulk, client, request, position, &batch, error);
+    if (batch.request) {
+        /* The call carries its commit, so the second connection can wait for a pooler's only
+         * backend. Its answer is then there to be read, however long that took. */
+        if (client_begin_call(*client, "sink_columns", batch.request, LIMIT_SINK_BATCH_MS, error)) {
+            stage_next(bulk, request, &batch);
+            reply = client_end_call(*client, LIMIT_SINK_BATCH_MS, error);
+        }
     } else if (connected) {
         reply = json_object();
         json_add_text(reply, "declined", "there are no tuples that can be split");
     }
-    if (!json_member(reply, "delivered"))
-        bulk_clear(bulk);
     cJSON_Delete(request);
     return reply;
 }
 
-void bulk_clear(struct bulk *bulk)
+void bulk_end(struct bulk *bulk)
 {
-    columns_clear(&bulk->columns);
-    *bulk = (struct bulk){0};
+    forget(&bulk->next);
+    client_close(bulk->second);
+    bulk->second = NULL;
 }

@@ -1,25 +1,35 @@
 /* The fast way into a table, for a sink that is behind: it reads lines from the journal, splits
- * them into columns, and sends those back. It splits the next batch while the server inserts.
+ * them into columns, and sends those back. If it is far behind, it stages the next batch on a
+ * second connection while the server inserts, and the two connections take turns.
  *
  * It decides nothing. A batch commits whole, with the same rows as from sink_batch(), or it is
  * declined and left to sink_batch(), which finds the bad tuple, the gap or the fault. */
 #pragma once
 
-#include "sink/columns.h"
 #include "store/client.h"
 
-/* A batch that has been read ahead. All zero is none. */
-struct bulk {
-    int64_t server; /* the journal's server_id at the read */
+/* A batch whose columns are on the server, in an open transaction that has locked nothing. */
+struct staged_batch {
+    cJSON *request; /* for sink_columns(); NULL if no batch is staged */
     int64_t after;  /* it has the tuples that follow this position */
     int64_t last;   /* up to this one */
-    struct columns columns;
+    int64_t left;   /* by how much the journal's last position is higher */
 };
 
-/* Delivers the tuples after `position`. It takes over `request`, which is as for sink_batch().
- * Returns NULL after a failure, or a reply for the caller to delete: like that of sink_batch(), or
- * `moved` with the `position` that another sink has moved the consumer to, or `declined`. */
-cJSON *bulk_deliver(struct bulk *bulk, struct client *client, cJSON *request, int64_t position,
+/* All but `store` starts as zero. */
+struct bulk {
+    const struct store_config *store;
+    struct client *second;
+    struct staged_batch next; /* on `second` */
+    int64_t second_retry_ms;  /* after it has failed, there is none until then */
+};
+
+/* Delivers the tuples after `position`, and may exchange `*client` for the second connection. It
+ * takes over `request`, which is as for sink_batch(). Returns NULL after a failure, or a reply for
+ * the caller to delete: like that of sink_batch(), or `moved` with the `position` that another sink
+ * has moved the consumer to, or `declined`. */
+cJSON *bulk_deliver(struct bulk *bulk, struct client **client, cJSON *request, int64_t position,
                     struct error *error);
 
-void bulk_clear(struct bulk *bulk);
+/* Closes the second connection. What was staged there is read again. */
+void bulk_end(struct bulk *bulk);

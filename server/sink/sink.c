@@ -163,7 +163,7 @@ static void plan_bulk(struct sink *sink, const cJSON *reply, int64_t took_ms)
     bool wanted = sink->config->into && is_behind && is_quick && sink->bulk_wait == 0;
     sink->bulk_position = wanted ? json_integer(reply, "position") : 0;
     if (!wanted)
-        bulk_clear(&sink->bulk);
+        bulk_end(&sink->bulk);
 }
 
 static enum outcome run_batch(struct sink *sink, struct error *error)
@@ -174,7 +174,7 @@ static enum outcome run_batch(struct sink *sink, struct error *error)
     bool in_bulk = sink->bulk_position != 0;
     cJSON *request = make_request(sink);
     cJSON *reply =
-        in_bulk ? bulk_deliver(&sink->bulk, sink->client, request, sink->bulk_position, error)
+        in_bulk ? bulk_deliver(&sink->bulk, &sink->client, request, sink->bulk_position, error)
                 : client_call(sink->client, "sink_batch", request, LIMIT_SINK_BATCH_MS, error);
     int64_t took_ms = clock_now_ms() - sent_ms;
 
@@ -229,6 +229,7 @@ bool sink_run(const struct sink_config *config, struct error *error)
         .max_tuples = LIMIT_SINK_BATCH_TUPLES,
         .size = LIMIT_SINK_BATCH_TUPLES,
         .told_fields = json_object(),
+        .bulk = {.store = &config->store},
     };
     bool done = follow(&sink, error);
     if (sink.server[0])
@@ -236,7 +237,7 @@ bool sink_run(const struct sink_config *config, struct error *error)
                  LOG_NUMBER("delivered", sink.progress.delivered),
                  LOG_NUMBER("skipped", sink.progress.skipped),
                  LOG_NUMBER("lag", sink.progress.lag));
-    bulk_clear(&sink.bulk);
+    bulk_end(&sink.bulk);
     cJSON_Delete(sink.told_fields);
     client_close(sink.client);
     return done;

@@ -1,6 +1,7 @@
 #include "store/client_bulk.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/check.h"
 #include "base/clock.h"
@@ -39,13 +40,17 @@ static bool begin(struct client *client, int64_t deadline_ms, struct error *erro
     return pg_connection_run(client->connection, sql_end(&sql), deadline_ms, error) == SQL_DONE;
 }
 
-static bool send_arrays(struct client *client, const struct binary_array *arrays, size_t count,
-                        int64_t deadline_ms, struct error *error)
+bool client_send_arrays(struct client *client, const struct binary_array *arrays, size_t count,
+                        int64_t timeout_ms, struct error *error)
 {
     static const char *const casts[] = {[BINARY_BIGINT] = "::bigint[], ",
                                         [BINARY_NUMERIC] = "::numeric[], ",
                                         [BINARY_BOOLEAN] = "::boolean[], ",
                                         [BINARY_TEXT] = "::text[]"};
+    CHECK(count > 0);
+    int64_t deadline_ms = clock_now_ms() + timeout_ms;
+    if (!begin(client, deadline_ms, error))
+        return false;
     struct sql sql;
     sql_begin(&sql);
     sql_add(&sql, "DECLARE pgbaton_arrays SCROLL CURSOR FOR VALUES ");
@@ -64,27 +69,26 @@ static bool send_arrays(struct client *client, const struct binary_array *arrays
            pg_connection_wait(connection, deadline_ms, error) == SQL_DONE;
 }
 
-bool client_begin_call(struct client *client, const char *function, cJSON *request,
-                       const struct binary_array *arrays, size_t count, int64_t deadline_ms,
-                       struct error *error)
+bool client_drop_arrays(struct client *client, int64_t timeout_ms, struct error *error)
 {
-    CHECK(count > 0);
-    char *call = call_sql(client, function, request, deadline_ms - clock_now_ms());
-    bool sent =
-        begin(client, deadline_ms, error) && send_arrays(client, arrays, count, deadline_ms, error);
-    if (sent) {
-        struct sql sql;
-        sql_begin(&sql);
-        sql_add(&sql, "%s; COMMIT", call);
-        sent = pg_connection_send(client->connection, sql_end(&sql), error) == SQL_PENDING;
-    }
-    free(call);
-    return sent;
+    return pg_connection_run(client->connection, strdup("ROLLBACK"), clock_now_ms() + timeout_ms,
+                             error) == SQL_DONE;
 }
 
-cJSON *client_end_call(struct client *client, int64_t deadline_ms, struct error *error)
+bool client_begin_call(struct client *client, const char *function, cJSON *request,
+                       int64_t timeout_ms, struct error *error)
 {
-    if (pg_connection_wait(client->connection, deadline_ms, error) != SQL_DONE)
+    char *call = call_sql(client, function, request, timeout_ms);
+    struct sql sql;
+    sql_begin(&sql);
+    sql_add(&sql, "%s; COMMIT", call);
+    free(call);
+    return pg_connection_send(client->connection, sql_end(&sql), error) == SQL_PENDING;
+}
+
+cJSON *client_end_call(struct client *client, int64_t timeout_ms, struct error *error)
+{
+    if (pg_connection_wait(client->connection, clock_now_ms() + timeout_ms, error) != SQL_DONE)
         return NULL;
     return check_alloc(cJSON_Parse(pg_connection_value(client->connection, 0, "null")));
 }

@@ -1,5 +1,5 @@
 /* Calls of a client that move much data. Each takes over `request` and adds "path" to it, as
- * client_call() does. The client must have made a call before. After a failure, close it. */
+ * client_call() does, but none checks the schema's version. After a failure, close the client. */
 #pragma once
 
 #include "store/binary_array.h"
@@ -9,15 +9,22 @@
 const char *client_call_for_text(struct client *client, const char *function, cJSON *request,
                                  int64_t timeout_ms, struct error *error);
 
-/* Starts a call, which finds the arrays in the cursor `pgbaton_arrays`: a row for each, with a
- * column for each binary_type, of which all but one are null. There is at least one array.
+/* Begins a transaction, and puts the arrays into its cursor `pgbaton_arrays`: a row for each, with
+ * a column for each binary_type, of which all but one are null. There is at least one array. The
+ * server ends the connection if neither of the next two functions follows within `timeout_ms`.
  *
  * No timeout of the server ends a statement that waits for the rest of its input, as COPY would
  * from a client that has frozen. So the arrays go first, while the transaction has locked nothing,
  * and then the call and its commit go as one message. */
-bool client_begin_call(struct client *client, const char *function, cJSON *request,
-                       const struct binary_array *arrays, size_t count, int64_t deadline_ms,
-                       struct error *error);
+bool client_send_arrays(struct client *client, const struct binary_array *arrays, size_t count,
+                        int64_t timeout_ms, struct error *error);
 
-/* Waits for the commit of that call, and returns its reply for the caller to delete. */
-cJSON *client_end_call(struct client *client, int64_t deadline_ms, struct error *error);
+/* Rolls that transaction back. */
+bool client_drop_arrays(struct client *client, int64_t timeout_ms, struct error *error);
+
+/* Starts a call in that transaction, and its commit. */
+bool client_begin_call(struct client *client, const char *function, cJSON *request,
+                       int64_t timeout_ms, struct error *error);
+
+/* Waits for that commit, and returns the call's reply for the caller to delete. */
+cJSON *client_end_call(struct client *client, int64_t timeout_ms, struct error *error);

@@ -9,15 +9,17 @@ CREATE OR REPLACE FUNCTION sink_read(request jsonb) RETURNS text LANGUAGE plpgsq
 SET search_path FROM CURRENT AS $$
 DECLARE
     v_server bigint;
+    v_grown text;
     v_text text;
 BEGIN
     SET LOCAL tcp_user_timeout = '60s';
     -- glibc keeps free memory up to twice the largest piece that was ever freed. Without this one,
     -- the backend would return each batch's memory to the kernel, and fault it in again. The
-    -- setting's name outlasts the transaction, so each backend does this once.
+    -- setting's name outlasts the transaction, so each backend does this once. In a PERFORM, the
+    -- planner would copy the piece twice.
     IF current_setting('pgbaton.heap_is_grown', true) IS NULL THEN
-        PERFORM repeat(repeat(' ', 1024), 6 * (request->>'max_bytes')::integer / 1024),
-                set_config('pgbaton.heap_is_grown', '', true);
+        v_grown := set_config('pgbaton.heap_is_grown', octet_length(repeat(
+            repeat(' ', 1024), 6 * (request->>'max_bytes')::integer / 1024))::text, true);
     END IF;
     BEGIN
         SELECT server_id INTO STRICT v_server FROM journals
