@@ -148,8 +148,8 @@ static enum producer_result take_line(const struct batch *batch, const char *lin
 
 /* Takes lines from `*at` for as long as they have the known shape. The settings that it was learnt
  * under cannot change, since the stream has had a tuple. */
-static enum producer_result take_shaped_lines(const struct batch *batch, const char **at,
-                                              const char *limit)
+__attribute__((flatten)) static enum producer_result
+take_shaped_lines(const struct batch *batch, const char **at, const char *limit)
 {
     struct producer *producer = batch->producer;
     struct scan_result scan;
