@@ -36,9 +36,19 @@ static bool add_group(struct settings *settings, const char *name, int line, str
         return error_set(error, ERROR_INVALID, "more than %d groups", LIMIT_GROUPS);
     settings->groups =
         array_grow(settings->groups, settings->group_count, sizeof *settings->groups);
-    settings->groups[settings->group_count++] = (struct configured_group){
-        .name = check_alloc(strdup(name)), .line = line, .settings = settings->group};
+    settings->groups[settings->group_count++] =
+        (struct configured_group){.name = check_alloc(strdup(name)), .line = line};
     return true;
+}
+
+static struct group_settings *settings_of_last_group(struct settings *settings)
+{
+    struct configured_group *group = &settings->groups[settings->group_count - 1];
+    if (group->settings == NULL) {
+        group->settings = check_alloc(malloc(sizeof *group->settings));
+        *group->settings = settings->group;
+    }
+    return group->settings;
 }
 
 static bool add_service(struct settings *settings, const char *name, int line, struct error *error)
@@ -145,7 +155,7 @@ static bool visit_entry(void *user, const char *key, const char *value, const ch
     const struct setting *row = setting_find(group_setting_table, key);
     if (row != NULL) {
         struct group_settings *group =
-            in_node ? &settings->group : &settings->groups[settings->group_count - 1].settings;
+            in_node ? &settings->group : settings_of_last_group(settings);
         return set_row(group_setting_table, row, &reader->seen_group_rows, group, value, error);
     }
     row = setting_find(node_setting_table, key);

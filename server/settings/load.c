@@ -134,8 +134,10 @@ static bool finish_groups(const struct sources *sources, struct settings *settin
         return false;
     for (size_t i = 0; i < settings->group_count; i++) {
         struct configured_group *group = &settings->groups[i];
-        if (!override(sources, group_setting_table, &group->settings, error) ||
-            (streams && !stream_options_check(&group->settings.stream, error))) {
+        if (group->settings == NULL)
+            continue;
+        if (!override(sources, group_setting_table, group->settings, error) ||
+            (streams && !stream_options_check(&group->settings->stream, error))) {
             return error_prefix(error, "%s:%d: [group %s]", settings->config, group->line,
                                 group->name);
         }
@@ -165,8 +167,10 @@ void settings_free(struct settings *settings)
 {
     if (settings == NULL)
         return;
-    for (size_t i = 0; i < settings->group_count; i++)
+    for (size_t i = 0; i < settings->group_count; i++) {
         free(settings->groups[i].name);
+        free(settings->groups[i].settings);
+    }
     for (size_t i = 0; i < settings->service_count; i++) {
         free(settings->services[i].group);
         free(settings->services[i].name);
@@ -199,5 +203,5 @@ const struct group_settings *settings_group(const struct settings *settings, con
         settings->groups == NULL
             ? NULL
             : bsearch(name, settings->groups, settings->group_count, sizeof *group, compare_name);
-    return group == NULL ? &settings->group : &group->settings;
+    return group == NULL || group->settings == NULL ? &settings->group : group->settings;
 }

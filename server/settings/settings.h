@@ -65,7 +65,7 @@ struct group_settings {
 struct configured_group {
     char *name;
     int line;
-    struct group_settings settings;
+    struct group_settings *settings; /* NULL if the section is empty; these are over 1 KiB */
 };
 
 /* [service GROUP/NAME] */
@@ -107,7 +107,7 @@ struct settings {
     enum log_format log_format;
     enum log_level log_level;
 
-    struct group_settings group;     /* of every group without a section of its own */
+    struct group_settings group;     /* of every group that sets nothing of its own */
     struct configured_group *groups; /* sorted by name */
     size_t group_count;
     struct configured_service *services;

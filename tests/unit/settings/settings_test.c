@@ -93,6 +93,7 @@ static void a_flag_beats_a_variable_beats_a_group_beats_the_node(void **state)
     assert_int_equal(a->priority, 3);
     assert_int_equal(a->stop_timeout_ms, 1000);
     assert_int_equal(settings_group(settings, "b")->stop_timeout_ms, 2000);
+    assert_int_equal(settings_group(settings, "b")->priority, 3);
     assert_int_equal(settings_group(settings, "other")->stop_timeout_ms, 2000);
     assert_int_equal(settings->lease_ms, 10000);
     assert_string_equal(settings->db, "postgres://h/d");
