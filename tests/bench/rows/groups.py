@@ -68,7 +68,7 @@ def led_by(cluster: Cluster, nodes: Sequence[Node]) -> int:
 
 def own_wal(cluster: Cluster, start: str, end: str) -> int:
     """Bytes in the records of the transactions that wrote to our tables. That leaves out vacuum,
-    and the page images after a checkpoint, whose number depends on when one happens to fall."""
+    pruning and the page images after a checkpoint, which depend on when those happen to fall."""
     server = cluster.db.server
     files = cluster.db.sql(
         f"""SELECT relfilenode FROM pg_class
@@ -76,7 +76,7 @@ def own_wal(cluster: Cluster, start: str, end: str) -> int:
     ).split()
     command = [f"{server.programs}/pg_waldump", "-p", str(server.data), "-s", start, "-e", end]
     text = subprocess.check_output(command, text=True, env=clean_environment({"LC_ALL": "C"}))
-    records = WAL_RECORD.findall(text)
+    records = [record for record in WAL_RECORD.findall(text) if "desc: PRUNE" not in record[2]]
     ours = {xid for _, xid, rest in records if set(WAL_FILE.findall(rest)) & set(files)} - {"0"}
     assert ours, "the WAL has no beat"
     return sum(int(size) for size, xid, _ in records if xid in ours)
