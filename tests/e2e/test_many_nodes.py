@@ -121,6 +121,22 @@ def test_a_standby_watches_a_leader_that_is_not_its_neighbour(cluster, sql, faul
     wait_for(lambda: observer.status("g")["leader_id"] == "b", "the observer to name b")
 
 
+def test_a_standby_with_input_watches_more_leaders_than_one_call_can_ask_for(cluster, sql):
+    """The one that is dead is no neighbour, and is not among the first sixteen."""
+    groups = {session: f"g{session}" for session in range(1, 41)}
+    for session, group in groups.items():
+        claims = [{"name": group, "standing": "ready"}]
+        sql.sql(opened(session, lease_ms=3000 if session == 30 else HOUR_MS))
+        sql.sql(call("report", session, claims=claims))
+    config = cluster.folder / "groups.ini"
+    config.write_text("".join(f"[group {group}]\n" for group in groups.values()))
+    node = cluster.serve("a", config=config)
+    for group in groups.values():
+        assert node.feed(group, ["{}"]).status == 200
+    node.wait_leading("g30")
+    assert sql.sql("SELECT count(*) FROM leaders WHERE leader_id <> 'a'") == "39"
+
+
 @pytest.mark.unsanitized
 def test_a_beat_skips_the_dead_rows_that_a_snapshot_keeps(cluster, sql):
     def beat(session):
