@@ -9,8 +9,8 @@
 #include "store/client_bulk.h"
 #include "json/json.h"
 
-#define SECOND_MIN_BATCHES 2 /* that must be left for a second connection to be worth its login */
-#define SECOND_RETRY_MS 600000
+#define SECOND_MIN_BATCHES 3 /* that must be left for a second connection to be worth its login */
+#define SECOND_RETRY_MS 60000
 
 static void forget(struct staged_batch *batch)
 {
@@ -30,14 +30,15 @@ static bool split(const char *text, const cJSON *request, int64_t after, struct 
         newline = strchr(newline + 1, '\n');
     bool is_split = has_tuples && newline && columns_split(columns, newline + 1);
     if (is_split) {
-        batch->after = after;
-        batch->last = first + (int64_t)columns->tuples - 1;
-        batch->left = json_integer(head, "last") - batch->last;
+        int64_t tuples = (int64_t)columns->tuples;
+        batch->last = first + tuples - 1;
+        batch->is_far_behind =
+            json_integer(head, "last") - batch->last >= SECOND_MIN_BATCHES * tuples;
         batch->request = check_alloc(cJSON_Duplicate(request, true));
         json_add_integer(batch->request, "server_id", json_integer(head, "server"));
         json_add_integer(batch->request, "after", after);
         json_add_integer(batch->request, "last", batch->last);
-        json_add_integer(batch->request, "tuples", (int64_t)columns->tuples);
+        json_add_integer(batch->request, "tuples", tuples);
         json_add(batch->request, "fields", cJSON_Duplicate(columns->fields, true));
     }
     cJSON_Delete(head);
@@ -62,58 +63,62 @@ static bool stage(struct client *client, const cJSON *request, int64_t after,
     return sent;
 }
 
-/* A failure here only costs speed. It may be a limit on connections, so it is not soon repeated. */
-static void stage_next(struct bulk *bulk, const cJSON *request, const struct staged_batch *current)
+/* That only costs speed. The cause may be a limit on connections, so it is not soon tried again. */
+static void give_up_second(struct bulk *bulk, const struct error *error)
 {
-    struct error error = {0};
-    if (!bulk->second) {
-        if (current->left < SECOND_MIN_BATCHES * (current->last - current->after) ||
-            clock_now_ms() < bulk->second_retry_ms)
-            return;
-        bulk->second = client_open(bulk->store, &error);
-    }
-    if (bulk->second && stage(bulk->second, request, current->last, &bulk->next, &error))
-        return;
-    log_info("going on without a second connection", LOG_TEXT("reason", error.text));
+    log_info("going on without a second connection", LOG_TEXT("reason", error->text));
     bulk_end(bulk);
     bulk->second_retry_ms = clock_now_ms() + SECOND_RETRY_MS;
 }
 
-/* Makes `*client` the connection on which the batch after `position` is staged. */
-static bool take_batch(struct bulk *bulk, struct client **client, const cJSON *request,
-                       int64_t position, struct staged_batch *batch, struct error *error)
+static void open_second(struct bulk *bulk)
 {
-    if (bulk->next.request && bulk->next.after == position) {
-        struct client *idle = *client;
-        *client = bulk->second;
-        bulk->second = idle;
-        *batch = bulk->next;
-        bulk->next = (struct staged_batch){0};
-        return true;
+    struct error error;
+    if (!bulk->second && bulk->wants_second && clock_now_ms() >= bulk->second_retry_ms &&
+        !(bulk->second = client_begin_open(bulk->store, &error)))
+        give_up_second(bulk, &error);
+}
+
+static void stage_next(struct bulk *bulk, const struct client *inserting, const cJSON *request,
+                       int64_t after)
+{
+    struct error error;
+    enum client_state state = client_state(bulk->second, &error);
+    if (state == CLIENT_OPEN) {
+        client_keep_reading(bulk->second, inserting);
+        if (!stage(bulk->second, request, after, &bulk->next, &error))
+            state = CLIENT_FAILED;
+        client_keep_reading(bulk->second, NULL);
     }
-    if (bulk->next.request && !client_drop_arrays(bulk->second, LIMIT_SINK_BATCH_MS, error))
-        return false;
-    forget(&bulk->next);
-    return stage(*client, request, position, batch, error);
+    if (state == CLIENT_FAILED)
+        give_up_second(bulk, &error);
 }
 
 cJSON *bulk_deliver(struct bulk *bulk, struct client **client, cJSON *request, int64_t position,
                     struct error *error)
 {
-    struct staged_batch batch = {0};
+    open_second(bulk);
+    struct staged_batch batch = bulk->next;
+    bulk->next = (struct staged_batch){0};
     cJSON *reply = NULL;
-    bool connected = take_batch(bulk, client, request, position, &batch, error);
     if (batch.request) {
-        /* The call carries its commit, so the second connection can wait for a pooler's only
-         * backend. Its answer is then there to be read, however long that took. */
-        if (client_begin_call(*client, "sink_columns", batch.request, LIMIT_SINK_BATCH_MS, error)) {
-            stage_next(bulk, request, &batch);
-            reply = client_end_call(*client, LIMIT_SINK_BATCH_MS, error);
-        }
-    } else if (connected) {
+        struct client *idle = *client;
+        *client = bulk->second;
+        bulk->second = idle;
+    } else if (stage(*client, request, position, &batch, error) && !batch.request) {
         reply = json_object();
         json_add_text(reply, "declined", "there are no tuples that can be split");
     }
+    if (batch.request &&
+        client_begin_call(*client, "sink_columns", batch.request, LIMIT_SINK_BATCH_MS, error)) {
+        if (bulk->second)
+            stage_next(bulk, *client, request, batch.last);
+        reply = client_end_call(*client, LIMIT_SINK_BATCH_MS, error);
+    }
+    if (json_member(reply, "delivered"))
+        bulk->wants_second = batch.is_far_behind;
+    else
+        bulk_end(bulk);
     cJSON_Delete(request);
     return reply;
 }
@@ -123,4 +128,5 @@ void bulk_end(struct bulk *bulk)
     forget(&bulk->next);
     client_close(bulk->second);
     bulk->second = NULL;
+    bulk->wants_second = false;
 }

@@ -10,17 +10,17 @@
 
 /* A batch whose columns are on the server, in an open transaction that has locked nothing. */
 struct staged_batch {
-    cJSON *request; /* for sink_columns(); NULL if no batch is staged */
-    int64_t after;  /* it has the tuples that follow this position */
-    int64_t last;   /* up to this one */
-    int64_t left;   /* by how much the journal's last position is higher */
+    cJSON *request;     /* for sink_columns(); NULL if no batch is staged */
+    int64_t last;       /* the position of its last tuple */
+    bool is_far_behind; /* several more batches follow it */
 };
 
 /* All but `store` starts as zero. */
 struct bulk {
     const struct store_config *store;
-    struct client *second;
-    struct staged_batch next; /* on `second` */
+    struct client *second;    /* it may still be logging in */
+    struct staged_batch next; /* on `second`; it follows the last batch that was delivered */
+    bool wants_second;        /* that batch was far behind */
     int64_t second_retry_ms;  /* after it has failed, there is none until then */
 };
 
@@ -31,5 +31,5 @@ struct bulk {
 cJSON *bulk_deliver(struct bulk *bulk, struct client **client, cJSON *request, int64_t position,
                     struct error *error);
 
-/* Closes the second connection. What was staged there is read again. */
+/* Call this unless the next batch goes in bulk too. It closes the second connection. */
 void bulk_end(struct bulk *bulk);

@@ -13,7 +13,7 @@
 #define STAGGER_MS 100
 #define POLL_PAUSE_MS 100
 
-struct client *client_open(const struct store_config *config, struct error *error)
+struct client *client_begin_open(const struct store_config *config, struct error *error)
 {
     struct client *client = calloc(1, sizeof *client);
     if (client == NULL) {
@@ -21,14 +21,32 @@ struct client *client_open(const struct store_config *config, struct error *erro
         return NULL;
     }
     client->connector = connector_new(config, CONNECT_TIMEOUT_MS, STAGGER_MS, error);
-    if (client->connector != NULL) {
-        client->target = connector_target(client->connector);
-        connector_begin(client->connector, NULL);
-        while (!connector_poll(client->connector, clock_now_ms(), &client->connection, error)) {
-            struct pollfd ended = {connector_fd(client->connector), POLLIN, 0};
-            (void)poll(&ended, 1,
-                       clock_timeout_ms(connector_wake_at_ms(client->connector), clock_now_ms()));
-        }
+    if (client->connector == NULL) {
+        client_close(client);
+        return NULL;
+    }
+    client->target = connector_target(client->connector);
+    connector_begin(client->connector, NULL);
+    return client;
+}
+
+enum client_state client_state(struct client *client, struct error *error)
+{
+    if (client->connection == NULL &&
+        !connector_poll(client->connector, clock_now_ms(), &client->connection, error))
+        return CLIENT_OPENING;
+    return client->connection != NULL ? CLIENT_OPEN : CLIENT_FAILED;
+}
+
+struct client *client_open(const struct store_config *config, struct error *error)
+{
+    struct client *client = client_begin_open(config, error);
+    if (client == NULL)
+        return NULL;
+    while (client_state(client, error) == CLIENT_OPENING) {
+        struct pollfd ended = {connector_fd(client->connector), POLLIN, 0};
+        (void)poll(&ended, 1,
+                   clock_timeout_ms(connector_wake_at_ms(client->connector), clock_now_ms()));
     }
     if (client->connection == NULL) {
         client_close(client);

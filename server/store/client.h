@@ -15,6 +15,16 @@ struct client;
 struct client *client_open(const struct store_config *config, struct error *error);
 void client_close(struct client *client);
 
+enum client_state {
+    CLIENT_OPENING,
+    CLIENT_OPEN,
+    CLIENT_FAILED, /* the error says why; close it */
+};
+
+/* The same attempt without blocking. Ask for its state now and then, and call once it is open. */
+struct client *client_begin_open(const struct store_config *config, struct error *error);
+enum client_state client_state(struct client *client, struct error *error);
+
 /* Saves the round trip that checks the schema, for a caller that knows it to be installed. */
 void client_trust_schema(struct client *client);
 

@@ -1,13 +1,14 @@
 #include "store/client_bulk.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/check.h"
 #include "base/clock.h"
 #include "store/client_private.h"
 #include "store/sql.h"
 #include "json/json.h"
+
+#define IDLE_TIMEOUT_MS 10000
 
 static char *call_sql(const struct client *client, const char *function, cJSON *request,
                       int64_t timeout_ms)
@@ -30,13 +31,12 @@ const char *client_call_for_text(struct client *client, const char *function, cJ
 
 static bool begin(struct client *client, int64_t deadline_ms, struct error *error)
 {
-    int timeout_ms = clock_timeout_ms(time_max(deadline_ms - clock_now_ms(), 1), 0);
     struct sql sql;
     sql_begin(&sql);
     sql_add(&sql,
             "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = %d; "
             "SET LOCAL idle_in_transaction_session_timeout = %d",
-            timeout_ms, timeout_ms);
+            clock_timeout_ms(time_max(deadline_ms - clock_now_ms(), 1), 0), IDLE_TIMEOUT_MS);
     return pg_connection_run(client->connection, sql_end(&sql), deadline_ms, error) == SQL_DONE;
 }
 
@@ -69,12 +69,6 @@ bool client_send_arrays(struct client *client, const struct binary_array *arrays
            pg_connection_wait(connection, deadline_ms, error) == SQL_DONE;
 }
 
-bool client_drop_arrays(struct client *client, int64_t timeout_ms, struct error *error)
-{
-    return pg_connection_run(client->connection, strdup("ROLLBACK"), clock_now_ms() + timeout_ms,
-                             error) == SQL_DONE;
-}
-
 bool client_begin_call(struct client *client, const char *function, cJSON *request,
                        int64_t timeout_ms, struct error *error)
 {
@@ -86,9 +80,21 @@ bool client_begin_call(struct client *client, const char *function, cJSON *reque
     return pg_connection_send(client->connection, sql_end(&sql), error) == SQL_PENDING;
 }
 
+void client_keep_reading(struct client *client, const struct client *other)
+{
+    client->connection->sibling = other != NULL ? other->connection : NULL;
+}
+
 cJSON *client_end_call(struct client *client, int64_t timeout_ms, struct error *error)
 {
-    if (pg_connection_wait(client->connection, clock_now_ms() + timeout_ms, error) != SQL_DONE)
+    /* The reply may have been read already, and then the socket has nothing to wait for. */
+    struct pg_connection *connection = client->connection;
+    enum sql_status status = pg_connection_transfer(connection, error)
+                                 ? pg_connection_status(connection, error)
+                                 : SQL_BROKEN;
+    if (status == SQL_PENDING)
+        status = pg_connection_wait(connection, clock_now_ms() + timeout_ms, error);
+    if (status != SQL_DONE)
         return NULL;
-    return check_alloc(cJSON_Parse(pg_connection_value(client->connection, 0, "null")));
+    return check_alloc(cJSON_Parse(pg_connection_value(connection, 0, "null")));
 }

@@ -11,7 +11,7 @@ const char *client_call_for_text(struct client *client, const char *function, cJ
 
 /* Begins a transaction, and puts the arrays into its cursor `pgbaton_arrays`: a row for each, with
  * a column for each binary_type, of which all but one are null. There is at least one array. The
- * server ends the connection if neither of the next two functions follows within `timeout_ms`.
+ * server ends the connection unless client_begin_call() follows within 10 s.
  *
  * No timeout of the server ends a statement that waits for the rest of its input, as COPY would
  * from a client that has frozen. So the arrays go first, while the transaction has locked nothing,
@@ -19,12 +19,13 @@ const char *client_call_for_text(struct client *client, const char *function, cJ
 bool client_send_arrays(struct client *client, const struct binary_array *arrays, size_t count,
                         int64_t timeout_ms, struct error *error);
 
-/* Rolls that transaction back. */
-bool client_drop_arrays(struct client *client, int64_t timeout_ms, struct error *error);
-
 /* Starts a call in that transaction, and its commit. */
 bool client_begin_call(struct client *client, const char *function, cJSON *request,
                        int64_t timeout_ms, struct error *error);
+
+/* Has `client` read for `other`, whose call has begun, whenever it waits; NULL ends that. Else a
+ * call that sends many notices could not end, while `client` waits for its backend in a pooler. */
+void client_keep_reading(struct client *client, const struct client *other);
 
 /* Waits for that commit, and returns the call's reply for the caller to delete. */
 cJSON *client_end_call(struct client *client, int64_t timeout_ms, struct error *error);

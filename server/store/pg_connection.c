@@ -169,19 +169,31 @@ enum sql_status pg_connection_run(struct pg_connection *connection, char *sql, i
     return status == SQL_PENDING ? pg_connection_wait(connection, deadline_ms, error) : status;
 }
 
+static struct pollfd to_poll(const struct pg_connection *connection)
+{
+    if (connection == NULL)
+        return (struct pollfd){.fd = -1};
+    return (struct pollfd){PQsocket(connection->pq),
+                           connection->sending ? POLLIN | POLLOUT : POLLIN, 0};
+}
+
 enum sql_status pg_connection_wait(struct pg_connection *connection, int64_t deadline_ms,
                                    struct error *error)
 {
     enum sql_status status = SQL_PENDING;
     while (status == SQL_PENDING) {
         struct pollfd fds[] = {
-            {PQsocket(connection->pq), connection->sending ? POLLIN | POLLOUT : POLLIN, 0},
+            to_poll(connection),
             {connection->cancel_fd, POLLIN, 0},
+            to_poll(connection->sibling),
         };
         int ready = poll(fds, COUNT_OF(fds), clock_timeout_ms(deadline_ms, clock_now_ms()));
         if (ready == 0 || fds[1].revents != 0)
             error_set(&connection->failure, ERROR_UNAVAILABLE,
                       "the database did not answer in time");
+        if (connection->sibling != NULL && fds[2].revents != 0 &&
+            !pg_connection_transfer(connection->sibling, NULL))
+            connection->sibling = NULL;
         status = pg_connection_transfer(connection, error) ? pg_connection_status(connection, error)
                                                            : SQL_BROKEN;
     }

@@ -20,6 +20,9 @@ struct pg_connection {
     PGresult *result;     /* the last query's error, or else the last rows that it returned */
     struct error failure; /* once this is set, the connection counts as broken */
     struct error warning; /* from installing the schema, or empty */
+
+    /* Optional: a connection with a query under way, which blocking functions keep reading. */
+    struct pg_connection *sibling;
 };
 
 /* For pg_login(), which opens connections. Takes over `pq`, also on failure. */

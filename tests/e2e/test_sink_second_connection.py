@@ -1,25 +1,39 @@
 """A sink that is far behind stages the next batch on a second connection."""
 
 import json
+import select
+import socket
 
+import pytest
 from harness import quote_identifier, wait_for
 from harness.pooler import Pooler
+from harness.ports import HOST
 from journals import sink, sink_all, writer
 
-TUPLES = 3000
+TUPLES = 5000
 PAD = "x" * 8000  # so that a batch has about 250 tuples
 WITHOUT = "going on without a second connection"
-GATE = 4711  # an advisory lock, which inserts in bulk wait for from the tuple 1,000 on
 
 
-def prepare(cluster):
-    node = writer(cluster)
+def prepare(cluster, at_each_turn=""):
+    """Batches are slowed until a second backend inserts, so that a login has time to end."""
+    node, db = writer(cluster), cluster.db
     for first in range(1, TUPLES, 50):
         lines = [json.dumps({"seq": n, "pad": PAD}) for n in range(first, first + 50)]
         assert node.feed("g", lines).status == 200
-    cluster.db.sql(
-        "CREATE TABLE t (n serial, seq int, backend int DEFAULT pg_backend_pid(),"
-        "                bulk boolean DEFAULT strpos(current_query(), 'sink_columns') > 0)"
+    db.sql(
+        f"""CREATE TABLE t (n serial, seq int, backend int DEFAULT pg_backend_pid());
+            CREATE FUNCTION pace() RETURNS trigger LANGUAGE plpgsql
+            SET search_path FROM CURRENT AS $$
+            BEGIN
+                IF (SELECT backend FROM t ORDER BY n DESC LIMIT 1) <> pg_backend_pid() THEN
+                    {at_each_turn}
+                ELSIF (SELECT count(DISTINCT backend) FROM t) = 1 THEN
+                    PERFORM pg_sleep(0.25);
+                END IF;
+                RETURN NULL;
+            END $$;
+            CREATE TRIGGER pace BEFORE INSERT ON t EXECUTE FUNCTION pace()"""
     )
 
 
@@ -34,16 +48,11 @@ def backends(db, condition="true"):
     return db.sql(f"SELECT pid FROM pg_stat_activity WHERE {ours}").split()
 
 
-def sink_with_a_staged_batch(cluster, **options):
+def sink_with_a_staged_batch(cluster, then="", **options):
     """A sink whose insert waits for the session, and the backend that has its next batch."""
     db = cluster.db
-    lock = f"'{quote_identifier(db.schema)}.t'::regclass::int, {GATE}"
-    db.sql(
-        "CREATE FUNCTION gate() RETURNS trigger LANGUAGE plpgsql AS"
-        f" $$ BEGIN PERFORM pg_advisory_xact_lock_shared({lock}); RETURN NEW; END $$;"
-        "CREATE TRIGGER gate BEFORE INSERT ON t FOR EACH ROW WHEN (NEW.bulk AND NEW.seq >= 1000)"
-        " EXECUTE FUNCTION gate()"
-    )
+    lock = "'t'::regclass::int, 0"
+    prepare(cluster, f"PERFORM pg_advisory_xact_lock_shared({lock}); {then}")
     session = cluster.own(db.session())
     session.sql(f"SELECT pg_advisory_lock({lock})")
     process = sink(cluster, db=f"{db.url}?application_name={db.schema}", **options)
@@ -57,7 +66,7 @@ def test_two_connections_take_turns_and_one_is_left_afterwards(cluster, db):
     process = sink(cluster, db=f"{db.url}?application_name={db.schema}")
     wait_for(lambda: db.sql("SELECT count(*) FROM t") == str(TUPLES), "all rows")
     assert_once_and_in_order(db)
-    assert int(db.sql("SELECT count(DISTINCT backend) FROM t WHERE bulk")) >= 2
+    assert int(db.sql("SELECT count(DISTINCT backend) FROM t")) >= 2
     wait_for(lambda: len(backends(db)) == 1, "the second connection to close")
     assert WITHOUT not in process.log
 
@@ -75,28 +84,51 @@ def test_a_role_with_one_connection_is_told_once_and_gets_every_row(cluster, db)
     assert_once_and_in_order(db)
 
 
-def test_a_pooler_with_one_backend_serves_both_connections(cluster, db):
+@pytest.mark.parametrize("mode", ["transaction", "session"])
+def test_a_pooler_with_one_backend_is_not_waited_for(cluster, db, mode):
+    """The trigger sends more than the sockets hold, so its batch ends only if that is read."""
     prepare(cluster)
-    pooler = cluster.own(Pooler(db.server, cluster.port(), default_pool_size=1))
-    assert WITHOUT not in sink_all(cluster, db=db.via(pooler.port).url)
+    db.sql(
+        "CREATE FUNCTION talk() RETURNS trigger LANGUAGE plpgsql AS"
+        " $$ BEGIN RAISE INFO '%', repeat('x', 60000); RETURN NEW; END $$;"
+        "CREATE TRIGGER talk BEFORE INSERT ON t FOR EACH ROW"
+        " WHEN (NEW.seq BETWEEN 1200 AND 1800) EXECUTE FUNCTION talk()"
+    )
+    pooler = cluster.own(Pooler(db.server, cluster.port(), default_pool_size=1, pool_mode=mode))
+    log = sink_all(cluster, db=db.via(pooler.port).url)
+    assert mode == "session" or WITHOUT not in log
     assert_once_and_in_order(db)
 
 
-def test_a_staged_batch_locks_nothing_and_is_read_again_if_its_backend_ends(cluster, db):
+def test_delivery_goes_on_while_the_second_connection_logs_in(cluster, db):
     prepare(cluster)
+    proxy = cluster.proxy()
+    hold = proxy.hold("up", b"sink_columns")
+    process = sink(cluster, db=f"{db.via(proxy.port).url}?sslmode=disable&connect_timeout=600")
+    hold.wait()
+    with socket.create_server((HOST, 0)) as silent:
+        proxy.retarget(silent.getsockname()[1])
+        hold.release()
+        wait_for(lambda: db.sql("SELECT count(*) FROM t") == str(TUPLES), "all rows")
+        assert select.select([silent], [], [], 0)[0], "it did not try to log in"
+    assert "waiting" not in process.log
+    assert_once_and_in_order(db)
+
+
+def test_the_staged_batch_of_a_frozen_sink_locks_nothing_and_is_ended_by_the_server(cluster, db):
     process, session, staged = sink_with_a_staged_batch(cluster, until_empty=True)
+    process.freeze()
     assert db.sql(f"SELECT count(relation) FROM pg_locks WHERE pid = {staged}") == "0"
-    db.sql(f"SELECT pg_terminate_backend({staged})")
-    wait_for(lambda: staged not in backends(db), "the backend to end")
     session.sql("SELECT pg_advisory_unlock_all()")
+    wait_for(lambda: staged not in backends(db), "the backend to end")
+    process.thaw()
     assert process.wait() == 0, process.log
     assert_once_and_in_order(db)
 
 
 def test_a_staged_batch_is_dropped_if_the_one_before_it_is_declined(cluster, db):
-    prepare(cluster)
-    db.sql("ALTER TABLE t ADD CHECK (NOT bulk OR seq < 1000)")
-    process, session, _ = sink_with_a_staged_batch(cluster, until_empty=True)
+    decline = "IF current_query() ~ 'sink_columns' THEN RAISE 'not in bulk'; END IF;"
+    process, session, _ = sink_with_a_staged_batch(cluster, decline, until_empty=True)
     session.sql("SELECT pg_advisory_unlock_all()")
     assert process.wait() == 0, process.log
     assert_once_and_in_order(db)
