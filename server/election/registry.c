@@ -92,6 +92,15 @@ struct group *elector_next(const struct elector *elector, const struct group *pr
     return previous ? TAILQ_NEXT(previous, link) : TAILQ_FIRST(&elector->groups);
 }
 
+void group_move_cursor(struct group **cursor, struct group *group)
+{
+    if (group)
+        group->cursor_count++;
+    if (*cursor)
+        (*cursor)->cursor_count--;
+    *cursor = group;
+}
+
 static void free_group(struct group *group)
 {
     services_free(group);
@@ -157,11 +166,16 @@ void registry_forget_unused(struct elector *elector, int64_t now_ms)
     if (elector->schedule.calling && elector->schedule.call.claim_count > 0)
         return; /* the call points to its groups */
     struct group *next = TAILQ_FIRST(&elector->unused);
-    while (elector->unused_count > LIMIT_UNUSED_GROUPS) {
+    size_t postponed = 0;
+    while (elector->unused_count - postponed > LIMIT_UNUSED_GROUPS) {
         struct group *group = next;
         if (group->unreported || now_ms < group->unused_since_ms + elector->config.lease_ms)
             return;
         next = TAILQ_NEXT(group, unused_link);
+        if (group->cursor_count > 0) {
+            postponed++;
+            continue;
+        }
         unlist_unused(group);
         /* Taking a reference or setting data causes no step, so the list may be out of date. */
         if (!is_in_use(group))

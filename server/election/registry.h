@@ -16,6 +16,10 @@ struct group *elector_find(const struct elector *elector, const char *name);
 /* Walks all groups, oldest first: start with `previous` NULL, end at NULL. */
 struct group *elector_next(const struct elector *elector, const struct group *previous);
 
+/* For a walk that goes on over several steps: moves `*cursor` to `group`; either may be NULL. The
+ * group at a cursor is not freed meanwhile. That is no use of it, so it keeps its age. */
+void group_move_cursor(struct group **cursor, struct group *group);
+
 /* For this folder only. registry_review() notes, after a group's step, whether it is in use. */
 void registry_review(struct group *group, int64_t now_ms);
 void registry_forget_unused(struct elector *elector, int64_t now_ms);

@@ -112,6 +112,7 @@ struct group {
     int64_t wake_at_ms;
     struct listeners listeners;
     size_t ref_count;
+    size_t cursor_count;
     TAILQ_ENTRY(group) unused_link;
     int64_t unused_since_ms; /* TIME_NEVER while it is in use */
 

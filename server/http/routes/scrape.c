@@ -25,7 +25,7 @@ struct scrape {
     struct connection *connection;
     const struct metric *metric;
     bool described;      /* the metric's HELP and TYPE are out */
-    struct group *group; /* the last one that it was printed for; referenced */
+    struct group *group; /* the last one that it was printed for; a cursor */
     struct survey_share survey;
     const cJSON *journal; /* the same for the survey's results */
     const cJSON *consumer;
@@ -66,19 +66,10 @@ static void print_sample(struct scrape *scrape, const char *group, const char *c
              labels, value);
 }
 
-static void move_to(struct scrape *scrape, struct group *group)
-{
-    if (group)
-        group_ref(group);
-    if (scrape->group)
-        group_unref(scrape->group);
-    scrape->group = group;
-}
-
 static void free_scrape(void *user)
 {
     struct scrape *scrape = user;
-    move_to(scrape, NULL);
+    group_move_cursor(&scrape->group, NULL);
     journal_survey_leave(&scrape->survey);
     free(scrape);
 }
@@ -107,7 +98,7 @@ static bool print_from_memory(struct scrape *scrape)
 {
     bool by_group = scrape->metric->scope != METRIC_NODE;
     if (by_group)
-        move_to(scrape, elector_next(scrape->http->app->elector, scrape->group));
+        group_move_cursor(&scrape->group, elector_next(scrape->http->app->elector, scrape->group));
     double value = 0;
     if ((scrape->group || !by_group) &&
         metric_read(scrape->metric, scrape->http, scrape->group, &value))

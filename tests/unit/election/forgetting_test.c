@@ -89,6 +89,21 @@ static void each_kind_of_use_keeps_a_group(void **state)
     assert_false(outlasts_churn(rig));
 }
 
+static void a_group_at_a_cursor_keeps_its_age_and_goes_once_the_cursor_has_moved(void **state)
+{
+    struct rig *rig = *state;
+    struct group *cursor = NULL;
+    group_move_cursor(&cursor, rig->group);
+    rig_set_row(rig, 0, 0, 7); /* causes a step, which reviews its use */
+    assert_true(outlasts_churn(rig));
+    assert_int_equal(count_groups(rig), LIMIT_UNUSED_GROUPS + 1);
+
+    group_move_cursor(&cursor, NULL);
+    rig_run(rig, LEASE_MS);
+    assert_null(elector_find(rig->elector, "g"));
+    assert_int_equal(count_groups(rig), LIMIT_UNUSED_GROUPS);
+}
+
 static void a_group_that_comes_back_asks_for_an_epoch_above_its_last(void **state)
 {
     struct rig *rig = *state;
@@ -134,6 +149,7 @@ int main(void)
         RIG_TEST(ever_new_names_never_reach_the_limit_of_groups),
         RIG_TEST(any_number_of_groups_may_be_without_a_leader_for_a_lease),
         RIG_TEST(each_kind_of_use_keeps_a_group),
+        RIG_TEST(a_group_at_a_cursor_keeps_its_age_and_goes_once_the_cursor_has_moved),
         RIG_TEST(a_group_that_comes_back_asks_for_an_epoch_above_its_last),
         cmocka_unit_test_setup_teardown(
             a_guard_that_a_new_server_remembers_is_freed_though_its_group_is_forgotten,
