@@ -89,9 +89,7 @@ cJSON *client_end_call(struct client *client, int64_t timeout_ms, struct error *
 {
     /* The reply may have been read already, and then the socket has nothing to wait for. */
     struct pg_connection *connection = client->connection;
-    enum sql_status status = pg_connection_transfer(connection, error)
-                                 ? pg_connection_status(connection, error)
-                                 : SQL_BROKEN;
+    enum sql_status status = pg_connection_advance(connection, error);
     if (status == SQL_PENDING)
         status = pg_connection_wait(connection, clock_now_ms() + timeout_ms, error);
     if (status != SQL_DONE)

@@ -162,6 +162,12 @@ enum sql_status pg_connection_status(struct pg_connection *connection, struct er
     return SQL_PENDING;
 }
 
+enum sql_status pg_connection_advance(struct pg_connection *connection, struct error *error)
+{
+    return pg_connection_transfer(connection, error) ? pg_connection_status(connection, error)
+                                                     : SQL_BROKEN;
+}
+
 enum sql_status pg_connection_run(struct pg_connection *connection, char *sql, int64_t deadline_ms,
                                   struct error *error)
 {
@@ -194,8 +200,7 @@ enum sql_status pg_connection_wait(struct pg_connection *connection, int64_t dea
         if (connection->sibling != NULL && fds[2].revents != 0 &&
             !pg_connection_transfer(connection->sibling, NULL))
             connection->sibling = NULL;
-        status = pg_connection_transfer(connection, error) ? pg_connection_status(connection, error)
-                                                           : SQL_BROKEN;
+        status = pg_connection_advance(connection, error);
     }
     return status;
 }

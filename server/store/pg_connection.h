@@ -45,6 +45,9 @@ bool pg_connection_transfer(struct pg_connection *connection, struct error *erro
 /* Call this after a transfer. It fills in `error` unless the query is pending or done. */
 enum sql_status pg_connection_status(struct pg_connection *connection, struct error *error);
 
+/* A transfer, and then the status. */
+enum sql_status pg_connection_advance(struct pg_connection *connection, struct error *error);
+
 /* Blocks until the query has ended. At `deadline_ms` the connection counts as broken. */
 enum sql_status pg_connection_wait(struct pg_connection *connection, int64_t deadline_ms,
                                    struct error *error);

@@ -25,9 +25,7 @@ struct login {
 static enum login_step read_role(struct pg_connection *connection, struct pollfd *fd,
                                  struct error *error)
 {
-    enum sql_status status = pg_connection_transfer(connection, error)
-                                 ? pg_connection_status(connection, error)
-                                 : SQL_BROKEN;
+    enum sql_status status = pg_connection_advance(connection, error);
     *fd = (struct pollfd){PQsocket(connection->pq), connection->sending ? POLLIN | POLLOUT : POLLIN,
                           0};
     if (status != SQL_DONE)
