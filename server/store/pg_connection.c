@@ -175,7 +175,7 @@ enum sql_status pg_connection_run(struct pg_connection *connection, char *sql, i
     return status == SQL_PENDING ? pg_connection_wait(connection, deadline_ms, error) : status;
 }
 
-static struct pollfd to_poll(const struct pg_connection *connection)
+struct pollfd pg_connection_pollfd(const struct pg_connection *connection)
 {
     if (connection == NULL)
         return (struct pollfd){.fd = -1};
@@ -189,9 +189,9 @@ enum sql_status pg_connection_wait(struct pg_connection *connection, int64_t dea
     enum sql_status status = SQL_PENDING;
     while (status == SQL_PENDING) {
         struct pollfd fds[] = {
-            to_poll(connection),
+            pg_connection_pollfd(connection),
             {connection->cancel_fd, POLLIN, 0},
-            to_poll(connection->sibling),
+            pg_connection_pollfd(connection->sibling),
         };
         int ready = poll(fds, COUNT_OF(fds), clock_timeout_ms(deadline_ms, clock_now_ms()));
         if (ready == 0 || fds[1].revents != 0)

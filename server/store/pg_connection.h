@@ -1,6 +1,7 @@
 /* One open connection, which carries one query at a time. One thread uses it at a time. */
 #pragma once
 
+#include <poll.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -38,6 +39,9 @@ enum sql_status pg_connection_send(struct pg_connection *connection, char *sql,
 enum sql_status pg_connection_send_arrays(struct pg_connection *connection, char *sql,
                                           const struct binary_array *arrays, size_t count,
                                           struct error *error);
+
+/* What to wait for before the next transfer. For NULL, an entry that poll() ignores. */
+struct pollfd pg_connection_pollfd(const struct pg_connection *connection);
 
 /* Writes and reads what it can without blocking. Returns false if the connection is broken. */
 bool pg_connection_transfer(struct pg_connection *connection, struct error *error);

@@ -26,8 +26,7 @@ static enum login_step read_role(struct pg_connection *connection, struct pollfd
                                  struct error *error)
 {
     enum sql_status status = pg_connection_advance(connection, error);
-    *fd = (struct pollfd){PQsocket(connection->pq), connection->sending ? POLLIN | POLLOUT : POLLIN,
-                          0};
+    *fd = pg_connection_pollfd(connection);
     if (status != SQL_DONE)
         return status == SQL_PENDING ? LOGIN_GOES_ON : LOGIN_FAILED;
     if (strcmp(pg_connection_value(connection, 0, ""), "off") != 0) {
