@@ -1,6 +1,7 @@
 """Fixtures for the end-to-end and browser tests. Each cleans up all that it started."""
 
 import contextlib
+import gc
 import shlex
 import signal
 
@@ -9,6 +10,12 @@ from harness import Cluster, Postgres
 from harness.release import RELEASE
 
 LOG_LINES_SHOWN = 60
+
+
+def pytest_collection_finish():
+    """Proxies are threads of this process, so a garbage collection stops their traffic. On a busy
+    machine, one that scans all modules and tests takes nearly as long as a beat may."""
+    gc.freeze()
 
 
 def pytest_configure():
